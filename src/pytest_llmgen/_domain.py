@@ -1,0 +1,249 @@
+"""Frozen records that the stages pass on. All of them can be pickled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum
+from pathlib import Path
+from typing import Literal
+
+Goal = str
+"""Something to reach, such as a line or a branch, or a mutant to kill. Only its Language can read it."""
+
+
+class Oracle(StrEnum):
+    """Where an assertion's expected value came from."""
+
+    DOCUMENTED = "documented"
+    PREDICTED = "predicted"
+    OBSERVED = "observed"
+
+
+class Status(StrEnum):
+    """What became of a target."""
+
+    DONE = "done"  # no gap is left
+    EXHAUSTED = "exhausted"  # every round was tried, and a gap is left
+    STOPPED = "stopped"  # a budget, an error or an interrupt came first
+    SKIPPED = "skipped"  # it cannot or need not be tested; `TargetResult.reason` says why
+    PLANNED = "planned"  # a dry run would work on it
+
+
+class Stop(Enum):
+    """Why a run ended early. Reports use the lower-case name; people read the value."""
+
+    MAX_COST = "the cost budget is spent (--llmgen-max-cost)"
+    MAX_TOKENS = "the token budget is spent (--llmgen-max-tokens)"
+    MAX_TIME = "the time budget is spent (--llmgen-max-time)"
+    MAX_TESTS = "enough tests were kept (--llmgen-max-tests)"
+    MODEL_ERROR = "the model cannot be used"
+    INTERRUPTED = "interrupted"
+
+
+class Rejection(Enum):
+    """Why a candidate was not kept. Reports use the lower-case name; people read the value."""
+
+    NO_CODE = "reply without a usable test"
+    REQUEST_FAILED = "request failed"
+    UNAVAILABLE_IMPORT = "needs a package that the project lacks"
+    PATCHES_TARGET = "patches the code under test or the platform"
+    PRIVATE = "touches private names"
+    UNMERGEABLE = "not fit to merge"
+    FAILED = "failed"
+    SKIPPED = "skipped itself"
+    ACCIDENTAL_ERROR = "expects an error that the code does not raise on purpose"
+    NO_ASSERTION = "has no real assertion"
+    CANNOT_FAIL = "kills no mutant"
+    ADDS_NOTHING = "adds nothing"
+    UNSTABLE = "is not stable"
+    LEAKS = "leaves state behind"
+    OBSERVED = "needs an observed value"
+    FINDING = "could record a reported bug"
+    DELETED = "was deleted before"
+    WRITE = "writes outside its scratch folder"
+    NETWORK = "uses the network"
+    SUBPROCESS = "starts or signals a process"
+    STDIN = "reads standard input"
+    OUTPUT = "floods its output"
+    TIMEOUT = "runs too long"
+    MEMORY = "uses too much memory"
+    EXIT = "exits the interpreter"
+    CRASH = "crashes the interpreter"
+
+
+@dataclass(frozen=True)
+class Rejected:
+    reason: Rejection
+    detail: str = ""
+    """One line for the user and the model. It holds nothing that varies between runs."""
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Target:
+    """A function with a gap."""
+
+    name: str
+    """`pkg.mod:Class.method`, unique in a run."""
+    path: str
+    """Relative to the project's root, with forward slashes."""
+    first_line: int
+    last_line: int
+    fingerprint: str
+    private: bool
+    goals: frozenset[Goal]
+    """What the suite leaves unreached in this function, not counting functions nested in it."""
+    skip_reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A file that was skipped, and why."""
+
+    path: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    targets: tuple[str, ...]
+    messages: tuple[Message, ...]
+    temperature: float
+    max_tokens: int
+    reply_start: str = ""
+    """The opening of the reply, for the model to continue."""
+    stop_on_repeat: bool = False
+    """End the reply once it repeats itself."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float | None = 0.0
+    """In dollars; None where the price is unknown."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.requests + other.requests,
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    """The whole reply, with `Request.reply_start` where the model continued it."""
+    cut_off: bool = False
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Code that disagrees with its docs, or crashes on input that its type hints allow."""
+
+    id: str
+    """Short and stable; the user lists it in `llmgen_dismiss`."""
+    target: str
+    kind: Literal["example", "statement", "crash", "hang"]
+    message: str
+    reproduction: str
+    calls: tuple[str, ...] = ()
+    """The calls that show it. No kept test may repeat them."""
+    suspects: tuple[str, ...] = ()
+    """Other functions that ran in the reproduction and so may hold the bug."""
+
+
+@dataclass(frozen=True)
+class Overruled:
+    """A prediction that the code contradicted, and that was replaced."""
+
+    target: str
+    subject: str
+    expected: str
+    got: str
+    reversed: bool
+    """The meaning changed, as from an error to success, so a person should look."""
+
+
+@dataclass(frozen=True)
+class KeptTest:
+    """One test function in a written file."""
+
+    nodeid: str
+    """Relative to the root, without parameters."""
+    target: str
+    oracles: Mapping[Oracle, int]
+    """Its assertions, by source."""
+    cases: tuple[str, ...]
+    """The keys of the candidates that it holds: several where it is a table."""
+    goals: frozenset[Goal]
+    code: str
+
+
+@dataclass(frozen=True)
+class TargetResult:
+    name: str
+    status: Status
+    goals_before: int
+    goals_after: int
+    reason: str | None = None
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True)
+class FileCoverage:
+    """Lines plus branches."""
+
+    covered: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a run would spend on its first round."""
+
+    targets: int
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much was executed, and the seconds that the workers spent on it."""
+
+    candidates: int = 0
+    explored_inputs: int = 0
+    mutant_runs: int = 0
+    mutant_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the engine did."""
+
+    targets: tuple[TargetResult, ...] = ()
+    tests: tuple[KeptTest, ...] = ()
+    files: tuple[Path, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    overruled: tuple[Overruled, ...] = ()
+    rejected: tuple[Rejected, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    usage: Usage = Usage()
+    cached_replies: int = 0
+    mutants_killed: int = 0
+    effort: Effort = field(default_factory=Effort)
+    stopped: Stop | None = None
+    error: str | None = None
+    """Set where the run must fail, such as for a refused key."""

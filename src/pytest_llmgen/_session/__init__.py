@@ -1,0 +1,1 @@
+"""The only code that knows the user's pytest run."""

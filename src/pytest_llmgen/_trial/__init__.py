@@ -1,0 +1,1 @@
+"""Trial workers and their confinement."""
