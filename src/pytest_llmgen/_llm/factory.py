@@ -1,0 +1,68 @@
+"""Opens the model that the settings name. Nothing heavy is imported here."""
+
+import importlib.util
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from pytest_llmgen._engine.model import Model
+from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._llm.served import ServedModel
+from pytest_llmgen._settings import Settings
+
+_PROVIDER_MODELS = {
+    "ANTHROPIC_API_KEY": "anthropic/claude-sonnet-5-5",
+    "OPENAI_API_KEY": "openai/gpt-6.1-terra",
+    "GEMINI_API_KEY": "gemini/gemini-flash-latest",
+    "MISTRAL_API_KEY": "mistral/mistral-large-latest",
+    "DEEPSEEK_API_KEY": "deepseek/deepseek-flash",
+    "GROQ_API_KEY": "groq/openai/gpt-oss-120b",
+    "XAI_API_KEY": "xai/grok-4.3",
+}
+_LOCAL_MODULES = ("ctranslate2", "safetensors", "ml_dtypes")
+# "7b" and "360M", but neither the active parameters in "30b-a3b" nor the experts in "8x3b".
+_PARAMETER_COUNT = re.compile(r"(?<![a-z\d.])e?(\d+(?:\.\d+)?)([bm])(?![a-z\d])")
+_SMALL_BILLIONS = 4.5
+_SMALL_FAMILIES = ("smollm", "tinyllama")
+
+
+def open_model(settings: Settings) -> Model | None:
+    if settings.model == "none":
+        return None
+    small = settings.model_size == "small" or (settings.model_size == "auto" and _looks_small(settings.model))
+    if settings.api_base is not None:
+        _check_url(settings.api_base)
+    return ServedModel(settings, small)
+
+
+def local_is_installed() -> bool:
+    return all(importlib.util.find_spec(module) for module in _LOCAL_MODULES)
+
+
+def model_from_provider_keys(environ: Mapping[str, str]) -> str | None:
+    return next((model for key, model in _PROVIDER_MODELS.items() if environ.get(key, "").strip()), None)
+
+
+def _is_local(name: str) -> bool:
+    return name.partition("/")[0] == "local"
+
+
+def _looks_small(name: str) -> bool:
+    last_part = name.lower().rstrip("/").rpartition("/")[2]
+    counts = _PARAMETER_COUNT.findall(last_part)
+    billions = [float(number) / (1000 if unit == "m" else 1) for number, unit in counts]
+    # A few million is the length of a context, as in "-1m".
+    if billions := [count for count in billions if count > 0.02]:
+        return max(billions) <= _SMALL_BILLIONS
+    return _is_local(name) or any(family in last_part for family in _SMALL_FAMILIES)
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        # Not quoted, since it may hold a password.
+        raise SettingsError("--llmgen-api-base must be a URL such as http://127.0.0.1:8080/v1")
