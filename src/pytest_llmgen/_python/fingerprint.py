@@ -30,9 +30,10 @@ def fingerprint(code: bytes, shape: bytes, docstring: bytes) -> str:
     return hashlib.sha256(b"\0".join([plain, shape, words, *strings])).hexdigest()[:16]
 
 
-def words_in(code: bytes) -> list[bytes]:
-    """Every name, also in strings and comments."""
-    return code.translate(_SEPARATE_NAMES).split()
+def underscored_words(code: str) -> list[str]:
+    """Every word that starts with an underscore, also in strings and comments."""
+    spaced = b" " + code.encode().translate(_SEPARATE_NAMES)
+    return b"".join(re.findall(rb" _[^ ]*", spaced)).decode().split()
 
 
 def names_in(code: str) -> frozenset[str]:
@@ -43,4 +44,4 @@ def names_in(code: str) -> frozenset[str]:
         is_formatted = before[-2:].lower().endswith((b"f", b"fr"))
         if not part.startswith(b"#") and (is_formatted or b" " not in part):
             kept.append(part)
-    return frozenset(word.decode() for word in words_in(b" ".join(kept)))
+    return frozenset(b" ".join(kept).translate(_SEPARATE_NAMES).decode().split())

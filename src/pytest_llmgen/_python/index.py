@@ -53,7 +53,7 @@ class SourceIndex:
         for path, file in found.items():
             if self._read(path, file, compile_it=compile_all):
                 if file.parent not in roots:
-                    roots[file.parent] = import_root(file)
+                    roots[file.parent] = import_root(file, root)
                 name = module_name(file, roots[file.parent])
                 self._claim(name, path, modules)
 
@@ -236,7 +236,7 @@ def _function_nodes(tree: ast.Module, text: str = "") -> dict[tuple[int, str], F
         for block in ("body", "orelse", "finalbody", "handlers", "cases"):
             pending.extend(getattr(node, block, ()))
         if isinstance(node, FunctionNode):
-            line = (node.decorator_list or [node])[0].lineno
+            line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
             # A decorator in parentheses can start below its `@`.
             while text and node.decorator_list and line > 1 and not lines[line - 1].lstrip().startswith("@"):
                 line -= 1

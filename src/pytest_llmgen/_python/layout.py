@@ -148,7 +148,7 @@ def _installed_at(top_level_name: str) -> list[Path]:
     return [Path(spec.origin).with_suffix("")] if spec.has_location and spec.origin else []
 
 
-def import_root(path: Path) -> Path:
+def import_root(path: Path, project: Path | None = None) -> Path:
     """The folder that must be on `sys.path` for the file at `path` to be imported."""
     on_path = {os.path.realpath(entry) for entry in sys.path}
     above_package = None
@@ -160,6 +160,7 @@ def import_root(path: Path) -> Path:
                 return folder if below and _is_installed(below) else folder.parent
         elif (
             os.path.realpath(folder) in on_path
+            or folder == project
             or _is_project(folder)
             or (folder.name in _CONTAINERS and folder.name not in sys.modules)
             or (below and _is_installed(below))
@@ -176,6 +177,6 @@ def _is_installed(package: Path) -> bool:
     return any(place.resolve() == package.resolve() for place in _installed_at(package.name))
 
 
-def module_name(path: Path, root: Path | None = None) -> str:
-    parts = path.relative_to(root or import_root(path)).with_suffix("").parts
+def module_name(path: Path, imported_from: Path | None = None) -> str:
+    parts = path.relative_to(imported_from or import_root(path)).with_suffix("").parts
     return ".".join(parts[:-1] if parts[-1] == "__init__" and len(parts) > 1 else parts)

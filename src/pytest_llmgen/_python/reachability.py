@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from pytest_llmgen._python.exports import is_private
-from pytest_llmgen._python.fingerprint import words_in
+from pytest_llmgen._python.fingerprint import underscored_words
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.guards import DeadCode, Guards
 from pytest_llmgen._python.index import SourceIndex
@@ -63,7 +63,7 @@ class Reachability:
         if definition.scopes:
             owner = definition.scopes[-1]
             if definition.name.startswith("__"):
-                if self._mentions[f"_{owner.name.lstrip('_')}{definition.name}".encode()]:
+                if self._mentions[f"_{owner.name.lstrip('_')}{definition.name}"]:
                     return None
             elif owner.decorated or _has_bases(owner) or definition.name.endswith("_"):
                 return None  # a library may call it as a hook, as IPython does `_repr_html_`
@@ -74,18 +74,17 @@ class Reachability:
     def _is_unmentioned(self, name: str, path: str) -> bool:
         return (
             is_private(name)
-            and name.isascii()
-            and self._mentions[name.encode()] == 1
+            and self._mentions[name] == 1
             and not name.startswith(self._prefixes)
             and not _BARE_PREFIX.search(self._index.text(path))
         )
 
     @cached_property
-    def _mentions(self) -> Counter[bytes]:
+    def _mentions(self) -> Counter[str]:
         """Comments count too: in doubt, a function is worth a try."""
-        mentions: Counter[bytes] = Counter()
+        mentions: Counter[str] = Counter()
         for path in self._index.files:
-            mentions.update(words_in(self._index.text(path).encode()))
+            mentions.update(underscored_words(self._index.text(path)))
         return mentions
 
     @cached_property
