@@ -3,11 +3,9 @@
 import difflib
 import os
 import re
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +22,9 @@ from pytest_llmgen._python.reachability import Reachability
 
 Arc = tuple[int, int]
 
+_NEEDLES = {r"\.\.\.": "...", "TYPE_CHECKING": "TYPE_CHECKING", "pragma": "#"}
+"""coverage's default exclusions are slow patterns, so an estimate tries them only on lines with these."""
+
 
 class _Count(NamedTuple):
     missing_lines: Sequence[int]
@@ -37,7 +38,9 @@ class Gaps:
     def __init__(self, index: SourceIndex, cov: Coverage) -> None:
         self._index = index
         self._cov = cov
-        self._reachability = Reachability(index)
+        self._exclusions = list(cov.get_exclude_list())
+        self._reachability = Reachability(index, self._exclusions)
+        self._estimates: dict[str, _Count] = {}
         self._counts: dict[str, _Count] = {}
         data = cov.get_data()
         measured = sorted(data.measured_files())
@@ -93,8 +96,10 @@ class Gaps:
 
     def _count(self, path: str, exact: bool) -> _Count | None:
         if not exact and not self._lines[path]:
-            lines = list(self._estimated_lines(path))
-            return _Count(lines, (), len(lines))
+            if path not in self._estimates:
+                lines = list(self._estimated_lines(path))
+                self._estimates[path] = _Count(lines, (), len(lines))
+            return self._estimates[path]
         if path not in self._counts:
             try:
                 with compiling():
@@ -127,27 +132,25 @@ class Gaps:
 
     def _estimated_lines(self, path: str) -> Iterator[int]:
         outline = self._index.outline(path)
-        starts = outline.statement_lines
-        excluded = {bisect_right(starts, line) - 1 for line in self._lines_matching_exclusions(path)}
+        excluded = set(self._lines_matching_exclusions(path))
         skip_below = None
         previous = 0
-        for position, (line, depth) in enumerate(zip(starts, outline.statement_depths, strict=True)):
+        for line, depth in zip(outline.statement_lines, outline.statement_depths, strict=True):
             if skip_below is not None and depth > skip_below:
                 continue
-            skip_below = depth if position in excluded else None
+            skip_below = depth if line in excluded else None
             if skip_below is None and line != previous:
                 yield line
             previous = line
 
-    def _lines_matching_exclusions(self, path: str) -> list[int]:
+    def _lines_matching_exclusions(self, path: str) -> Iterator[int]:
         text = self._index.text(path)
-        ends = [
-            match.end() - 1
-            for pattern in self._cov.get_exclude_list()
-            for match in re.finditer(pattern, text, re.MULTILINE)
-        ]
-        line_ends = list(accumulate(len(line) + 1 for line in text.split("\n"))) if ends else []
-        return [bisect_right(line_ends, end) + 1 for end in ends]
+        lines = text.split("\n")
+        for pattern in self._exclusions:
+            needle = next((needle for part, needle in _NEEDLES.items() if part in pattern), "")
+            if needle in text:
+                search = re.compile(pattern).search
+                yield from (number for number, line in enumerate(lines, 1) if needle in line and search(line))
 
 
 def select(targets: Sequence[Target], patterns: Sequence[str], root: Path) -> list[Target]:

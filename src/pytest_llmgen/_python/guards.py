@@ -6,7 +6,7 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
@@ -18,7 +18,8 @@ from pytest_llmgen._python.parsing import Unreadable
 
 _OTHER_PLATFORM = "runs only on another platform"
 _OTHER_PYTHON = "runs only on another version of Python"
-_GUARD_WORDS = ("sys.platform", "version_info", "os.name", "platform.", "TYPE_CHECKING", "__main__")
+_GUARD_WORDS = ("sys.platform", "version_info", "os.name", "platform.", "import platform")
+_PLAIN_TYPE_CHECKING = "if TYPE_CHECKING:"
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
@@ -65,8 +66,10 @@ class DeadCode:
 
 
 class Guards:
-    def __init__(self, index: SourceIndex) -> None:
+    def __init__(self, index: SourceIndex, exclusions: Sequence[str]) -> None:
+        """`exclusions` are coverage's patterns for lines that it does not count."""
         self.index = index
+        self._hides_typing = any(re.search(pattern, _PLAIN_TYPE_CHECKING) for pattern in exclusions)
         self._found: dict[str, DeadCode] = {}
         self._own = {name.partition(".")[0] for name in index.modules}
         self.is_missing = cache(self._is_missing)
@@ -85,8 +88,13 @@ class Guards:
     def _may_have_guards(self, path: str) -> bool:
         """Most files have none, and parsing them all would double the time of a dry run."""
         text, outline = self.index.text(path), self.index.outline(path)
+        # One mention is its import.
+        expected = 1 + text.count(_PLAIN_TYPE_CHECKING) if self._hides_typing else 0
         return (
-            any(word in text for word in (*_GUARD_WORDS, "ImportError", "ModuleNotFoundError"))
+            any(word in text for word in (*_GUARD_WORDS, *_IMPORT_ERRORS))
+            or text.count("TYPE_CHECKING") > expected
+            or any(f"{before}TYPE_CHECKING" in text for before in (".", "not "))
+            or "def " in text.partition("__main__")[2]
             or any(self.is_missing(package) for package in outline.packages)
             or any(entry.name.isupper() and self.imported(path, *entry[:2]) for entry in outline.imports)
         )

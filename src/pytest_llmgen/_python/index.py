@@ -28,7 +28,7 @@ half a second, so a larger project's files are only compiled when their gaps are
 _CACHED_TREES = 64
 """A syntax tree takes some 40 times the memory of its source."""
 _PROPERTIES = frozenset({"property", "cached_property", "abstractproperty", "hybrid_property"})
-_CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__"})
+CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__"})
 
 
 class SourceIndex:
@@ -188,9 +188,9 @@ class SourceIndex:
             owner = self.at(function.path, function.first_line)
             return (owner,) if owner and owner != function else ()
         *classes, name = function.qualname.split(".")
-        if classes and name in _CONSTRUCTORS:
+        if classes and name in CONSTRUCTORS:
             name = classes.pop()
-        found = [user for user in self._users_of(name) if user != function]
+        found = [user for user in self.users_of(name) if user != function]
         if not classes:
             ours = (None, (function.module, name))
             found = [user for user in found if self.origin(user.module, name) in ours]
@@ -199,7 +199,8 @@ class SourceIndex:
             found = [user for user in found if user.path == function.path and owner_name in user.qualname]
         return tuple(sorted(found, key=lambda user: user.name))
 
-    def _users_of(self, name: str) -> list[Function]:
+    def users_of(self, name: str) -> Sequence[Function]:
+        """The functions whose bodies mention a name."""
         with self._lock:
             if self._users is None:
                 self._users = defaultdict(list)

@@ -1,6 +1,7 @@
 """Reads Python files as the interpreter does, within limits, and says in one line why one cannot be read."""
 
 import ast
+import gc
 import sys
 import threading
 import warnings
@@ -11,7 +12,7 @@ from pathlib import Path
 
 MAX_FILE_BYTES = 2_000_000
 
-# Warning filters are global, and before 3.11.5 the parser itself is not safe under threads.
+# Warning filters and the garbage collector's switch are global.
 _COMPILER = threading.RLock()
 
 
@@ -45,6 +46,8 @@ def check_compiles(text: str) -> None:
 def compiling() -> Iterator[None]:
     """Under `-W error`, a mere warning about the user's code would become a syntax error."""
     with _COMPILER, warnings.catch_warnings(action="ignore"):
+        collecting = gc.isenabled()
+        gc.disable()  # a tree is many new objects and no garbage; looking for some doubles the time
         try:
             yield
         except SyntaxError as error:
@@ -55,3 +58,6 @@ def compiling() -> Iterator[None]:
             raise Unreadable(f"is not Python source: {error}") from error
         except (RecursionError, MemoryError) as error:
             raise Unreadable("has an expression that is nested too deeply to analyse") from error
+        finally:
+            if collecting:
+                gc.enable()

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from pytest_llmgen._python.exports import is_private
@@ -25,9 +25,9 @@ _BARE_PREFIX = re.compile(r"""attr\([^\n]*["']_(?:["']\s*\+|%s|\{)""")
 
 
 class Reachability:
-    def __init__(self, index: SourceIndex) -> None:
+    def __init__(self, index: SourceIndex, exclusions: Sequence[str]) -> None:
         self._index = index
-        self._guards = Guards(index)
+        self._guards = Guards(index, exclusions)
 
     def judge(self, function: Function, places: Collection[Place]) -> tuple[Collection[Place], str | None]:
         """The places that a test can reach. If there is none: all of them, and the reason."""

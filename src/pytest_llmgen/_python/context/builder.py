@@ -1,0 +1,273 @@
+"""Puts a function's context together, most useful first, until the budget is spent."""
+
+import ast
+import re
+import textwrap
+import threading
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import accumulate, islice, pairwise
+from typing import Literal
+
+from pytest_llmgen._domain import Goal
+from pytest_llmgen._masking import mask_secrets
+from pytest_llmgen._python.context.excerpt import MISSING, Excerpt, marked, marks_for
+from pytest_llmgen._python.context.glossary import render_glossary
+from pytest_llmgen._python.context.references import References, enclosing, types_taken
+from pytest_llmgen._python.context.routes import Route, called_as, public_route
+from pytest_llmgen._python.context.suite import ExistingTest, SuiteReader
+from pytest_llmgen._python.context.summaries import INDENT, construction, header, signature, to_implement
+from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol, parameters
+from pytest_llmgen._python.goals import Place, place_of
+from pytest_llmgen._python.index import CONSTRUCTORS, FunctionNode, SourceIndex
+from pytest_llmgen._python.source import Function, Suite
+from pytest_llmgen._tokens import count_tokens
+
+_CHARACTERS_PER_TOKEN = 4
+_FUNCTION_SHARE = 0.7
+"""Of the budget, the most that the function itself may take."""
+_CALLER_SHARE = 0.2
+_STEP_CHARACTERS = 240
+_STEPS = 2
+_DEFINITIONS = 12
+_FIXTURES = 3
+_FIXTURE_NAMES = 12
+_USUAL_EXTRA_TOKENS = 150
+"""What headings, the import and definitions add to a function, for estimates."""
+
+_Shown = tuple[Symbol, Sequence[Symbol]]
+
+
+@dataclass(frozen=True)
+class Context:
+    text: str
+    import_line: str
+    entry: Function
+    """What a test calls: the function itself, or the nearest public caller of a private one."""
+    call_opening: str
+
+
+@dataclass(frozen=True)
+class _Page:
+    opening: str
+    route: str = ""
+    definitions: tuple[_Shown, ...] = ()
+    fixtures: tuple[str, ...] = ()
+    test: str = ""
+
+
+class ContextBuilder:
+    """Safe to share between threads."""
+
+    def __init__(self, index: SourceIndex, suite: Suite, mode: Literal["analysis", "file", "none"]) -> None:
+        self._index = index
+        self._mode = mode
+        self._resolver = Resolver(index)
+        self._suite = SuiteReader(index, suite)
+        self._lock = threading.Lock()
+        self._line_ends = lru_cache(1)(self._find_line_ends)
+
+    def build(
+        self, function: Function, missing: Collection[Goal], budget: int, *, hide_body: bool = False
+    ) -> Context:
+        """`file` ignores the budget. `hide_body` leaves out the body, and all that would give it away."""
+        with self._lock:
+            route = public_route(self._index, function)
+            module, name = self._index.public_import(route[0])
+            import_line = f"from {module} import {name}"
+            how = f"Import: `{import_line}`"
+            places = [
+                place
+                for place in map(place_of, missing)
+                if place.path == function.path and function.first_line <= place.line <= function.last_line
+            ]
+            if self._mode == "none":
+                code = self._within_owners(function, signature(self._index.node(function), summary=False))
+                text = f"{_section(f'`{function.qualname}` in {function.path}:', code)}\n{how}"
+            elif self._mode == "file":
+                text = f"{self._whole_file(function, places, hide_body)}\n{how}"
+            else:
+                text = self._analysis(route, places, budget, how, hide_body)
+            return Context(mask_secrets(text), import_line, route[0], self._call_opening(route[0], name))
+
+    def estimate(self, function: Function, budget: int) -> int:
+        """Tokens, without parsing anything."""
+        if self._mode == "file":
+            return count_tokens(self._index.text(function.path))
+        ends = self._line_ends(function.path)
+        if self._mode == "none":
+            last_line = max(self._index.definition(function).body_line - 1, function.first_line)
+            extra = count_tokens(2 * (function.name + function.path))
+        else:
+            last_line, extra = function.last_line, _USUAL_EXTRA_TOKENS
+        return min((ends[last_line] - ends[function.first_line - 1]) // _CHARACTERS_PER_TOKEN + extra, budget)
+
+    def _find_line_ends(self, path: str) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self._index.text(path).split("\n"))]
+
+    def existing_tests(self, function: Function, limit: int) -> list[ExistingTest]:
+        """The tests that mention the function, then those that mention its callers."""
+        with self._lock:
+            return self._suite.closest(function, limit)
+
+    def _module(self, function: Function) -> Module:
+        self._index.tree(function.path)  # raises where the file cannot be parsed
+        module = self._resolver.module(function.module)
+        assert module is not None
+        return module
+
+    def _call_opening(self, entry: Function, imported: str) -> str:
+        path = [imported, *entry.qualname.split(".")[1:]]
+        if entry.kind in ("function", "classmethod", "staticmethod") and path[-1] not in CONSTRUCTORS:
+            return ".".join(path) + "("
+        scopes = self._index.definition(entry).scopes
+        is_enum = bool(scopes and re.search(r"(Enum|Flag)\b", scopes[-1].bases or ""))
+        return ".".join(path[:-1] or path) + ("." if is_enum else "(")
+
+    def _heading(self, function: Function, places: Sequence[Place]) -> tuple[str, dict[int, str]]:
+        """With the comments for its lines."""
+        title = f"`{function.qualname}` in {function.path}"
+        if not places:
+            return f"{title}:", {}
+        lines = self._index.outline(function.path).statement_lines
+        position = bisect_left(lines, self._index.definition(function).body_line)
+        if position < len(lines) and Place(function.path, lines[position]) in places:
+            return f"{title}. No test runs any of it:", {}
+        marks = marks_for(self._index.node(function), places)
+        return f"{title}. No test reaches what is marked {MISSING}:", marks
+
+    def _whole_file(self, function: Function, places: Sequence[Place], hide_body: bool) -> str:
+        heading, marks = self._heading(function, () if hide_body else places)
+        source, node = self._module(function).lines, self._index.node(function)
+        changed = marked(source, node, marks)
+        lines = [changed.get(number, line) for number, line in enumerate(source, 1)]
+        if hide_body:
+            declaration = self._declaration(function, len(self._index.text(function.path)))
+            margin = source[function.first_line - 1].removesuffix(source[function.first_line - 1].lstrip())
+            lines[function.first_line - 1 : function.last_line] = [textwrap.indent(declaration, margin)]
+        return _section(heading, "\n".join(lines).strip("\n"))
+
+    def _excerpt(self, function: Function, marks: dict[int, str]) -> Excerpt:
+        return Excerpt(self._module(function).lines, self._index.node(function), function.first_line, marks)
+
+    def _declaration(self, function: Function, characters: int) -> str:
+        if self._index.definition(function).body_line == self._index.node(function).lineno:
+            return signature(self._index.node(function))
+        return self._excerpt(function, {}).declaration(characters)
+
+    def _within_owners(self, function: Function, code: str) -> str:
+        for owner in reversed(enclosing(self._module(function), self._index.node(function))):
+            code = f"{header(owner)}\n{textwrap.indent(code, INDENT)}"
+        return code
+
+    def _analysis(self, route: Route, places: Sequence[Place], budget: int, how: str, hide_body: bool) -> str:
+        function = route[-1]
+        heading, marks = self._heading(function, () if hide_body else places)
+        share = _FUNCTION_SHARE - (_CALLER_SHARE / 2 if len(route) > 1 else 0)
+        characters = int(budget * share * _CHARACTERS_PER_TOKEN) - len(heading) - len(how)
+        if hide_body:
+            code = self._declaration(function, characters)
+        else:
+            code = self._excerpt(function, marks).render(marks, characters)
+        page = _Page(f"{_section(heading, self._within_owners(function, code))}\n{how}")
+
+        def offer(*versions: _Page) -> _Page:
+            return next(
+                (one for one in versions if count_tokens(self._render(one, function)) <= budget), page
+            )
+
+        if len(route) > 1:
+            page = offer(*(replace(page, route=text) for text in self._route(route, budget, hide_body)))
+        references = References(self._resolver, self._module(function), self._index.node(function))
+        for shown in islice(self._definitions(route, references, marks, hide_body), _DEFINITIONS):
+            page = offer(replace(page, definitions=(*page.definitions, shown)))
+        words = {one.arg for one in parameters(self._index.node(route[0]))} - {"self", "cls"}
+        words |= {route[0].qualname.partition(".")[0], *(symbol.name for symbol, _ in page.definitions)}
+        related, others = self._suite.fixtures(words)
+        names = [f"# also: {', '.join(others[:_FIXTURE_NAMES])}"] if others else []
+        for fixture in (*related[:_FIXTURES], *names):
+            page = offer(replace(page, fixtures=(*page.fixtures, fixture)))
+        for test in self._suite.closest(function, 1):
+            page = offer(replace(page, test=self._suite.show_test(test, called_as(route[0]))))
+        return self._render(page, function)
+
+    def _route(self, route: Route, budget: int, hide_body: bool) -> Iterator[str]:
+        """From the fullest version to the shortest."""
+        chain = " -> ".join(f"`{step.qualname}`" for step in route)
+        heading = f"Reach it through {chain}:"
+        if not hide_body:
+            room = int(budget * _CALLER_SHARE * _CHARACTERS_PER_TOKEN)
+            calls = list(pairwise(route))
+            steps = [self._call(*call, _STEP_CHARACTERS) for call in calls[1:][-_STEPS:]]
+            entry = self._call(*calls[0], room)
+            yield _section(heading, "\n".join([entry, *steps]))
+            yield _section(heading, entry)
+        yield _section(heading, self._within_owners(route[0], signature(self._index.node(route[0]))))
+
+    def _call(self, caller: Function, callee: Function, characters: int) -> str:
+        lines = self._module(caller).lines
+        body = range(self._index.definition(caller).body_line, caller.last_line + 1)
+        own = range(callee.first_line, callee.last_line + 1) if callee.path == caller.path else range(0)
+        names = {called_as(callee), callee.qualname.partition(".")[0]}
+        mention = re.compile(rf"\b(?:{'|'.join(sorted(names))})\b")
+        focus = [number for number in body if number not in own and mention.search(lines[number - 1])]
+        excerpt = Excerpt(lines, self._index.node(caller), caller.first_line, {})
+        if callee.kind == "nested":
+            excerpt.leave_out(self._index.definition(callee).body_line, callee.last_line)
+        return self._within_owners(caller, excerpt.render(focus[:1], characters))
+
+    def _definitions(
+        self, route: Route, references: References, focus: Collection[int], hide_body: bool
+    ) -> Iterator[_Shown]:
+        entry = References(self._resolver, self._module(route[0]), self._index.node(route[0]))
+        needed = [*filter(None, [entry.owner]), *entry.taken(), *references.taken()]
+        used = [] if hide_body else references.used(focus)
+        seen = {(references.module.name, references.function.lineno)}
+        # What a constructor or a constant refers to in its turn comes last.
+        pending = [*needed, *used]
+        direct = len(pending)
+        for position, symbol in enumerate(pending):
+            if symbol.key in seen:
+                continue
+            seen.add(symbol.key)
+            if symbol.owner:
+                yield symbol.owner, [symbol]
+            elif isinstance(symbol.node, ast.ClassDef):
+                members = construction(self._resolver, symbol)
+                members += to_implement(symbol) if position < len(needed) else []
+                shown = [one for one in members if one.key not in seen]
+                if shown or symbol != references.owner:
+                    yield symbol, shown
+                seen.update(one.key for one in members)
+                if position < len(needed):
+                    pending += [found for member in members for found in self._mentioned_by(member)]
+            else:
+                yield symbol, ()
+                if position < direct and symbol.module.is_own and not isinstance(symbol.node, FunctionNode):
+                    pending += self._mentioned_by(symbol)
+
+    def _mentioned_by(self, symbol: Symbol) -> Iterator[Symbol]:
+        if isinstance(symbol.node, FunctionNode):
+            return types_taken(self._resolver, symbol.module, symbol.node)
+        hint = getattr(symbol.node, "annotation", None) if symbol.owner else None
+        value = hint or getattr(symbol.node, "value", None)
+        return self._resolver.hinted(symbol.module, value) if value else iter(())
+
+    def _render(self, page: _Page, function: Function) -> str:
+        definitions = render_glossary(self._index, function.module, page.definitions)
+        sections = (
+            _section("Definitions that it needs:", definitions),
+            _section("Fixtures that a test can take:", "\n".join(page.fixtures)),
+            _section("An existing test:", page.test),
+        )
+        return "\n".join(filter(None, (page.opening, page.route, *sections)))
+
+
+def _section(heading: str, code: str) -> str:
+    if not code:
+        return ""
+    # A docstring may hold fences of its own.
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", code))])
+    return f"{heading}\n{fence}python\n{code}\n{fence}"

@@ -1,0 +1,74 @@
+"""Chains of callers, by which a test gets from a public name to a function."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+
+from pytest_llmgen._python.exports import is_special
+from pytest_llmgen._python.index import CONSTRUCTORS, SourceIndex
+from pytest_llmgen._python.source import Function
+
+Route = tuple[Function, ...]
+"""From a caller down to the function."""
+
+_MAX_VISITS = 300
+_COMMON_METHODS = frozenset(name for kind in (str, bytes, list, dict, set) for name in dir(kind))
+
+
+def routes_to(index: SourceIndex, function: Function) -> Iterator[Route]:
+    """Shortest first, starting with the function alone."""
+    seen = {function.name}
+    pending: deque[Route] = deque([(function,)])
+    for _ in range(_MAX_VISITS):
+        if not pending:
+            return
+        route = pending.popleft()
+        yield route
+        for caller in islice(_likely_callers(index, route[0]), _MAX_VISITS):
+            if caller.name not in seen:
+                seen.add(caller.name)
+                pending.append((caller, *route))
+
+
+def public_route(index: SourceIndex, function: Function) -> Route:
+    """Where nothing public leads to it, the route starts at the nearest function that can be imported."""
+    importable = None
+    for route in routes_to(index, function):
+        if not route[0].private:
+            return route
+        if importable is None and route[0].kind != "nested":
+            importable = route
+    return importable or (function,)
+
+
+def called_as(function: Function) -> str:
+    """The name that a caller writes."""
+    *owners, name = function.qualname.split(".")
+    return owners[-1] if owners and is_special(name) and function.kind != "nested" else name
+
+
+def _likely_callers(index: SourceIndex, function: Function) -> list[Function]:
+    callers = list(index.callers(function))
+    *owners, name = function.qualname.split(".")
+    if function.kind == "nested":
+        return callers
+    if owners and name not in CONSTRUCTORS:
+        builders = index.users_of(owners[-1])
+        names = {user.name for user in builders}
+        prefix = f"{function.module}:{'.'.join(owners)}."
+        close = [one for one in callers if one.name.startswith(prefix) or one.name in names]
+        ambiguous = name in _COMMON_METHODS or is_special(name)
+        # A method that nothing calls by name is a hook: whoever makes an instance sets it off.
+        callers = close or ([] if ambiguous else callers) or list(builders)
+    callers = callers or _through_tables(index, function, owners[0] if owners else name)
+    return sorted(
+        callers, key=lambda one: (one.path != function.path, one.last_line - one.first_line, one.name)
+    )
+
+
+def _through_tables(index: SourceIndex, function: Function, name: str) -> list[Function]:
+    """The users of a module's variable that holds the function, such as a table of handlers."""
+    assignments = re.finditer(r"^(\w+) *[:=].*(?:\n[ \t].*)*", index.text(function.path), re.MULTILINE)
+    tables = [found[1] for found in assignments if re.search(rf"\b{name}\b", found[0])]
+    return [user for table in tables for user in index.users_of(table) if user != function]
