@@ -14,6 +14,9 @@ from pytest_llmgen._settings import Allowances
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
+CANDIDATE_MODULE = "test_llmgen_candidate"
+"""What `Bench.collect` calls its module, within the package of the output folder if that is one."""
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -35,6 +38,8 @@ class Launch:
     seconds: float
     """The limit for one run of one test."""
     memory_mb: int
+    keep_env: tuple[str, ...] = ()
+    """Environment variables that the project's tests need, although they look like credentials."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,73 @@
+"""A worker process: a pytest that is configured like the user's, and serves jobs in place of tests."""
+
+import contextlib
+import os
+import pickle
+import sys
+import time
+from collections.abc import Generator
+
+import pytest
+
+import pytest_llmgen
+from pytest_llmgen._trial import options
+from pytest_llmgen._trial.environment import clock_shift, scratch_folder
+from pytest_llmgen._trial.server import Server
+from pytest_llmgen._trial.wire import Assignment
+
+
+class _Host:
+    """The plugin that turns a pytest session into a worker."""
+
+    def __init__(self, assignment: Assignment, server: Server) -> None:
+        self._scratch = scratch_folder(assignment.folder, assignment.variation)
+        self._server = server
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        options.disarm_early(early_config)
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_cmdline_parse(self) -> Generator[None, pytest.Config, pytest.Config]:
+        config = yield
+        options.disarm(config, self._scratch)
+        return config
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> bool:
+        """A finished collection would make pytest forget the conftests that it has not bound yet."""
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self._server.serve(session)
+        return True
+
+
+def main() -> None:
+    # The pipes move out of the way of whatever the project reads or prints.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    assignment: Assignment = pickle.load(requests)
+    server = Server(assignment, requests, replies)
+    imported_early = [pytest_llmgen]
+    if assignment.variation:
+        import time_machine
+
+        time_machine.travel(time.time() + clock_shift(assignment.variation)).start()
+        imported_early.append(time_machine)
+    for plugin in imported_early:
+        # Or pytest warns that it cannot rewrite them, and the project may turn warnings into errors.
+        plugin.__doc__ = "PYTEST_DONT_REWRITE"
+    arguments = options.command_line(assignment.launch)
+    sys.path[:] = assignment.launch.sys_path
+    sys.argv[:] = ["pytest", *arguments]
+    with contextlib.closing(server):
+        pytest.main(arguments, plugins=[_Host(assignment, server)])
+
+
+if __name__ == "__main__":
+    main()
