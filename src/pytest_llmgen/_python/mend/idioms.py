@@ -1,0 +1,214 @@
+"""Write each check the way a pytest user would, and drop what checks nothing."""
+
+import ast
+import builtins
+
+from pytest_llmgen._python.case import Mark, TestDef, is_check, is_expectation, set_mark, statements
+from pytest_llmgen._python.mend.syntax import (
+    callee,
+    comment_of,
+    commented,
+    dotted,
+    expression,
+    is_literal,
+    reads,
+    rewrite_body,
+    substitute,
+    text_of,
+    walk,
+    with_block,
+)
+
+_MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {
+    ast.Eq: ast.Eq,
+    ast.NotEq: ast.NotEq,
+    ast.Is: ast.Is,
+    ast.IsNot: ast.IsNot,
+    ast.Lt: ast.Gt,
+    ast.LtE: ast.GtE,
+    ast.Gt: ast.Lt,
+    ast.GtE: ast.LtE,
+}
+_BUILTINS = frozenset(vars(builtins))
+
+
+def tidy(test: TestDef) -> None:
+    """Rewrite the test's idioms, and give each check its mark."""
+    docstring = ast.get_docstring(test) or ""
+    test.body = rewrite_body(test.body, _without_try)
+    test.body = rewrite_body(test.body, _plain) or [ast.Pass()]
+    test.returns = None
+    for arg in test.args.args:
+        arg.annotation = None
+    _mark_checks(test, docstring or comment_of(test))
+
+
+def simplify_checks(test: TestDef) -> None:
+    """For after values were put in place of names."""
+    test.body = rewrite_body(test.body, _simplified) or [ast.Pass()]
+
+
+def is_noise(node: ast.stmt) -> bool:
+    """`pass`, a docstring, a `print`, or an edit of `sys.path`."""
+    if isinstance(node, ast.Expr):
+        name = callee(node.value) if isinstance(node.value, ast.Call) else ""
+        return (
+            isinstance(node.value, ast.Constant | ast.Name) or name == "print" or name.startswith("sys.path.")
+        )
+    return isinstance(node, ast.Pass)
+
+
+def _plain(node: ast.stmt) -> list[ast.stmt]:
+    match node:
+        case ast.Expr(ast.Call(ast.Name("print"), args) as call) if not any(
+            item.arg == "file" for item in call.keywords
+        ):
+            shown = [part for arg in args for part in getattr(arg, "values", [arg])]
+            values = [part.value if isinstance(part, ast.FormattedValue) else part for part in shown]
+            return [commented(ast.Expr(value), comment_of(node)) for value in values if _does_work(value)]
+        case ast.Expr(ast.Call(ast.Name("print"))):
+            return [node]
+        case ast.Expr(ast.Compare() as comparison):
+            return [commented(ast.Assert(comparison), comment_of(node))]
+        case ast.Expr(ast.Call(func, [error, function, *args], keywords)) if dotted(func) == "pytest.raises":
+            body: list[ast.stmt] = [ast.Expr(ast.Call(function, args, keywords))]
+            return [commented(with_block(ast.Call(func, [error], []), None, body), comment_of(node))]
+        case ast.Assert(ast.Tuple([condition, message])) if text_of(message):
+            node.test, node.msg = condition, message
+        case ast.If(condition, [only], []) if _is_failure(only):
+            if isinstance(condition, ast.UnaryOp) and isinstance(condition.op, ast.Not):
+                return [commented(ast.Assert(condition.operand), comment_of(node))]
+            return [commented(ast.Assert(ast.UnaryOp(ast.Not(), condition)), comment_of(node))]
+        case ast.With(body=body) if is_expectation(node):
+            # What follows the call that raises never runs.
+            node.body = [inner for inner in body if not _is_failure(inner)] or body
+    return [] if is_noise(node) else [node]
+
+
+def _does_work(value: ast.AST) -> bool:
+    return any(isinstance(part, ast.Call) and dotted(part.func) not in _BUILTINS for part in walk(value))
+
+
+def _is_failure(node: ast.stmt) -> bool:
+    match node:
+        case ast.Assert(ast.Constant(value)):
+            return not value
+        case ast.Expr(ast.Call() as call):
+            return callee(call) in ("pytest.fail", "fail")
+        case ast.Raise(ast.expr() as error):
+            return callee(error) == "AssertionError"
+    return False
+
+
+def _without_try(node: ast.stmt) -> list[ast.stmt]:
+    if not isinstance(node, ast.Try):
+        return [node]
+    if node.finalbody and all(isinstance(inner, ast.Pass) for inner in node.finalbody):
+        node.finalbody = []
+    expected = [handler for handler in node.handlers if not _forbids(handler)]
+    if not expected:
+        body = [*node.body, *node.orelse]
+    elif len(expected) == 1 and (raising := _as_raises(node, expected[0])):
+        body = raising
+    else:
+        return [node]
+    commented(body[0], comment_of(node), comment_of(body[0]))
+    return [ast.Try(body, [], [], node.finalbody)] if node.finalbody else body
+
+
+def _forbids(handler: ast.ExceptHandler) -> bool:
+    body = [node for node in handler.body if not is_noise(node)]
+    return len(body) == 1 and (_is_failure(body[0]) or (isinstance(body[0], ast.Raise) and not body[0].exc))
+
+
+def _as_raises(node: ast.Try, handler: ast.ExceptHandler) -> list[ast.stmt] | None:
+    insists = _is_failure(node.body[-1]) or any(map(_is_failure, node.orelse))
+    body = [inner for inner in node.body if not _is_failure(inner)]
+    if not body or not all(_is_failure(inner) or is_noise(inner) for inner in node.orelse):
+        return None
+    after = [inner for inner in handler.body if not is_noise(inner)]
+    if not all(isinstance(inner, ast.Assert) for inner in after):
+        return None
+    error = handler.type or expression("Exception")
+    if not insists and (any(map(is_check, body)) or (not after and dotted(error) == "Exception")):
+        return body
+    target = None
+    if handler.name and handler.name in reads(*after):
+        target = ast.Name("excinfo", ast.Store())
+        after = [substitute(inner, {handler.name: expression("excinfo.value")}) for inner in after]
+    return [with_block(ast.Call(expression("pytest.raises"), [error], []), target, body), *after]
+
+
+def _mark_checks(test: TestDef, fallback: str) -> None:
+    leading: list[str] = []
+    for node in statements(test):
+        if not is_check(node):
+            leading.append(comment_of(node))
+            continue
+        own = [comment_of(node)]
+        if isinstance(node, ast.With):
+            own += map(comment_of, node.body)
+        words = list(filter(None, own)) or list(filter(None, leading)) or [fallback]
+        if isinstance(node, ast.With):
+            for inner in node.body:
+                commented(inner)
+        if isinstance(node, ast.Assert) and node.msg:
+            words += [" ".join(filter(None, map(text_of, walk(node.msg))))]
+            node.msg = None
+        set_mark(node, Mark(quote="\n".join(filter(None, words))))
+        leading = []
+
+
+def _simplified(node: ast.stmt) -> list[ast.stmt]:
+    if isinstance(node, ast.Pass):
+        return []
+    if not isinstance(node, ast.Assert):
+        return [node]
+    result: list[ast.stmt] = []
+    for condition in _conjuncts(node.test):
+        if not _is_vacuous(condition):
+            check = ast.Assert(condition)
+            vars(check).update(vars(node), test=_conventional(condition))
+            result.append(check)
+    return result
+
+
+def _conjuncts(condition: ast.expr) -> list[ast.expr]:
+    if isinstance(condition, ast.BoolOp) and isinstance(condition.op, ast.And):
+        return [part for value in condition.values for part in _conjuncts(value)]
+    return [condition]
+
+
+def _is_vacuous(condition: ast.expr) -> bool:
+    match condition:
+        case ast.Constant(value):
+            return bool(value)  # `assert False` marks a path that must not be taken.
+        case ast.BoolOp(ast.Or(), values) if any(map(_is_vacuous, values)):
+            return not _does_work(condition)
+        case ast.Compare(ast.Name(left), [ast.Eq() | ast.Is()], [ast.Name(right)]) if left == right:
+            return True
+        case ast.Compare(left, [ast.Eq() | ast.Is()], [right]) if dotted(left) and dotted(left) == dotted(
+            right
+        ):
+            return True
+        case ast.Call(ast.Name("isinstance"), [ast.Name(), ast.Name("object")]):
+            return True
+    return reads(condition) <= _BUILTINS
+
+
+def _conventional(condition: ast.expr) -> ast.expr:
+    match condition:
+        case ast.UnaryOp(ast.Not(), ast.Compare(left, [ast.NotEq()], [right])):
+            return _conventional(ast.Compare(left, [ast.Eq()], [right]))
+        case ast.Compare(left, [operator], [right]):
+            is_expected = is_literal(left) or dotted(left).startswith("expected")
+            if is_expected and not is_literal(right) and type(operator) in _MIRRORED:
+                left, operator, right = right, _MIRRORED[type(operator)](), left
+            if isinstance(right, ast.Constant):
+                is_singleton = isinstance(right.value, bool | None)
+                if is_singleton and isinstance(operator, ast.Eq | ast.NotEq):
+                    operator = ast.Is() if isinstance(operator, ast.Eq) else ast.IsNot()
+                elif not is_singleton and right.value is not ... and isinstance(operator, ast.Is | ast.IsNot):
+                    operator = ast.Eq() if isinstance(operator, ast.Is) else ast.NotEq()
+            return ast.Compare(left, [operator], [right])
+    return condition
