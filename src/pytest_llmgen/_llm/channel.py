@@ -24,11 +24,21 @@ class Channel:
         # Libraries print, and some would ask questions.
         os.dup2(2, 1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        self.terminal = False
+        """Whether the user's standard error is one. Known from the first question on."""
         self._lock = threading.Lock()
+        self._asked = threading.Event()
         self._inbox: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=self._read, daemon=True).start()
         threading.Thread(target=_watch_parent, args=[os.getppid()], daemon=True).start()
         self.config = self._inbox.get()
+
+    @property
+    def has_question(self) -> bool:
+        return not self._inbox.empty()
+
+    def wait_for_question(self) -> None:
+        self._asked.wait()
 
     def receive(self) -> tuple[int, Request | None]:
         """The next question's number, and its request. Without one, it asks for a description."""
@@ -59,7 +69,11 @@ class Channel:
     def _read(self) -> None:
         try:
             for line in self._in:
-                self._inbox.put(json.loads(line))
+                message = json.loads(line)
+                self._inbox.put(message)
+                if "id" in message:
+                    self.terminal = message["terminal"]
+                    self._asked.set()
         finally:
             os._exit(0)
 

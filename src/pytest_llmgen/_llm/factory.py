@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._llm.embedded.model import EmbeddedModel
 from pytest_llmgen._llm.served import ServedModel
 from pytest_llmgen._settings import Settings
 
@@ -19,7 +20,7 @@ _PROVIDER_MODELS = {
     "GROQ_API_KEY": "groq/openai/gpt-oss-120b",
     "XAI_API_KEY": "xai/grok-4.3",
 }
-_LOCAL_MODULES = ("ctranslate2", "safetensors", "ml_dtypes")
+_LOCAL_MODULES = ("onnxruntime", "onnx", "safetensors")
 # "7b" and "360M", but neither the active parameters in "30b-a3b" nor the experts in "8x3b".
 _PARAMETER_COUNT = re.compile(r"(?<![a-z\d.])e?(\d+(?:\.\d+)?)([bm])(?![a-z\d])")
 _SMALL_BILLIONS = 4.5
@@ -30,6 +31,17 @@ def open_model(settings: Settings) -> Model | None:
     if settings.model == "none":
         return None
     small = settings.model_size == "small" or (settings.model_size == "auto" and _looks_small(settings.model))
+    if _is_local(settings.model):
+        if settings.api_base is not None:
+            raise SettingsError(
+                f"{settings.model} needs no server: drop --llmgen-api-base, or name its model"
+            )
+        if not local_is_installed():
+            raise SettingsError(
+                "the embedded model needs the `local` extra: run `pip install '.[local]'` in pytest-llmgen's "
+                "folder, or `pip install 'pytest-llmgen[local] @ git+URL'` with the URL of its repository"
+            )
+        return EmbeddedModel(settings, small)
     if settings.api_base is not None:
         _check_url(settings.api_base)
     return ServedModel(settings, small)

@@ -72,7 +72,7 @@ class ModelProcess:
                 self._reader.start()
             number = next(self._ids)
             self._pending[number] = answer
-            self._send({"id": number, **question})
+            self._send({"id": number, "terminal": os.isatty(2), **question})
         return answer.result()
 
     def complete(self, request: Request) -> Reply:

@@ -1,0 +1,1 @@
+"""The embedded model. Only `model.py` is imported outside its own process."""
