@@ -1,1 +1,35 @@
-"""The pytest plugin's entry point."""
+"""The pytest plugin's entry point. Without --llmgen it only registers options. PYTEST_DONT_REWRITE"""
+
+import os
+from collections.abc import Generator
+
+import pytest
+
+from pytest_llmgen._options import OPTIONS
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("llmgen", "generating tests with a language model")
+    group.addoption("--llmgen", action="store_true", help="Fill coverage gaps with proven tests")
+    for option in OPTIONS:
+        if option.kind == "bool":
+            group.addoption(option.flag, action="store_true", default=None, help=option.help)
+        elif option.kind == "args":
+            help = f"{option.help}; repeatable"
+            group.addoption(option.flag, action="append", metavar=option.metavar, help=help)
+        else:
+            group.addoption(option.flag, metavar=option.metavar, help=option.help)
+        parser.addini(option.key, f"Default for {option.flag}", type=option.kind, default=None)
+
+
+# Outermost, so that the project's import-time lines are measured whichever plugin imports it first.
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser) -> Generator[None]:
+    options = early_config.known_args_namespace
+    if not options.llmgen or options.help or options.version or os.environ.get("LLMGEN_TRIAL"):
+        return (yield)
+
+    from pytest_llmgen._session.activation import activated
+
+    with activated(early_config, parser):
+        return (yield)

@@ -1,0 +1,1 @@
+"""Loans, fees and reminders for a neighbourhood tool library."""

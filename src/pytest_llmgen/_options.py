@@ -1,0 +1,51 @@
+"""The table of options. Every pytest run imports it, so it stays light. PYTEST_DONT_REWRITE"""
+
+from typing import Literal
+
+Kind = Literal["string", "args", "bool", "int", "float"]
+
+
+class Option:
+    """A flag and its ini key. `kind` is the key's type in pytest's terms; "args" is repeatable."""
+
+    def __init__(self, name: str, kind: Kind, metavar: str, help: str) -> None:
+        self.name = name
+        self.kind = kind
+        self.metavar = metavar
+        self.help = help
+        self.flag = f"--llmgen-{name}"
+        self.key = "llmgen_" + name.replace("-", "_")
+
+
+# `_session/configuration.py` turns each into a field of Settings; docs/reference.md describes each.
+OPTIONS = (
+    Option("source", "args", "PATH", "Code to cover (default: from --cov, coverage's config or the layout)"),
+    Option("target", "args", "PATTERN", "Only this file, or pkg.mod:Class.method with globs"),
+    Option("out", "string", "DIR", "Folder for the tests (default: generated/ in the test folder)"),
+    Option("cache", "string", "DIR", "Folder for cached replies (default: .llmgen_cache/)"),
+    Option("report", "args", "PATH", "Write a .json report"),
+    Option("dry-run", "bool", "", "Show the gaps and an estimate; send nothing and write no test"),
+    Option("fail-on-findings", "bool", "", "Fail the run if there is a finding"),
+    Option("dismiss", "args", "ID", "Ignore the finding with this id"),
+    Option("model", "string", "NAME", "A litellm model name, local, local/<hub repo or folder>, or none"),
+    Option("api-base", "string", "URL", "The address of your own model server"),
+    Option("model-size", "string", "SIZE", "Prompt for a small or large model (default: auto)"),
+    Option("temperature", "float", "T", "For the first request (default: 0)"),
+    Option("request-timeout", "float", "SECONDS", "Time limit for one request (default: 300)"),
+    Option("concurrency", "int", "N", "Requests in flight (default: depends on the model)"),
+    Option("max-cost", "float", "DOLLARS", "Cost budget (default: 2)"),
+    Option("max-tokens", "int", "N", "Token budget (default: 2 million where the price is unknown)"),
+    Option("max-time", "float", "SECONDS", "Time budget"),
+    Option("max-tests", "int", "N", "Stop once this many tests are kept"),
+    Option("rounds", "int", "N", "Requests for one function (default: 3)"),
+    Option("mode", "string", "MODE", "coverage (default) or mutants"),
+    Option("prompt", "string", "NAME", "A built-in prompt or a template file (default: guided)"),
+    Option("context", "string", "KIND", "What the model sees: analysis (default), file or none"),
+    Option("context-tokens", "int", "N", "Token budget for one function's context (default: 900)"),
+    Option("skip", "args", "STEP", "Leave out seeds, repair, explore or mutate"),
+    Option("oracle", "string", "KIND", "observed (default), or predicted to keep no recorded value"),
+    Option("no-private", "bool", "", "Keep no test that touches a private name"),
+    Option("allow", "args", "WHAT", "Let trials use network, subprocess or write:PATH"),
+    Option("trial-seconds", "float", "SECONDS", "Time limit for one run of one test (default: 5)"),
+    Option("trial-memory", "int", "MB", "Memory limit for a trial (default: 2048)"),
+)

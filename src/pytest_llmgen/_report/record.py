@@ -1,0 +1,67 @@
+"""Everything that there is to tell about a run, for every kind of report."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_llmgen._domain import Estimate, FileCoverage, Oracle, Outcome, Problem, Rejection, Target
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Coverage by file, relative to the root. None where it was not measured."""
+
+    before: Mapping[str, FileCoverage] | None = None
+    after: Mapping[str, FileCoverage] | None = None
+    branch: bool = True
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    """A proven test that failed after the user's suite, and was removed again."""
+
+    nodeid: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report:
+    root: Path
+    model: str
+    dry_run: bool
+    coverage: Measured = Measured()
+    gaps: tuple[Target, ...] = ()
+    outcome: Outcome = field(default_factory=Outcome)
+    estimate: Estimate | None = None
+    withdrawn: tuple[Withdrawn, ...] = ()
+    source_problems: tuple[Problem, ...] = ()
+    notes: tuple[str, ...] = ()
+    refusal: str | None = None
+    """Why nothing was generated, where that is no error."""
+    seconds: float = 0.0
+
+    @property
+    def problems(self) -> list[Problem]:
+        return sorted({*self.source_problems, *self.outcome.problems}, key=lambda p: (p.path, p.message))
+
+    @property
+    def oracles(self) -> dict[Oracle, int]:
+        return {kind: sum(test.oracles.get(kind, 0) for test in self.outcome.tests) for kind in Oracle}
+
+    @property
+    def rejections(self) -> list[tuple[Rejection, int]]:
+        """The most frequent first."""
+        counts = Counter(rejected.reason for rejected in self.outcome.rejected)
+        return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0].name))
+
+    def relative(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.root)).as_posix()
+
+
+def percent(files: Mapping[str, FileCoverage] | None) -> float | None:
+    if files is None:
+        return None
+    total = sum(file.total for file in files.values())
+    return 100 * sum(file.covered for file in files.values()) / total if total else 100.0

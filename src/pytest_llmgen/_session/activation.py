@@ -1,0 +1,59 @@
+"""Switching on, before the first conftest is imported."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+
+import pytest
+from coverage import CoverageException
+
+from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._session import arguments
+from pytest_llmgen._session.configuration import read_settings
+from pytest_llmgen._session.guards import as_usage_error, without_warnings
+from pytest_llmgen._session.measurement import Measurement, Scope
+from pytest_llmgen._session.start import Start
+from pytest_llmgen._session.worker import XdistWorker
+
+
+@contextlib.contextmanager
+def activated(config: pytest.Config, parser: pytest.Parser) -> Iterator[None]:
+    """Encloses the loading of the initial conftests."""
+    if arguments.may_have_misled_pytest(config):
+        # The root and the ini file cannot be changed by now, but nothing of the project has run yet.
+        plugins = list(config.invocation_params.plugins or ())
+        raise SystemExit(pytest.main(arguments.joined(arguments.typed_args(config)), plugins))
+
+    sys_path, environment = tuple(sys.path), dict(os.environ)
+    at_terminal = os.isatty(0) and os.isatty(1)
+    with as_usage_error(), without_warnings():
+        try:
+            scope = Scope(config)
+            settings = read_settings(config, scope)
+            measurement = Measurement(scope, settings.root, settings.sources)
+        except CoverageException as error:
+            raise SettingsError(f"coverage cannot start: {error}") from None
+    config.add_cleanup(measurement.close)
+    yield
+    start = Start(settings, scope, measurement, parser, sys_path, tuple(sys.path), environment, at_terminal)
+    config.pluginmanager.register(_Roles(start), "llmgen-roles")
+
+
+class _Roles:
+    """Whether this process is an xdist worker is known only at configure time."""
+
+    def __init__(self, start: Start) -> None:
+        self._start = start
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        measurement = self._start.measurement
+        if hasattr(config, "workerinput"):
+            config.pluginmanager.register(XdistWorker(measurement), "llmgen-worker")
+            return
+        measurement.attach()
+        with as_usage_error(), without_warnings(), measurement.paused():
+            from pytest_llmgen._session.controller import Controller
+
+            config.pluginmanager.register(Controller(config, self._start), "llmgen-controller")

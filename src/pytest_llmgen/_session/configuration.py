@@ -1,0 +1,152 @@
+"""Flags, ini keys and the environment, checked and turned into Settings."""
+
+import glob
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+
+import pytest
+
+from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._python.layout import default_sources, resolve_source, source_files
+from pytest_llmgen._session.measurement import Scope
+from pytest_llmgen._session.values import Value
+from pytest_llmgen._settings import Allowances, Settings, Step
+
+NO_MODEL_NAMED = ""
+"""`Settings.model` until `models.choose` has filled it in."""
+
+_TEST_FOLDERS = ("tests", "test", "testing")
+
+
+def read_settings(config: pytest.Config, scope: Scope) -> Settings:
+    value = partial(Value, config)
+    root = config.rootpath
+    sources = _sources(value("source"), root, scope)
+    model = value("model").text() or os.environ.get("LLMGEN_MODEL", "").strip() or NO_MODEL_NAMED
+    choices = {name: get_args(hint) for name, hint in get_type_hints(Settings).items()}
+    cache, skip = value("cache"), value("skip")
+    given: dict[str, Any] = {
+        "targets": value("target").texts(),
+        "model": model,
+        "model_size": value("model-size").choice(choices["model_size"]),
+        "api_base": _api_base(value("api-base"), model),
+        "reports": _reports(value("report")),
+        "dry_run": value("dry-run").switch(),
+        "max_cost": value("max-cost").number(zero=True),
+        "max_tokens": value("max-tokens").count(),
+        "max_time": value("max-time").number(),
+        "max_tests": value("max-tests").count(),
+        "rounds": value("rounds").count(),
+        "concurrency": value("concurrency").count(),
+        "request_timeout": value("request-timeout").number(),
+        "mode": value("mode").choice(choices["mode"]),
+        "prompt": _prompt(value("prompt")),
+        "context": value("context").choice(choices["context"]),
+        "context_tokens": value("context-tokens").count(),
+        "temperature": value("temperature").number(zero=True),
+        "skip": frozenset(skip.one_of(word, get_args(Step)) for word in skip.words()),
+        "oracle": value("oracle").choice(choices["oracle"]),
+        "allow": _allowances(value("allow")),
+        "allow_private": not value("no-private").switch(),
+        "dismiss": frozenset(value("dismiss").words()),
+        "trial_seconds": value("trial-seconds").number(),
+        "trial_memory_mb": value("trial-memory").count(),
+        "fail_on_findings": value("fail-on-findings").switch(),
+    }
+    cache_name = cache.text()
+    return Settings(
+        root=root,
+        sources=sources,
+        out=_out(value("out"), config, sources),
+        cache=cache.writable(cache_name, folder=True) if cache_name else root / ".llmgen_cache",
+        **{name: setting for name, setting in given.items() if setting is not None},
+    )
+
+
+def configured_test_paths(config: pytest.Config) -> list[Path]:
+    """pytest's `testpaths`, expanded."""
+    root = config.rootpath
+    return [
+        Path(os.path.abspath(root / match))
+        for pattern in config.getini("testpaths")
+        for match in sorted(glob.glob(pattern, root_dir=root, recursive=True))
+    ]
+
+
+def _sources(value: Value, root: Path, scope: Scope) -> tuple[Path, ...]:
+    named = []
+    for text in value.texts():
+        source = resolve_source(text, value.base)
+        if source is None:
+            raise value.error(f"{text} is no file, folder or importable name")
+        if next(source_files(source), None) is None:
+            raise value.error(f"{text} holds no Python source")
+        if not source.is_relative_to(root):
+            raise value.error(f"{source} is outside the project, {root}; pytest's --rootdir sets that")
+        if not scope.reaches(source):
+            raise value.error(
+                f"{scope.owner} does not measure {text}, so all of it would look untested. "
+                "Add it to that measurement, or run without it."
+            )
+        named.append(source)
+    measured = [path for path in scope.roots if path.is_relative_to(root) and path.name not in _TEST_FOLDERS]
+    # The root itself also holds tests, docs and build scripts.
+    sources = [
+        source
+        for path in named or measured or [root]
+        for source in (default_sources(root) if path == root else [path])
+    ]
+    if not sources:
+        raise SettingsError(f"found no Python source in {root}; name it with --llmgen-source=PATH")
+    return tuple(dict.fromkeys(sources))
+
+
+def _out(value: Value, config: pytest.Config, sources: tuple[Path, ...]) -> Path:
+    out = value.writable(value.text() or str(_test_folder(config, sources) / "generated"), folder=True)
+    if not out.is_relative_to(config.rootpath):
+        raise value.error(f"{out} is outside the project, {config.rootpath}, where its conftests don't apply")
+    return out
+
+
+def _test_folder(config: pytest.Config, sources: tuple[Path, ...]) -> Path:
+    root = config.rootpath
+    configured = [path for path in configured_test_paths(config) if path.is_relative_to(root)]
+    candidates = [
+        *(path for path in configured if path.name in _TEST_FOLDERS),
+        *(path / name for path in configured for name in _TEST_FOLDERS),
+        *(path for path in configured if "test" in path.relative_to(root).as_posix()),
+        *(path / name for path in (root, *sources) for name in _TEST_FOLDERS),
+    ]
+    return next((path for path in candidates if path.is_dir()), root / "tests")
+
+
+def _api_base(value: Value, model: str) -> str | None:
+    url = value.text()
+    if url and model == NO_MODEL_NAMED:
+        raise value.error("also name the server's model, such as --llmgen-model=openai/NAME")
+    return url
+
+
+def _reports(value: Value) -> tuple[Path, ...]:
+    for text in value.texts():
+        if Path(text).suffix.lower() != ".json":
+            raise value.error(f"{text} must end in .json")
+    return tuple(value.writable(text, folder=False) for text in value.texts())
+
+
+def _prompt(value: Value) -> str | None:
+    text = value.text()
+    return str(value.path(text)) if text and os.path.isfile(value.path(text)) else text
+
+
+def _allowances(value: Value) -> Allowances:
+    words, write = set(), []
+    for text in value.texts():
+        if text.startswith("write:") and (path := text.removeprefix("write:")):
+            write.append(value.path(path))
+        else:
+            allowed = ("network", "subprocess", "write:PATH")
+            words |= {value.one_of(word, allowed) for word in text.replace(",", " ").split()}
+    return Allowances("network" in words, "subprocess" in words, tuple(write))

@@ -1,0 +1,149 @@
+"""Collecting and running the new tests as items of the current session.
+
+A second `perform_collect` loses conftest fixtures, which pytest ties to the Directory nodes of the first.
+So we remember those nodes, and hang the new files below them.
+"""
+
+import importlib
+import linecache
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import pytest
+from _pytest.runner import runtestprotocol
+
+
+class _NotCollected(Exception):
+    pass
+
+
+class LateItems:
+    """A pytest plugin."""
+
+    def __init__(self, root: Path, out: Path) -> None:
+        self._root = root
+        self._out = out
+        self._folders: dict[Path, pytest.Collector] = {}
+        self._held: dict[pytest.Item, list[pytest.TestReport]] = {}
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        if isinstance(collector, pytest.Directory):
+            self._folders.setdefault(collector.path, collector)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        # After this hook, pytest forgets the fixtures of conftests whose folder it has not collected.
+        if not (session.shouldfail or session.shouldstop):
+            self.nearest_folder(session)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+        """Hold back a new test's reports: if it fails it is withdrawn, and is no failure of the user's."""
+        if item not in self._held:
+            return None
+        self._held[item] = runtestprotocol(item, log=False, nextitem=nextitem)
+        return True
+
+    def nearest_folder(self, session: pytest.Session) -> pytest.Collector:
+        """The node of the output folder or, while that does not exist, of the closest one above it."""
+        node: pytest.Collector = session
+        for path in (*reversed(self._out.parents), self._out):
+            if path in self._folders:
+                node = self._folders[path]
+            elif path.is_relative_to(self._root) and path.is_dir():
+                node = session.gethookproxy(path.parent).pytest_collect_directory(path=path, parent=node)
+                _report_of(node)  # loads the folder's conftest
+                self._folders[path] = node
+        return node
+
+    def run(self, session: pytest.Session, nodeids: Sequence[str]) -> dict[str, str]:
+        """Run the tests, and report those that pass. Returns the others, with the reason."""
+        items, failures = self._collect(session, nodeids)
+        # Before any fixture runs: pytest-django picks its test databases from this list.
+        session.items.extend(items)
+        self._held = {item: [] for item in items}
+        for item, nextitem in zip(items, [*items[1:], None], strict=False):
+            session.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
+            for report in self._held[item]:
+                if report.failed:
+                    failures.setdefault(self._function_id(item), _last_error(report))
+
+        passed = [item for item in items if self._function_id(item) not in failures]
+        session.items[len(session.items) - len(items) :] = passed
+        session.testscollected += len(passed)
+        for item in passed:
+            item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+            for report in self._held[item]:
+                item.ihook.pytest_runtest_logreport(report=report)
+            item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return failures
+
+    def _collect(
+        self, session: pytest.Session, nodeids: Sequence[str]
+    ) -> tuple[list[pytest.Item], dict[str, str]]:
+        # With --lf, these collect a file that had no failure as empty.
+        for name in ("lfplugin-collwrapper", "lfplugin-collskip"):
+            if session.config.pluginmanager.has_plugin(name):
+                session.config.pluginmanager.unregister(name=name)
+        importlib.invalidate_caches()
+        folder = self.nearest_folder(session)
+        by_file: dict[Path, set[str]] = {}
+        for nodeid in nodeids:
+            by_file.setdefault(self._root / nodeid.partition("::")[0], set()).add(nodeid)
+
+        items: list[pytest.Item] = []
+        failures: dict[str, str] = {}
+        for path, wanted in sorted(by_file.items()):
+            try:
+                found, reason = self._collect_file(folder, path, wanted), "pytest does not collect it"
+            except _NotCollected as error:
+                found, reason = [], str(error)
+            items += found
+            failures |= dict.fromkeys(sorted(wanted - {self._function_id(item) for item in found}), reason)
+        for item in items:
+            item.ihook.pytest_itemcollected(item=item)
+        return items, failures
+
+    def _collect_file(
+        self, folder: pytest.Collector, path: Path, wanted: Collection[str]
+    ) -> list[pytest.Item]:
+        _forget_module(path)
+        files = folder.session.gethookproxy(path).pytest_collect_file(file_path=path, parent=folder)
+        return [item for file in files for item in _items_of(file) if self._function_id(item) in wanted]
+
+    def _function_id(self, item: pytest.Item) -> str:
+        name = item.nodeid.partition("::")[2].partition("[")[0]
+        return f"{item.path.relative_to(self._root).as_posix()}::{name}"
+
+
+def _report_of(collector: pytest.Collector) -> pytest.CollectReport:
+    collector.ihook.pytest_collectstart(collector=collector)
+    report: pytest.CollectReport = collector.ihook.pytest_make_collect_report(collector=collector)
+    return report
+
+
+def _items_of(node: pytest.Item | pytest.Collector) -> Iterator[pytest.Item]:
+    if isinstance(node, pytest.Item):
+        yield node
+        return
+    report = _report_of(node)
+    if not report.passed:
+        raise _NotCollected(_last_error(report))
+    for child in report.result:
+        yield from _items_of(child)
+
+
+def _forget_module(path: Path) -> None:
+    """A generated file that has gained tests was imported when the session began."""
+    linecache.checkcache(str(path))
+    for name, module in list(sys.modules.items()):
+        if name.rpartition(".")[2] == path.stem and getattr(module, "__file__", None) == str(path):
+            del sys.modules[name]
+
+
+def _last_error(report: pytest.TestReport | pytest.CollectReport) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    lines = (crash.message if crash else report.longreprtext).strip().splitlines() or ["it failed"]
+    marked = [line[1:].strip() for line in lines if line.startswith("E  ")]
+    return str(marked[0] if marked else lines[0])

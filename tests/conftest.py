@@ -1,0 +1,14 @@
+import os
+
+import pytest
+from support.project import Project
+
+
+@pytest.fixture
+def project(pytester, monkeypatch):
+    """An empty project, in an environment that names no model and holds no key."""
+    for name in list(os.environ):
+        if name.startswith(("LLMGEN_", "COVERAGE_", "PYTEST_XDIST_")) or name.endswith("_API_KEY"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("COLUMNS", "160")
+    return Project(pytester.path)

@@ -1,0 +1,182 @@
+import re
+from dataclasses import fields, replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._options import OPTIONS
+from pytest_llmgen._session import arguments, models
+from pytest_llmgen._session.configuration import read_settings
+from pytest_llmgen._session.measurement import Scope
+from pytest_llmgen._settings import Allowances, Settings
+
+REFERENCE = Path(__file__).parents[2] / "docs/reference.md"
+EVERY_OPTION = {
+    "source": "src/post/rates.py",
+    "target": "post.*",
+    "out": "checks",
+    "cache": "replies",
+    "report": "r.json",
+    "dry-run": True,
+    "fail-on-findings": True,
+    "dismiss": "a1,b2",
+    "model": "openai/x",
+    "api-base": "http://127.0.0.1:1/v1",
+    "model-size": "small",
+    "temperature": "0.5",
+    "request-timeout": "9",
+    "concurrency": "3",
+    "max-cost": "0.25",
+    "max-tokens": "1000",
+    "max-time": "60",
+    "max-tests": "4",
+    "rounds": "1",
+    "mode": "mutants",
+    "prompt": "baseline",
+    "context": "file",
+    "context-tokens": "100",
+    "skip": "explore",
+    "oracle": "predicted",
+    "no-private": True,
+    "allow": "write:var",
+    "trial-seconds": "1.5",
+    "trial-memory": "512",
+}
+
+
+@pytest.fixture
+def settings_for(project, pytester):
+    project.write_post_office()
+
+    def read(*args):
+        config = pytester.parseconfig(*args)
+        return read_settings(config, Scope(config))
+
+    return read
+
+
+def test_every_setting_has_a_flag_and_an_ini_key_that_agree(project, settings_for):
+    assert set(EVERY_OPTION) == {option.name for option in OPTIONS}
+    defaults = settings_for()
+    flags = [f"--llmgen-{name}" + ("" if text is True else f"={text}") for name, text in EVERY_OPTION.items()]
+    from_flags = settings_for(*flags)
+    project.write_post_office("\n".join(f"{o.key} = {EVERY_OPTION[o.name]}" for o in OPTIONS))
+
+    assert settings_for() == from_flags
+    unchanged = [f.name for f in fields(Settings) if getattr(from_flags, f.name) == getattr(defaults, f.name)]
+    assert unchanged == ["root"]
+    assert (from_flags.allow, from_flags.dismiss) == (Allowances(write=(project.root / "var",)), {"a1", "b2"})
+    assert settings_for("--llmgen-rounds", "7").rounds == 7
+
+
+def test_defaults(project, settings_for, monkeypatch):
+    monkeypatch.setenv("LLMGEN_MODEL", "openai/from-environment")
+    root = project.root
+
+    assert settings_for() == Settings(
+        root,
+        (root / "src/post",),
+        root / "tests/generated",
+        root / ".llmgen_cache",
+        model="openai/from-environment",
+    )
+    project.write({"src/post/tests/test_inside.py": ""})
+    assert settings_for("-o", "testpaths=src/post").out == root / "src/post/tests/generated"
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--llmgen-source=nowhere", "--llmgen-source: nowhere is no file"),
+        ("--llmgen-source=pytest.ini", "holds no Python source"),
+        ("--llmgen-source=json", "outside the project"),
+        ("--llmgen-out=pytest.ini/below", "is not a folder"),
+        ("--llmgen-out=..", "outside the project"),
+        ("--llmgen-report=report.txt", "must end in .json"),
+        ("--llmgen-max-cost=lots", "'lots' is not a number"),
+        ("--llmgen-max-cost=nan", "must be a number from 0 up"),
+        ("--llmgen-rounds=0", "above 0"),
+        ("--llmgen-rounds=1.5", "whole number"),
+        ("--llmgen-mode=fast", "'fast' is not one of coverage, mutants"),
+        ("--llmgen-skip=seeds,all", "'all' is not one of"),
+        ("--llmgen-allow=write:", "not one of network, subprocess, write:PATH"),
+        ("--llmgen-model=", "empty"),
+        ("--llmgen-api-base=http://127.0.0.1:1", "also name the server's model"),
+        ("--override-ini=llmgen_rounds=many", "llmgen_rounds: "),
+    ],
+)
+def test_a_wrong_value_is_named(settings_for, option, message):
+    with pytest.raises(SettingsError, match=re.escape(message)):
+        settings_for(option)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--llmgen-rounds=0"], "--llmgen-rounds"),
+        (["--llmgen-prompt=poem"], "poem"),
+        (["--llmgen-target=post.rates:zome"], "did you mean post.rates:zone"),
+        (["--cov=tests", "--llmgen-source=src"], "pytest-cov (--cov) does not measure src"),
+        (
+            [
+                "--llmgen-model=openai/scripted",
+                "--llmgen-api-base=http://127.0.0.1:1/v1",
+                "--llmgen-max-cost=1",
+            ],
+            "price",
+        ),
+    ],
+)
+def test_wrong_settings_are_a_usage_error_before_any_test(project, options, message):
+    project.write_post_office()
+
+    run = project.llmgen(*options)
+
+    assert run.code == pytest.ExitCode.USAGE_ERROR
+    assert message in run.output
+    assert "passed" not in run.output
+    assert "Traceback" not in run.output
+
+
+def test_trials_get_the_options_without_test_paths(project, pytester):
+    project.write_post_office()
+    config = pytester.parseconfig("tests", "--ignore", "tests", "--llmgen-source", "src", "-q", "src")
+
+    assert arguments.pytest_options(config, config._parser)[:3] == ("--ignore", "tests", "-q")
+    assert "src" not in arguments.pytest_options(config, config._parser)
+
+
+def test_a_key_in_the_environment_is_used_only_at_a_terminal_and_with_consent(monkeypatch):
+    keys = {"OPENAI_API_KEY": "made-up"}
+    monkeypatch.setattr(models, "local_is_installed", lambda: True)
+
+    assert models.choose("", keys, at_terminal=True).needs_consent
+    assert models.choose("", keys, at_terminal=False) == models.Choice("local")
+    assert models.choose("openai/x", keys, at_terminal=True) == models.Choice("openai/x")
+    monkeypatch.setattr(models, "local_is_installed", lambda: False)
+    assert models.choose("", {}, at_terminal=True) == models.Choice("none")
+
+
+@pytest.mark.parametrize(
+    ("price", "given", "expected"),
+    [
+        (0.1, {}, (2, None)),
+        (0.1, {"max_cost": 0}, (0, None)),
+        (None, {}, (None, 2_000_000)),
+        (None, {"max_tokens": 5}, (None, 5)),
+    ],
+)
+def test_default_budgets(tmp_path, price, given, expected):
+    settings = replace(Settings(tmp_path, (), tmp_path, tmp_path), **given)
+
+    resolved = models.with_default_budget(settings, SimpleNamespace(price=lambda *_: price))
+
+    assert (resolved.max_cost, resolved.max_tokens) == expected
+
+
+def test_the_reference_lists_exactly_the_options():
+    rows = re.findall(r"^\| `(--llmgen-[^`]+)` \| `(\w+)` \|", REFERENCE.read_text(), re.MULTILINE)
+
+    assert rows == [(f"{o.flag}={o.metavar}".rstrip("="), o.key) for o in OPTIONS]
