@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from operator import is_
 from os import getcwd
 from pathlib import Path
+from typing import Any
 
 from pytest_llmgen._domain import Rejected, Rejection
 from pytest_llmgen._trial.protocol import CANDIDATE_MODULE
@@ -97,7 +98,7 @@ class LeakWatch:
         return changes | {f"{_LITTER}\0{name}" for name in self._scratch.litter()}
 
 
-def _environment() -> dict[str | bytes, object]:
+def _environment() -> dict[Any, Any]:
     # Decoding every variable would cost more than the rest of the check.
     return dict(getattr(os.environ, "_data", os.environ))
 

@@ -26,7 +26,6 @@ _FILE_EVENTS: dict[str, tuple[str, bool, tuple[tuple[int, int | None], ...]]] = 
     "os.rename": ("moves", False, ((0, 2), (1, 3))),
     "os.link": ("links", False, ((0, 2), (1, 3))),
     "os.symlink": ("creates", False, ((1, 2),)),
-    "os.truncate": ("writes", True, ((0, None),)),
     "os.chmod": ("changes", True, ((0, 2),)),
     "os.chown": ("changes", True, ((0, 3),)),
     "os.utime": ("changes", True, ((0, 3),)),
@@ -64,6 +63,7 @@ class Policy:
         self._prefixes = tuple(normcase(join(path, "")) for path in self.writable)
         self.judges: dict[str, Judge] = {
             "open": self._open,
+            "os.truncate": lambda arguments: self._open((arguments[0], None, os.O_TRUNC)),
             "os.mkdir": self._mkdir,
             "sqlite3.connect": self._sqlite,
             **{event: partial(self._change, *how) for event, how in _FILE_EVENTS.items()},

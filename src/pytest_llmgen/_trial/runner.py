@@ -36,7 +36,7 @@ class Runner:
         self._direct: dict[pytest.Item, dict[str, object]] = {}
         self._tmp_path: Path | None = None
         plugins = map(session.config.pluginmanager.get_plugin, ("unraisableexception", "threadexception"))
-        self._stray_error_checks = [plugin.pytest_runtest_call for plugin in plugins if plugin]  # type: ignore[attr-defined]
+        self._stray_error_checks = [plugin.pytest_runtest_call for plugin in plugins if plugin]
         self.phase: Phase = "setup"
         self.needs_teardown = False
 
