@@ -98,12 +98,8 @@ class Collector:
     def _make_importable(self) -> str:
         """Extend `sys.path` as pytest would for a file in the output folder, and name its package."""
         base = self._out
-        # A folder that is yet to be made is a package if its parent is.
-        existing = next(folder for folder in (base, *base.parents) if folder.is_dir())
-        if (existing / "__init__.py").is_file():
-            base = existing
-            while (base / "__init__.py").is_file() and base.name.isidentifier():
-                base = base.parent
+        while (base / "__init__.py").is_file() and base.name.isidentifier():
+            base = base.parent
         mode = self._config.getoption("importmode")
         if mode == "prepend":
             sys.path.insert(0, str(base))

@@ -121,8 +121,9 @@ class Runner:
         hook(item=item, **arguments)
         # A unittest case keeps its errors for the report.
         if errors := getattr(item, "_excinfo", None):
-            item._excinfo = None
-            raise errors[0].value
+            first = errors[0].value
+            errors.clear()
+            raise first
 
     def _is_plain(self, item: pytest.Item) -> bool:
         if type(item) is not pytest.Function or item.cls or self._reports:
