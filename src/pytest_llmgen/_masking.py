@@ -24,10 +24,11 @@ _KNOWN_SHAPES = re.compile(
     re.VERBOSE,
 )
 _AFTER_A_LEAD = re.compile(
-    r"""(?P<url>://[^\s/:@'"]{0,100}:)(?![{$%<])[^\s/'"]{1,200}(?=@)
+    r"""(?P<url>://[\w.%+~{}-]{0,100}:)(?![{$%<])[^\s/'"]{1,200}(?=@)
       | (?P<header>\b(?:Bearer|Basic|Token)\ )(?=[\w.+/=-]{0,200}[\d=])[\w.+/=-]{16,}
       | (?P<hook>hooks\.slack\.com/services/)[\w/]{20,}
-      | (?P<query>[?&;](?i:password|pwd|secret|api_?key|(?:access_)?token|sig|AccountKey)=)[\w.+/=~-][\w.+/=~%-]{5,}
+      | (?P<query>[?&;](?i:password|pwd|secret|api_?key|(?:access_)?token|sig|AccountKey)=)
+        [\w.+/=~-][\w.+/=~%-]{5,}
     """,
     re.VERBOSE,
 )
@@ -43,7 +44,8 @@ _NAMED_VALUE = re.compile(
     (?P<quote>"{{3}}|'{{3}}|["'])(?P<value>(?:\\.|(?!(?P=quote))[^\\\n])++)(?=(?P=quote))""",
     re.VERBOSE | re.IGNORECASE,
 )
-_LISTED = re.compile(r"""\w+["'],""")
+_LISTED = re.compile(r"""[\w-]+["'],""")
+_PLACEHOLDER = re.compile(r"\$?\{[\w.!]*\}|%\(\w+\)s")
 _SHORTEST_PASSWORD = 4
 _SHORTEST_TOKEN = 12
 
@@ -58,7 +60,7 @@ def mask_secrets(text: str) -> str:
 
 def _mask_value(match: re.Match[str]) -> str:
     name, value = match["name"].lower(), match["value"]
-    if _LISTED.match(match[0]) and not _is_default(match):
+    if _PLACEHOLDER.fullmatch(value) or (_LISTED.match(match[0]) and not _is_default(match)):
         is_secret = False
     elif name == "token":
         # Parsers have tokens too, and a test needs to see those.

@@ -126,6 +126,7 @@ class _Scan:
         self._local: set[str] | None = None
         self._function: ast.AST | None = None
         text = guards.index.text(path)
+        self._extends_path = "sys.path" in text
         self._rebound = set(re.findall(r"\w+", " ".join(re.findall(r"global (.*)", text))))
 
     def module(self) -> None:
@@ -134,6 +135,9 @@ class _Scan:
             function = self._functions.pop()
             self._function, self._local = function, None
             self._block(function.body)
+            for node in function.body:
+                if isinstance(node, ast.Import | ast.ImportFrom) and (failure := self._import(node)):
+                    self._bury([node], failure)
 
     def _block(self, statements: list[ast.stmt], cause: str = "") -> str | None:
         """Returns the reason if control never gets to the end. `cause` is why it must enter the block."""
@@ -209,7 +213,8 @@ class _Scan:
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> str | None:
         if missing := self._missing(node):
-            return f"needs {missing}, which is not installed"
+            is_standard = missing in sys.stdlib_module_names
+            return f"needs {missing}, which {'this Python lacks' if is_standard else 'is not installed'}"
         for alias in node.names:
             name = alias.asname or alias.name
             if isinstance(node, ast.Import):
@@ -222,6 +227,8 @@ class _Scan:
         return None
 
     def _missing(self, node: ast.Import | ast.ImportFrom) -> str | None:
+        if self._extends_path:
+            return None
         if isinstance(node, ast.Import):
             modules = [alias.name for alias in node.names]
         else:
@@ -229,7 +236,7 @@ class _Scan:
         packages = (module.partition(".")[0] for module in modules)
         return next((package for package in packages if self._guards.is_missing(package)), None)
 
-    def _bury(self, nodes: list[ast.stmt] | list[ast.ExceptHandler], reason: str) -> None:
+    def _bury(self, nodes: Sequence[ast.stmt | ast.ExceptHandler], reason: str) -> None:
         if nodes:
             first = (getattr(nodes[0], "decorator_list", None) or nodes)[0].lineno
             self._dead.lines.update(dict.fromkeys(range(first, (nodes[-1].end_lineno or 0) + 1), reason))

@@ -10,13 +10,15 @@ from contextlib import contextmanager
 from importlib.util import decode_source
 from pathlib import Path
 
+from pytest_llmgen._errors import LlmgenError
+
 MAX_FILE_BYTES = 2_000_000
 
 # Warning filters and the garbage collector's switch are global.
 _COMPILER = threading.RLock()
 
 
-class Unreadable(Exception):
+class Unreadable(LlmgenError):
     """The message says why, without the file's name."""
 
 

@@ -34,8 +34,8 @@ _STEPS = 2
 _DEFINITIONS = 12
 _FIXTURES = 3
 _FIXTURE_NAMES = 12
-_USUAL_EXTRA_TOKENS = 150
-"""What headings, the import and definitions add to a function, for estimates."""
+_USUAL_EXTRA_TOKENS = 160
+"""What headings, the import and definitions add to a function, for estimates. A route adds as much again."""
 
 _Shown = tuple[Symbol, Sequence[Symbol]]
 
@@ -101,7 +101,7 @@ class ContextBuilder:
             last_line = max(self._index.definition(function).body_line - 1, function.first_line)
             extra = count_tokens(2 * (function.name + function.path))
         else:
-            last_line, extra = function.last_line, _USUAL_EXTRA_TOKENS
+            last_line, extra = function.last_line, _USUAL_EXTRA_TOKENS * (2 if function.private else 1)
         return min((ends[last_line] - ends[function.first_line - 1]) // _CHARACTERS_PER_TOKEN + extra, budget)
 
     def _find_line_ends(self, path: str) -> list[int]:

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from pytest_llmgen._python.context.summaries import header
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.index import FunctionNode
 
@@ -85,6 +86,7 @@ class Excerpt:
         inline = bool(lines[first.lineno - 1].encode()[: first.col_offset].strip())
         body_line = last_line + 1 if inline else _first_line(first)
         self._head = text(first_line, body_line - 1)
+        self._short_head = header(function) + (" ..." if inline else "")
         self._docstring: list[str] = []
         self._indent = "    " if inline else _indent(lines[first.lineno - 1]).removeprefix(margin)
         if not inline and ast.get_docstring(function) is not None:
@@ -106,16 +108,22 @@ class Excerpt:
 
     def declaration(self, characters: int) -> str:
         """The signature and the docstring, without the body."""
-        room = characters - _size(self._head)
-        return "\n".join([*self._head, *self._short_docstring(room), f"{self._indent}..."])
+        head = self._head_within(characters * 2 // 3)
+        room = characters - _size(head)
+        return "\n".join([*head, *self._short_docstring(room), f"{self._indent}..."])
 
     def render(self, focus: Collection[int], characters: int) -> str:
         body = [unit.text for unit in self._units]
-        room = characters - _size(self._head)
+        head = self._head_within(max(characters - _size(body), characters // 2))
+        room = characters - _size(head)
         docstring = self._short_docstring(max(room - _size(body), room * 2 // 5))
         if _size(body) > room - _size(docstring):
             body = self._around(sorted(focus), room - _size(docstring))
-        return "\n".join([*(line[:_LONG_LINE] for line in self._head), *docstring, *body])
+        return "\n".join([*head, *docstring, *body])
+
+    def _head_within(self, room: int) -> list[str]:
+        """A command's decorators, or a hundred parameters, can outweigh its body."""
+        return self._head if _size(self._head) <= room else [self._short_head]
 
     def _short_docstring(self, room: int) -> list[str]:
         lines = [
@@ -188,6 +196,8 @@ def _with_headers(unit: _Unit) -> list[_Unit]:
 
 def _shortened(text: str) -> str:
     lines = [line if len(line) <= _LONG_LINE else f"{line[:_LONG_LINE]}..." for line in text.split("\n")]
+    while len(lines) > 1 and lines[-1].lstrip().startswith("#") and MISSING not in lines[-1]:
+        lines.pop()  # it speaks of the next statement, which may be left out
     if len(lines) > _LONG_STATEMENT_LINES:
         lines[_LONG_STATEMENT_LINES - 2 : -1] = [f"{_indent(lines[1])}# ..."]
     return "\n".join(lines)

@@ -97,28 +97,38 @@ class SuiteReader:
         likely = sorted(
             (path for path in files if agreement[path] or not clues), key=lambda at: -agreement[at]
         )
+        rightful = (path for path in likely if not self._means_another(path, top, function))
         ranked = [
             (-agreement[path], top not in test.names, len(test.names), path, test.name)
-            for path in likely[:_FILES_PER_CALLER]
+            for path in islice(rightful, _FILES_PER_CALLER)
             for test in self._tests(path)
             if name in test.names
         ]
         return [ExistingTest(path, test) for *_, path, test in sorted(ranked)]
 
+    def _means_another(self, path: Path, name: str, function: Function) -> bool:
+        node = self._module(path).bindings.get(name)
+        if not isinstance(node, ast.ImportFrom):
+            return False
+        ours = (function.module, function.qualname.partition(".")[0])
+        return self._index.origin(node.module or "", name) not in (None, ours)
+
     def show_test(self, existing: ExistingTest, called: str) -> str:
         module = self._module(existing.path)
         test = next(one for one in self._tests(existing.path) if one.name == existing.name)
-        span = range(test.node.lineno, (test.node.end_lineno or 0) + 1)
-        focus = [number for number in span if called in module.lines[number - 1]][:1]
+        body = test.node.body[ast.get_docstring(test.node) is not None :] or test.node.body
+        span = range(body[0].lineno, (test.node.end_lineno or 0) + 1)
+        # The first statement is kept too, because it mostly makes the object that the call needs.
+        focus = [span[0], *islice((number for number in span if called in module.lines[number - 1]), 1)]
         marks = [f"@{clip(ast.unparse(one), _DECORATOR_CHARACTERS)}" for one in test.node.decorator_list]
-        body = Excerpt(module.lines, test.node, test.node.lineno, {}).render(focus, _TEST_CHARACTERS)
-        code = "\n".join([*marks, body])
+        excerpt = Excerpt(module.lines, test.node, test.node.lineno, {}).render(focus, _TEST_CHARACTERS)
+        code = "\n".join([*marks, excerpt])
         if owner := existing.name.rpartition(".")[0]:
             code = f"class {owner.rpartition('.')[2]}:\n{textwrap.indent(code, '    ')}"
         return "\n".join([*_imports(module, names_in(code)), code])
 
     def fixtures(self, words: Collection[str]) -> tuple[list[str], list[str]]:
-        """Short forms of the fixtures that share a word with the function, best first, and the others' names."""
+        """Short forms of the fixtures that share a name with the function, and the others' names."""
         scored = sorted((-len(names.intersection(words)), name, code) for name, code, names in self._fixtures)
         return [code for score, _, code in scored if score], [name for score, name, _ in scored if not score]
 

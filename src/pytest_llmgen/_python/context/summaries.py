@@ -1,6 +1,7 @@
 """Short forms of definitions: enough to call a function or to construct a class."""
 
 import ast
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
@@ -41,8 +42,8 @@ def signature(node: FunctionNode, *, summary: bool = True) -> str:
 
 
 def _summary(node: FunctionNode | ast.ClassDef) -> str:
-    paragraph = " ".join((ast.get_docstring(node) or "").split("\n\n")[0].split())
-    sentence = paragraph.split(". ")[0].split(" :param")[0]
+    paragraph = re.split(r"\n[\n:]", ast.get_docstring(node) or "")[0]
+    sentence = " ".join(paragraph.split()).split(". ")[0]
     return f"  # {clip(sentence, _SUMMARY_CHARACTERS)}" if sentence else ""
 
 
