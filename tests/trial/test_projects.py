@@ -80,6 +80,8 @@ def test_mock(mocker, tmp_path):
     assert os.getcwd() == "here"
 """
     assert errors(pool, source, times=2, leaks=True) == [None] * 7
+    # Installed plugins must not take the fast path away from a plain function.
+    assert errors(pool, "import sys\ndef test_it(): assert '_pytest' not in str(sys._getframe(1))") == [None]
     assert pool.verify({tmp_path / "tests/generated/test_a.py": source}, 1) == {}
     pool.close()
     assert sorted(os.listdir(tmp_path)) == ["keep", "pytest.ini", "run.log"]

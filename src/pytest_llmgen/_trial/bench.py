@@ -20,7 +20,7 @@ from pytest_llmgen._trial.environment import scratch_folder
 from pytest_llmgen._trial.guard import Guard, Stopped
 from pytest_llmgen._trial.leaks import LeakWatch
 from pytest_llmgen._trial.protocol import CANDIDATE_MODULE, Run
-from pytest_llmgen._trial.runner import Phase, Runner
+from pytest_llmgen._trial.runner import Phase, Runner, is_idle
 from pytest_llmgen._trial.scratch import Scratch
 from pytest_llmgen._trial.streams import Streams
 from pytest_llmgen._trial.wire import Assignment, Pulse
@@ -195,7 +195,7 @@ class TrialBench:
         """What the project's own fixtures do is not held against a candidate."""
         module = getattr(definition.func, "__module__", None) or ""
         code = getattr(definition.func, "__code__", None)
-        if module.startswith(("_pytest.", "pytest_asyncio.", "anyio.")) or not self.guard.active:
+        if module.startswith(("_pytest.", "pytest_asyncio.", "anyio.")) or is_idle(definition):
             return _NOTHING
         if code and os.path.dirname(code.co_filename) == str(self.launch.out) and "conftest" not in module:
             return _NOTHING
