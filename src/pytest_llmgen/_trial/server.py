@@ -3,6 +3,7 @@
 import contextlib
 import faulthandler
 import gc
+import importlib
 import os
 import pickle
 import queue
@@ -79,6 +80,8 @@ class Server:
         with warnings.catch_warnings(action="ignore"):
             job: Job[Any] = pickle.loads(payload)
             job.prepare()
+            if "numpy" in sys.modules:  # it loads this on first use, too late to be seeded
+                importlib.import_module("numpy.random")
         self._bench.scratch.adopt()
         if len(sys.modules) != self._module_count or self._listener:
             self._bench.take_baseline()
