@@ -161,7 +161,7 @@ class Finding:
     message: str
     reproduction: str
     calls: tuple[str, ...] = ()
-    """The calls that show it. No kept test may repeat them."""
+    """The calls that show it. No kept test may repeat all of them."""
     suspects: tuple[str, ...] = ()
     """Other functions that ran in the reproduction and so may hold the bug."""
 
@@ -227,6 +227,14 @@ class Effort:
     explored_inputs: int = 0
     mutant_runs: int = 0
     mutant_seconds: float = 0.0
+
+    def __add__(self, other: "Effort") -> "Effort":
+        return Effort(
+            self.candidates + other.candidates,
+            self.explored_inputs + other.explored_inputs,
+            self.mutant_runs + other.mutant_runs,
+            self.mutant_seconds + other.mutant_seconds,
+        )
 
 
 @dataclass(frozen=True)

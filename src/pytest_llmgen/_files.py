@@ -19,3 +19,10 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def ignored_folder(folder: Path) -> Path:
+    """Make a folder that git leaves out, whatever the project's own .gitignore says."""
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", b"*\n")
+    return folder

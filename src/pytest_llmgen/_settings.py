@@ -47,6 +47,7 @@ class Settings:
     skip: frozenset[Step] = frozenset()
     oracle: Literal["observed", "predicted"] = "observed"
     allow: Allowances = Allowances()
+    keep_env: tuple[str, ...] = ()
     allow_private: bool = True
     dismiss: frozenset[str] = frozenset()
     trial_seconds: float = 5.0

@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 from pytest_llmgen._domain import Reply, Request
-from pytest_llmgen._files import write_atomically
+from pytest_llmgen._files import ignored_folder, write_atomically
 
 _FORMAT = 1
 
@@ -33,9 +33,7 @@ class ReplyCache:
     def put(self, request: Request, reply: Reply) -> None:
         # A reply that cannot be stored is still good for this run.
         with contextlib.suppress(OSError):
-            ignore = self._folder / ".gitignore"
-            if not ignore.exists():
-                write_atomically(ignore, b"*\n")
+            ignored_folder(self._folder)
             write_atomically(self._path(request), json.dumps(_entry(reply.text, reply.cut_off)).encode())
 
     def _path(self, request: Request) -> Path:

@@ -48,3 +48,11 @@ class Suite:
     """How the project runs `async def` tests: by a mark, with no mark ("auto"), or not at all."""
     markers: Mapping[str, str] = field(default_factory=dict)
     """Registered marks, with their descriptions."""
+
+    @property
+    def test_prefix(self) -> str:
+        """How a function's name must start for pytest to collect it."""
+        prefixes = [pattern.rstrip("*") for pattern in self.python_functions]
+        if any("test_".startswith(prefix) for prefix in prefixes):
+            return "test_"
+        return next((prefix.rstrip("_") + "_" for prefix in prefixes if prefix.isidentifier()), "test_")

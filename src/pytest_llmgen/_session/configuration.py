@@ -50,6 +50,7 @@ def read_settings(config: pytest.Config, scope: Scope) -> Settings:
         "oracle": value("oracle").choice(choices["oracle"]),
         "allow": _allowances(value("allow")),
         "allow_private": not value("no-private").switch(),
+        "keep_env": tuple(value("keep-env").words()),
         "dismiss": frozenset(value("dismiss").words()),
         "trial_seconds": value("trial-seconds").number(),
         "trial_memory_mb": value("trial-memory").count(),

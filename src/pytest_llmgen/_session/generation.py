@@ -82,10 +82,7 @@ class Generation:
                 importability = Importability(index, self._start.sys_path_with_conftests)
                 targets = self._find_gaps(index, importability)
                 suite = describe_suite(late.nearest_folder(session), history)
-                branch = self.report.coverage.branch
-                language = PythonLanguage(
-                    self._settings, index, suite, self._launch(importability), branch=branch
-                )
+                language = PythonLanguage(self._settings, index, suite, self._launch(importability))
                 stack.callback(self._close, language)
                 if self._settings.dry_run:
                     self._plan(language, targets)
@@ -149,6 +146,7 @@ class Generation:
             allow=settings.allow,
             seconds=settings.trial_seconds,
             memory_mb=settings.trial_memory_mb,
+            keep_env=settings.keep_env,
         )
 
     def _plan(self, language: PythonLanguage, targets: Sequence[Target]) -> None:

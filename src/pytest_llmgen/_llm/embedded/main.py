@@ -29,6 +29,7 @@ class _UsersStderr(io.TextIOBase):
 
 def main() -> None:
     channel = Channel()
+    os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
     try:
         scheduler = _load(channel)
     except Exception as error:  # The hub, the disk and the runtime each have errors of their own.

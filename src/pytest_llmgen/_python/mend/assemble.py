@@ -13,7 +13,7 @@ from pytest_llmgen._python.mend.imports import (
     is_placeholder,
     single_imports,
 )
-from pytest_llmgen._python.mend.limits import Unfit
+from pytest_llmgen._python.mend.limits import MAX_HELPERS, Unfit
 from pytest_llmgen._python.mend.patches import patches
 from pytest_llmgen._python.mend.plugins import does_nothing, fit_fixture
 from pytest_llmgen._python.mend.project import Home
@@ -71,6 +71,35 @@ def hoist_imports(test: TestDef) -> dict[str, list[ast.stmt]]:
     return hoisted
 
 
+def unshadow(test: TestDef) -> None:
+    """`field = field(...)` fails inside a function, so the variable gets another name."""
+    seen = set(parameters(test))
+    for at, node in enumerate(test.body):
+        match node:
+            case ast.Assign([ast.Name(name) as target], ast.Call(ast.Name(called))) if (
+                name == called and name not in seen
+            ):
+                target.id = f"the_{name}"
+                for later in test.body[at + 1 :]:
+                    rename(later, name, target.id)
+        seen.update(bindings(node))
+
+
+def _merge_imports(tree: ast.Module) -> None:
+    body = tree.body[:1]
+    for node in tree.body[1:]:
+        last = body[-1]
+        if (
+            isinstance(node, ast.ImportFrom)
+            and isinstance(last, ast.ImportFrom)
+            and node.module == last.module
+        ):
+            last.names += node.names
+        else:
+            body.append(node)
+    tree.body = body
+
+
 def qualify_pytest(block: Block) -> None:
     """Later steps know `pytest.raises` only by that name."""
     names = {name: full for name, full in imported_names(block.body).items() if full in _QUALIFIED}
@@ -119,6 +148,7 @@ class Assembly:
         tree = ast.Module([*map(clone, self._block.future), *ordered, *helpers, test], [])
         self._correct_inner_names(tree)
         prune(tree)
+        _merge_imports(tree)
         return tree
 
     def _supply(self, node: ast.stmt, *, is_test: bool) -> None:
@@ -176,10 +206,14 @@ class Assembly:
             raise Unfit(Rejection.FAILED, "write a plain pytest function, with no `self`")
         else:
             raise Unfit(
-                Rejection.FAILED, f"`{name}` is not defined; define it, or import it from where it lives"
+                Rejection.FAILED,
+                f"`{name}` is not defined; define it, or import it from where it lives",
+                name=name,
             )
 
     def _add_helper(self, node: ast.stmt, *, as_fixture: bool = False) -> None:
+        if len(self._helpers) > MAX_HELPERS:
+            raise Unfit(Rejection.UNMERGEABLE, "the test needs too many helpers; write a short one")
         if node not in self._helpers:
             helper = self._helpers[node] = clone(node)
             if isinstance(helper, TestDef):

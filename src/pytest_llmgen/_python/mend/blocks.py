@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from pytest_llmgen._python.case import TestDef, is_check
 from pytest_llmgen._python.mend.classes import flatten, is_test, is_test_class, plain_asserts, surround
-from pytest_llmgen._python.mend.imports import single_imports
+from pytest_llmgen._python.mend.imports import imported_names, single_imports
+from pytest_llmgen._python.mend.limits import MAX_HELPERS
+from pytest_llmgen._python.mend.patches import mend_patch
 from pytest_llmgen._python.mend.plugins import does_nothing, is_autouse
 from pytest_llmgen._python.mend.project import Project
 from pytest_llmgen._python.mend.pruning import changed_names
@@ -24,6 +26,7 @@ from pytest_llmgen._python.mend.syntax import (
     parameters,
     reads,
     rename,
+    rewrite_body,
     text_of,
     walk_scope,
 )
@@ -105,6 +108,7 @@ def sort_block(
     _rename_lookalikes(nodes)
     functions: dict[str, ast.stmt] = {node.name: node for node in nodes if isinstance(node, TestDef)}
     script = _script(nodes, function) if is_reply else None
+    imported = {name for name, path in imported_names(nodes).items() if project.owns(path)}
     block = Block(earlier, script, stars=list(earlier.stars) if earlier else [])
     for node in nodes:
         if isinstance(node, ast.ImportFrom) and node.module == "__future__":
@@ -113,7 +117,12 @@ def sort_block(
             block.stars.append(node.module or "")
         elif isinstance(node, (Import, Definition, _ASSIGNMENTS, ast.Expr, ast.For)):
             if isinstance(node, TestDef):
-                _prepare(node, functions, function)
+                if is_reply:
+                    _drop_pasted(node, project, function)
+                    node.body = rewrite_body(node.body, lambda inner: mend_patch(inner, imported)) or [
+                        ast.Pass()
+                    ]
+                _prepare(node, functions)
                 if is_autouse(node) and not does_nothing(node):
                     block.autouse.append(node.name)
             block.add(node)
@@ -122,7 +131,7 @@ def sort_block(
     return block
 
 
-def _prepare(node: TestDef, functions: dict[str, ast.stmt], function: Function) -> None:
+def _prepare(node: TestDef, functions: dict[str, ast.stmt]) -> None:
     if decorator := fixture_decorator(node):
         alias = text_of(keyword(decorator, "name")) or ""
         node.name = alias if alias.isidentifier() else node.name
@@ -130,9 +139,6 @@ def _prepare(node: TestDef, functions: dict[str, ast.stmt], function: Function) 
         if "self" in parameters(node) or "self" in reads(node):  # A method that came without its class.
             node.body = plain_asserts(node.body)
             drop_parameters(node, ["self"])
-        target = function.qualname.partition(".")[0]
-        node.body = [part for part in node.body if not (isinstance(part, Definition) and part.name == target)]
-        node.body = node.body or [ast.Pass()]
         before, after = (
             [functions[name] for name in names if name in functions] for names in (_SET_UP, _TEAR_DOWN)
         )
@@ -174,6 +180,17 @@ def _is_pasted(node: ast.stmt, project: Project, function: Function) -> bool:
     return real is not None
 
 
+def _drop_pasted(test: TestDef, project: Project, function: Function) -> None:
+    """Inside a test, a function with another of the project's names is more likely a stand-in."""
+    target = function.qualname.partition(".")[0]
+    test.body = [
+        node
+        for node in test.body
+        if not (isinstance(node, ast.ClassDef) or getattr(node, "name", "") == target)
+        or not _is_pasted(node, project, function)
+    ]
+
+
 def _rename_lookalikes(nodes: list[ast.stmt]) -> None:
     """pytest would collect a helper that is named like a test."""
     definitions = [node for node in nodes if isinstance(node, Definition)]
@@ -188,9 +205,10 @@ def _rename_lookalikes(nodes: list[ast.stmt]) -> None:
     }
     if unchecked:
         names |= unchecked & reads(*definitions)
-    for name in sorted(names):
+    taken = set(bindings(*nodes))
+    for name in sorted(names)[:MAX_HELPERS]:
         new = re.sub("^[Tt]est", "Sample" if name[0] == "T" else "sample", name)
-        while new in bindings(*nodes):
+        while new in taken:
             new += "_"
         for node in nodes:
             rename(node, name, new, in_strings=True)

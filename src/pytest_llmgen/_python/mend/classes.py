@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from pytest_llmgen._python.case import TestDef
 from pytest_llmgen._python.mend.idioms import is_noise
+from pytest_llmgen._python.mend.limits import MAX_CASES, MAX_HELPERS
 from pytest_llmgen._python.mend.syntax import (
     add_parameter,
     assignment,
@@ -78,7 +79,7 @@ def flatten(node: ast.ClassDef, classes: Mapping[str, ast.ClassDef]) -> list[ast
                 members[name] = _joined(members.get(name), member)
     around = [member for member in members.values() if _is_autouse(member)]
     result: list[ast.stmt] = []
-    for member in node.body:
+    for member in node.body[: MAX_CASES + MAX_HELPERS]:
         if (
             isinstance(member, TestDef)
             and member not in around

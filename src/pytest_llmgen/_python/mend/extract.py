@@ -12,7 +12,7 @@ from pytest_llmgen._python.mend.syntax import children, commented, parse
 
 _THINK_START = re.compile(r"^[ \t]*<think(?:ing)?>", re.MULTILINE)
 _THINK_END = re.compile(r"^[ \t]*</think(?:ing)?>|</think(?:ing)?>[ \t]*(?=$|```)", re.MULTILINE)
-_FENCE = re.compile(r"(?:```|~~~)[^`'\"]*$|</?(?:code|pre|python)>\s*$")
+_FENCE = re.compile(r"(?:```|~~~)[^`~'\"]*$|</?(?:code|pre|python)>\s*$")
 _CONTINUATION = re.compile(r"[)\]}#]|(?:else|elif|except|finally)\b")
 _DEFINITION = re.compile(r"(?:async def|def|class) +(\w+)")
 _UNPRINTABLE = re.compile("[\0\ufeff\ud800-\udfff]")
@@ -42,10 +42,7 @@ def find_code(text: str, *, cut_off: bool) -> Code:
 
 def read(source: str) -> list[ast.stmt]:
     """Parse, and give each statement the comments above and beside it."""
-    try:
-        tree = parse(source)
-    except (RecursionError, MemoryError, ValueError) as error:
-        raise SyntaxError("too deeply nested") from error
+    tree = parse(source)
     level: list[ast.AST] = [tree]
     for _ in range(MAX_NESTING):
         level = [child for node in level for child in children(node)]

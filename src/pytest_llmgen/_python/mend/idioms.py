@@ -2,15 +2,22 @@
 
 import ast
 import builtins
+from collections import Counter
+from collections.abc import Iterator, Set
 
 from pytest_llmgen._python.case import Mark, TestDef, is_check, is_expectation, set_mark, statements
 from pytest_llmgen._python.mend.syntax import (
+    Definition,
+    bindings,
     callee,
     comment_of,
     commented,
     dotted,
     expression,
+    fingerprint,
+    is_constant,
     is_literal,
+    parameters,
     reads,
     rewrite_body,
     substitute,
@@ -29,7 +36,9 @@ _MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.Gt: ast.Lt,
     ast.GtE: ast.LtE,
 }
+_MAX_LEADING = 20
 _BUILTINS = frozenset(vars(builtins))
+_INSPECTORS = frozenset({"bool", "dict", "float", "int", "isinstance", "len", "list", "str", "tuple", "type"})
 
 
 def tidy(test: TestDef) -> None:
@@ -45,7 +54,29 @@ def tidy(test: TestDef) -> None:
 
 def simplify_checks(test: TestDef) -> None:
     """For after values were put in place of names."""
-    test.body = rewrite_body(test.body, _simplified) or [ast.Pass()]
+    bound = Counter([*bindings(*test.body), *parameters(test)])
+    constants = [node for node in test.body if isinstance(node, ast.Assign) and is_constant(node.value)]
+    fixed = _INSPECTORS - bound.keys() | {name for name in bindings(*constants) if bound[name] == 1}
+    if any(isinstance(node, Definition) for node in test.body):  # It may rebind them, with `nonlocal`.
+        fixed -= bound.keys()
+    body = rewrite_body(test.body, lambda node: _simplified(node, fixed))
+    if body and isinstance(body[-1], ast.Expr) and callee(body[-1].value) == "monkeypatch.undo":
+        body.pop()
+    test.body = list(_without_repeats(body)) or [ast.Pass()]
+
+
+def _without_repeats(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """A check says nothing new until something has run."""
+    seen: set[str] = set()
+    for node in body:
+        if isinstance(node, ast.Assert) and not _does_work(node) and "next" not in reads(node):
+            text = fingerprint(node)
+            if text in seen:
+                continue
+            seen.add(text)
+        else:
+            seen.clear()
+        yield node
 
 
 def is_noise(node: ast.stmt) -> bool:
@@ -140,33 +171,39 @@ def _as_raises(node: ast.Try, handler: ast.ExceptHandler) -> list[ast.stmt] | No
 
 
 def _mark_checks(test: TestDef, fallback: str) -> None:
-    leading: list[str] = []
+    leading: list[ast.stmt] = []
+    checked = False
     for node in statements(test):
         if not is_check(node):
-            leading.append(comment_of(node))
+            leading = [node] if checked else [*leading, node]
+            checked = False
             continue
-        own = [comment_of(node)]
-        if isinstance(node, ast.With):
-            own += map(comment_of, node.body)
-        words = list(filter(None, own)) or list(filter(None, leading)) or [fallback]
-        if isinstance(node, ast.With):
-            for inner in node.body:
-                commented(inner)
+        inside = node.body if isinstance(node, ast.With) else []
+        words = list(filter(None, map(comment_of, (node, *inside))))
+        for inner in inside:
+            commented(inner)
+        before = [step for step in leading[-_MAX_LEADING:] if comment_of(step)]
+        # Statements also lead up to each later check of what they produced.
+        if checked and before and not reads(node).intersection(bindings(*leading[-_MAX_LEADING:])):
+            before = []
+        words = [text for text in map(comment_of, before) if not words or "docs:" in text] + words or [
+            fallback
+        ]
         if isinstance(node, ast.Assert) and node.msg:
-            words += [" ".join(filter(None, map(text_of, walk(node.msg))))]
+            words.append(" ".join(filter(None, map(text_of, walk(node.msg)))))
             node.msg = None
         set_mark(node, Mark(quote="\n".join(filter(None, words))))
-        leading = []
+        checked = True
 
 
-def _simplified(node: ast.stmt) -> list[ast.stmt]:
+def _simplified(node: ast.stmt, fixed: Set[str]) -> list[ast.stmt]:
     if isinstance(node, ast.Pass):
         return []
     if not isinstance(node, ast.Assert):
         return [node]
     result: list[ast.stmt] = []
     for condition in _conjuncts(node.test):
-        if not _is_vacuous(condition):
+        if not _is_vacuous(condition, fixed):
             check = ast.Assert(condition)
             vars(check).update(vars(node), test=_conventional(condition))
             result.append(check)
@@ -179,21 +216,19 @@ def _conjuncts(condition: ast.expr) -> list[ast.expr]:
     return [condition]
 
 
-def _is_vacuous(condition: ast.expr) -> bool:
+def _is_vacuous(condition: ast.expr, fixed: Set[str]) -> bool:
     match condition:
         case ast.Constant(value):
             return bool(value)  # `assert False` marks a path that must not be taken.
-        case ast.BoolOp(ast.Or(), values) if any(map(_is_vacuous, values)):
+        case ast.BoolOp(ast.Or(), values) if any(_is_vacuous(value, fixed) for value in values):
             return not _does_work(condition)
-        case ast.Compare(ast.Name(left), [ast.Eq() | ast.Is()], [ast.Name(right)]) if left == right:
-            return True
         case ast.Compare(left, [ast.Eq() | ast.Is()], [right]) if dotted(left) and dotted(left) == dotted(
             right
         ):
             return True
         case ast.Call(ast.Name("isinstance"), [ast.Name(), ast.Name("object")]):
             return True
-    return reads(condition) <= _BUILTINS
+    return reads(condition) <= fixed
 
 
 def _conventional(condition: ast.expr) -> ast.expr:

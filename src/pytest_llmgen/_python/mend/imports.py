@@ -171,7 +171,9 @@ class Importer:
         if name in sys.stdlib_module_names and name not in _NEVER_MEANT:
             return Home(name)
         raise Unfit(
-            Rejection.FAILED, f"the project defines no `{name}`; use only names that its source shows"
+            Rejection.FAILED,
+            f"the project defines no `{name}`; use only names that its source shows",
+            name=name,
         )
 
     def _unavailable(self, module: str) -> Unfit:

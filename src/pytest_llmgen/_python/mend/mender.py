@@ -1,30 +1,42 @@
 """The steps from a reply to its cases, in order."""
 
 import ast
-import tokenize
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from pytest_llmgen._domain import Rejected, Rejection
 from pytest_llmgen._python.case import Case, Origin, TestDef
 from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.mend.assemble import Assembly, hoist_imports, qualify_pytest
+from pytest_llmgen._python.mend.assemble import Assembly, hoist_imports, qualify_pytest, unshadow
 from pytest_llmgen._python.mend.blocks import Block, sort_block
 from pytest_llmgen._python.mend.classes import is_test, is_test_class
 from pytest_llmgen._python.mend.environment import Environment
 from pytest_llmgen._python.mend.extract import find_code, read
 from pytest_llmgen._python.mend.idioms import simplify_checks, tidy
 from pytest_llmgen._python.mend.imports import Importer
-from pytest_llmgen._python.mend.limits import MAX_CASES, MAX_REPLY_CHARS, Unfit
+from pytest_llmgen._python.mend.limits import MAX_CASES, MAX_REPLY_CHARS, MAX_STATEMENTS, Unfit
 from pytest_llmgen._python.mend.plugins import drop_marks, fit_async, replace_mocker
 from pytest_llmgen._python.mend.project import Project, absolute
 from pytest_llmgen._python.mend.pruning import drop_dead_code
 from pytest_llmgen._python.mend.split import split
-from pytest_llmgen._python.mend.syntax import Definition, Import, clone, dotted, is_constant, reads, walk
+from pytest_llmgen._python.mend.syntax import (
+    Definition,
+    Import,
+    clone,
+    dotted,
+    is_constant,
+    mentions,
+    parse,
+    reads,
+    walk,
+)
 from pytest_llmgen._python.mend.tables import expand
 from pytest_llmgen._python.mend.vet import private_name, vet, vet_source
+from pytest_llmgen._python.parsing import Unreadable, read_source
 from pytest_llmgen._python.source import Function, Suite
 
 
@@ -62,9 +74,8 @@ class Mender:
         """One test of the user's suite, `test_x` or `TestY.test_x`, or nothing if it can't stand alone."""
         path = self._root / path
         try:
-            with tokenize.open(path) as file:
-                nodes = read(file.read())
-        except (OSError, SyntaxError, ValueError):
+            nodes = read(read_source(path))
+        except (Unreadable, SyntaxError):
             return ()
         package = ".".join(reversed([folder.name for folder in _packages_around(path)]))
         for node in walk(*nodes):
@@ -75,7 +86,7 @@ class Mender:
         return _collect(self._block_results(block, function, importer, "suite")).cases
 
     def touches_private(self, case: Case) -> bool:
-        return private_name(ast.parse(case.source)) is not None
+        return private_name(parse(case.source)) is not None
 
     def _results(
         self, blocks: list[list[ast.stmt]], function: Function, origin: Origin
@@ -92,17 +103,36 @@ class Mender:
         qualify_pytest(block)
         for written in block.tests:
             test = clone(written)
+            del test.body[MAX_STATEMENTS:]
             hoisted = hoist_imports(test)
+            unshadow(test)
+            assembly = partial(Assembly, block, written, hoisted, importer, self._suite)
             try:
                 for part in self._parts(test, written, block, function):
                     named = part is test and written is not block.script
-                    try:
-                        assembly = Assembly(block, written, hoisted, importer, self._suite)
-                        yield self._case(part, assembly, function, origin, named=named)
-                    except Unfit as unfit:
-                        yield Rejected(unfit.reason, unfit.detail, _shown(part))
+                    yield from self._part_results(part, assembly, function, origin, named=named)
             except Unfit as unfit:
                 yield Rejected(unfit.reason, unfit.detail, _shown(written))
+
+    def _part_results(
+        self,
+        test: TestDef,
+        assembly: Callable[[], Assembly],
+        function: Function,
+        origin: Origin,
+        *,
+        named: bool,
+    ) -> Iterator[Case | Rejected]:
+        try:
+            yield self._case(clone(test), assembly(), function, origin, named=named)
+        except Unfit as unfit:
+            yield Rejected(unfit.reason, unfit.detail, _shown(test))
+            # What comes before a made-up name may be a good test by itself.
+            end = next((at for at, node in enumerate(test.body) if unfit.name in reads(node)), 0)
+            if end and mentions(*test.body[:end]) & set(function.qualname.split(".")):
+                del test.body[end:]
+                with suppress(Unfit):
+                    yield self._case(test, assembly(), function, origin, named=False)
 
     def _parts(self, test: TestDef, written: TestDef, block: Block, function: Function) -> Iterator[TestDef]:
         def constant(name: str) -> ast.expr | None:
@@ -121,6 +151,7 @@ class Mender:
         drop_marks(test, self._suite)
         tidy(test)
         for row in expand(test, constant):
+            del row.body[MAX_STATEMENTS:]
             simplify_checks(row)
             drop_dead_code(row)
             yield from split(

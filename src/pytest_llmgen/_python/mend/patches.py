@@ -1,7 +1,7 @@
 """Find what a test replaces, however it does that."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 
 from pytest_llmgen._python.case import called_name
@@ -68,3 +68,15 @@ def _by_call(call: ast.Call, imported: Mapping[str, str]) -> Iterator[Patch]:
         yield Patch(
             f"{owner}.{attribute}", undone, value=call.args[2] if call.args[2:] else keyword(call, "new")
         )
+
+
+def mend_patch(node: ast.stmt, imported: Set[str]) -> list[ast.stmt]:
+    """Correct `monkeypatch.setattr("module", "name", value)`, and drop a patch of a name with itself."""
+    match node:
+        case ast.Expr(ast.Call(func, args) as call) if dotted(func) == "monkeypatch.setattr" and args[1:]:
+            if len(args) == 3 and text_of(args[0]) and text_of(args[1]):
+                call.args = [ast.Constant(f"{text_of(args[0])}.{text_of(args[1])}"), args[2]]
+            value = dotted(call.args[-1])
+            if value in imported and (text_of(call.args[-2]) or "").rpartition(".")[2] == value:
+                return []
+    return [node]

@@ -3,7 +3,6 @@
 import ast
 import re
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
 from pytest_llmgen._python.case import TestDef, called_name
 from pytest_llmgen._python.index import SourceIndex
@@ -18,6 +17,7 @@ from pytest_llmgen._python.mend.syntax import (
     stores,
     walk,
 )
+from pytest_llmgen._python.parsing import Unreadable, parse, read_source
 
 MUTATORS = frozenset(
     {
@@ -80,7 +80,6 @@ class Project:
     def __init__(self, index: SourceIndex) -> None:
         self._index = index
         self.packages = frozenset(module.partition(".")[0] for module in index.modules)
-        self._import_roots = sorted({_import_root(module, path) for module, path in index.modules.items()})
         self._paths: dict[str, str | None] = dict(index.modules)
         self._namespaces: dict[str, Namespace] = {}
         self._definers: dict[str, list[str]] = {}
@@ -126,10 +125,16 @@ class Project:
         )
 
     def public(self, home: Home) -> Home:
-        """A public module that offers the same thing, if this one is private."""
-        if not home.name or not self.owns(home.module) or not is_private(home.module):
+        """The usual way to import the same thing, so that all tests agree, and a public one if any is."""
+        if not home.name or not self.owns(home.module):
             return home
         origin = self.origin(home.module, home.name)
+        if origin and origin.module in self._index.modules:
+            usual = Home(*self._index.public_name(origin.module, origin.name))
+            if not is_private(usual.dotted) and (usual.name == home.name or is_private(home.dotted)):
+                return usual
+        if not is_private(home.module):
+            return home
         parts = home.module.split(".")
         for package in (".".join(parts[:length]) for length in range(1, len(parts))):
             if origin and not is_private(package) and self.origin(package, home.name) == origin:
@@ -178,7 +183,7 @@ class Project:
     def _search(self, module: str) -> str | None:
         if len(module) > 200 or not all(part.isidentifier() for part in module.split(".")):
             return None
-        for root in self._import_roots:
+        for root in self._index.import_roots:
             base = self._index.root / root / module.replace(".", "/")
             native = [path for end in ("so", "pyd") for path in base.parent.glob(f"{base.name}.*{end}")]
             for path in (base / "__init__.py", base.with_suffix(".py"), base, *native):
@@ -194,15 +199,9 @@ class Project:
         try:
             if module in self._index.modules:
                 return self._index.tree(path).body
-            return ast.parse((self._index.root / path).read_bytes()).body
-        except (SyntaxError, ValueError, OSError):
+            return parse(read_source(self._index.root / path)).body
+        except Unreadable:
             return []
-
-
-def _import_root(module: str, path: str) -> str:
-    file = PurePosixPath(path)
-    depth = module.count(".") + (file.name == "__init__.py")
-    return str(file.parents[min(depth, len(file.parents) - 1)])
 
 
 def _nearest(modules: list[str], near: str) -> str:

@@ -1,6 +1,7 @@
 """Split a test into parts that share no object, each with just the set-up that it needs."""
 
 import ast
+from collections import Counter
 from collections.abc import Set
 
 from pytest_llmgen._python.case import TestDef, is_check
@@ -8,6 +9,7 @@ from pytest_llmgen._python.mend.syntax import (
     Definition,
     bindings,
     clone,
+    fingerprint,
     is_constant,
     is_pure,
     mentions,
@@ -41,7 +43,7 @@ def split(test: TestDef, *, subjects: Set[str], shared: Set[str], stateful: Set[
         nodes = [body[at] for at in positions]
         has_check = any(is_check(node) for node in walk_scope(*nodes) if isinstance(node, ast.stmt))
         if has_check or mentions(*nodes) & subjects:
-            parts.setdefault("".join(map(ast.dump, nodes)), nodes)
+            parts.setdefault(fingerprint(*nodes), nodes)
         elif not all(isinstance(node, ast.Assign) and is_pure(node.value) for node in nodes):
             return [test]  # It is there for its effect on the others.
     if len(slices) < 2 or not parts:
@@ -57,7 +59,7 @@ def split(test: TestDef, *, subjects: Set[str], shared: Set[str], stateful: Set[
 
 def _slices(body: list[ast.stmt], shared: Set[str]) -> list[list[int]] | None:
     """Statements that touch the same object are one group. Constants and definitions are copied."""
-    local = bindings(*body)
+    local = Counter(bindings(*body))
     group = list(range(len(body)))
     copied: dict[int, set[int]] = {}
     sources: list[set[int]] = []
@@ -76,7 +78,7 @@ def _slices(body: list[ast.stmt], shared: Set[str]) -> list[list[int]] | None:
         used = reads(node)
         bound = set(bindings(node))
         if any(isinstance(part, ast.Lambda | Definition) for part in nodes) and any(
-            local.count(name) > 1 or name not in binder for name in used.intersection(local) - bound
+            local[name] > 1 or name not in binder for name in used.intersection(local) - bound
         ):
             return None  # A closure sees later bindings too.
         if not isinstance(node, Definition):

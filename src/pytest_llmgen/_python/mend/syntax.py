@@ -2,17 +2,16 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from pytest_llmgen._python.case import TestDef
+from pytest_llmgen._python.parsing import Unreadable, compiling
 
 Node = TypeVar("Node", bound=ast.AST)
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 
-_FILENAME = "<llmgen reply>"
 _COMMENT = "llmgen_comment"
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _CONSTANT_PARTS = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.operator, ast.unaryop)
@@ -22,19 +21,22 @@ _PURE_CALLS = {"Mock", "MagicMock", "AsyncMock", "object", "dict", "list", "set"
 
 
 def parse(source: str, version: tuple[int, int] | None = None) -> ast.Module:
-    # A bad escape warns, or fails under `-W error`. `catch_warnings` is not thread-safe.
-    module = warnings.filters[0][3] if warnings.filters else None
-    if getattr(module, "pattern", None) != _FILENAME:
-        warnings.filterwarnings("ignore", module=_FILENAME)
-    return ast.parse(source, _FILENAME, feature_version=version)
+    try:
+        with compiling():
+            return ast.parse(source, feature_version=version)
+    except Unreadable as error:
+        cause = error.__cause__
+        raise (cause if isinstance(cause, SyntaxError) else SyntaxError(f"it {error}")) from None
 
 
 def statement(source: str) -> ast.stmt:
-    return ast.parse(source).body[0]
+    return parse(source).body[0]
 
 
 def expression(source: str) -> ast.expr:
-    return ast.parse(source, mode="eval").body
+    node = statement(source)
+    assert isinstance(node, ast.Expr)
+    return node.value
 
 
 def function_def(name: str, body: list[ast.stmt]) -> ast.FunctionDef:
@@ -133,7 +135,9 @@ def rename(root: ast.AST, old: str, new: str, *, in_strings: bool = False) -> No
         elif isinstance(node, Definition) and node.name == old:
             node.name = new
         elif in_strings and isinstance(node, ast.Constant) and isinstance(node.value, str):
-            node.value = re.sub(rf"\b{old}\b", new, node.value)
+            node.value = re.sub(rf"\b{old}\b", new, node.value).replace(f"_{old.lower()}", f"_{new.lower()}")
+        elif in_strings and isinstance(node, ast.Attribute):  # Code may derive a name from a class's.
+            node.attr = node.attr.replace(f"_{old.lower()}", f"_{new.lower()}")
 
 
 def comment_of(node: ast.stmt) -> str:
@@ -327,3 +331,19 @@ def stores(nodes: Iterable[ast.AST]) -> list[ast.Attribute | ast.Subscript]:
         if isinstance(node, ast.Attribute | ast.Subscript)
         and isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
     ]
+
+
+def fingerprint(*roots: ast.AST) -> str:
+    """The same for equal code. `ast.dump` would refuse a number with very many digits."""
+    return repr(
+        [
+            [type(node).__name__, *(_summary(getattr(node, name, None)) for name in node._fields)]
+            for node in walk(*roots)
+        ]
+    )
+
+
+def _summary(value: object) -> object:
+    if isinstance(value, list):
+        return [_summary(item) for item in value]
+    return hex(value) if type(value) is int else "..." if isinstance(value, ast.AST) else repr(value)

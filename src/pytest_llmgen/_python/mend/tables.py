@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_llmgen._domain import Rejection
 from pytest_llmgen._python.case import TestDef, checks
-from pytest_llmgen._python.mend.limits import MAX_CASES, Unfit
+from pytest_llmgen._python.mend.limits import MAX_CASES, MAX_STATEMENTS, MAX_UNROLLED_NODES, Unfit
 from pytest_llmgen._python.mend.syntax import (
     assignment,
     bindings,
@@ -46,6 +46,8 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], object]] = {
     ast.In: lambda a, b: a in b,
     ast.NotIn: lambda a, b: a not in b,
 }
+# A value that is used more often reads better under its name.
+_MAX_COPIES = 4
 _TYPES = {kind.__name__: kind for kind in (bool, bytes, dict, float, int, list, set, str, tuple, type)}
 
 
@@ -120,7 +122,7 @@ def _unrolled(test: TestDef, constant: Lookup) -> Iterator[TestDef]:
     body: list[ast.stmt] = []
     tables = set()
     for at, node in enumerate(test.body):
-        rows = _rounds(node, lookup) if isinstance(node, ast.For) else None
+        rows = _rounds(node, lookup) if isinstance(node, ast.For) and len(body) < MAX_STATEMENTS else None
         if isinstance(node, ast.For) and rows and not reads(*test.body[at + 1 :]) & _leaked(node, test):
             body += [part for row in rows for part in _inlined([clone(inner) for inner in node.body], row)]
             tables |= (
@@ -148,7 +150,9 @@ def _rounds(loop: ast.For, lookup: Lookup) -> list[Row] | None:
     nodes = walk_scope(*loop.body)
     if not items or loop.orelse or any(isinstance(node, ast.Break | ast.Continue) for node in nodes):
         return None
-    if len(items) > MAX_CASES or not any(isinstance(node, ast.Assert | ast.With) for node in nodes):
+    if len(items) * len(nodes) > MAX_UNROLLED_NODES or not any(
+        isinstance(node, ast.Assert | ast.With) for node in nodes
+    ):
         return None
     if isinstance(loop.target, ast.Name):
         return [{loop.target.id: item} for item in items]
@@ -172,7 +176,9 @@ def _inlined(body: list[ast.stmt], row: Row) -> list[ast.stmt]:
     uses = Counter(node.id for node in walk(*body) if isinstance(node, ast.Name))
     # An object that is used twice must stay one object.
     values = {
-        name: value for name, value in free.items() if uses[name] <= 1 or is_constant(value) or dotted(value)
+        name: value
+        for name, value in free.items()
+        if uses[name] <= 1 or dotted(value) or (uses[name] <= _MAX_COPIES and is_constant(value))
     }
     body = [rewrite(substitute(node, values), _folded) for node in body]
     return [*(assignment(name, clone(value)) for name, value in row.items() if name not in values), *body]

@@ -3,7 +3,7 @@
 import ast
 
 from pytest_llmgen._domain import Rejection
-from pytest_llmgen._python.case import TestDef, called_name
+from pytest_llmgen._python.case import TestDef, called_name, test_of
 from pytest_llmgen._python.mend.environment import Environment
 from pytest_llmgen._python.mend.imports import imported_names
 from pytest_llmgen._python.mend.limits import MAX_CASE_CHARS, MAX_LITERAL_CHARS, MAX_SLEEP_SECONDS, Unfit
@@ -21,6 +21,7 @@ from pytest_llmgen._python.mend.syntax import (
     stores,
     text_of,
     walk,
+    walk_scope,
 )
 from pytest_llmgen._python.source import Function, Suite
 
@@ -35,11 +36,12 @@ _BY_NAME = {"getattr", "hasattr", "setattr", "delattr"}
 def vet(tree: ast.Module, function: Function, project: Project, suite: Suite) -> None:
     nodes = walk(tree)
     imported = imported_names(nodes)
+    own_steps = set(walk_scope(*test_of(tree).body))
     for patch in patches(nodes, imported):
         _vet_patch(patch, nodes, function, project)
     for node in nodes:
         if isinstance(node, ast.Call):
-            _vet_call(node, spelled_out(node.func, imported))
+            _vet_call(node, spelled_out(node.func, imported), in_test=node in own_steps)
     own_fixtures = {fixture.name for fixture in suite.fixtures}
     if not any(map(project.owns, imported.values())) and not any(
         isinstance(node, TestDef) and own_fixtures.intersection(requested_fixtures(node)) & reads(*node.body)
@@ -91,15 +93,15 @@ def private_name(tree: ast.Module) -> str | None:
     return next((name for name in names if is_private(name) and name not in own), None)
 
 
-def _vet_call(call: ast.Call, name: str) -> None:
+def _vet_call(call: ast.Call, name: str, *, in_test: bool) -> None:
     if name in ("exec", "eval"):
         raise Unfit(Rejection.UNMERGEABLE, f"call the code directly, without `{name}`")
     if name in ("importlib.reload", "imp.reload"):
         raise Unfit(Rejection.PATCHES_TARGET, "do not reload modules; call the code as it is imported")
-    if name in ("time.sleep", "asyncio.sleep", "anyio.sleep") and call.args:
+    # In a helper, a long asynchronous sleep is the usual stand-in for work that gets cancelled.
+    if call.args and (name == "time.sleep" or (in_test and name in ("asyncio.sleep", "anyio.sleep"))):
         seconds = getattr(call.args[0], "value", None)
-        # A long asynchronous sleep is the usual stand-in for work that gets cancelled.
-        if isinstance(seconds, int | float) and seconds > MAX_SLEEP_SECONDS and name == "time.sleep":
+        if isinstance(seconds, int | float) and seconds > MAX_SLEEP_SECONDS:
             raise Unfit(Rejection.UNMERGEABLE, "do not sleep; pass the time in, or patch the clock")
 
 

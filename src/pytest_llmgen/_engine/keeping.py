@@ -1,0 +1,44 @@
+"""From the stock to files that are known to pass."""
+
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from pytest_llmgen._domain import Rejected, Rejection
+from pytest_llmgen._engine.language import Choice, Language, Rendering
+from pytest_llmgen._engine.selection import select
+from pytest_llmgen._engine.stock import Stock
+
+_TRIMMERS = 8
+
+
+def finish(
+    language: Language, stock: Stock, limit: int | None, written: Collection[str]
+) -> tuple[list[Choice], Rendering]:
+    """Select, trim, render and verify. A test that fails makes room for the next best, until none does.
+
+    `written` are the keys of cases that are in the files already.
+    """
+    trimmed: dict[Choice, Choice | Rejected] = {}
+    while True:
+        choices = select([test for key, test in stock.tests.items() if key not in written], limit)
+        fresh = [choice for choice in choices if choice not in trimmed]
+        with ThreadPoolExecutor(_TRIMMERS, "llmgen-trim") as trimmers:
+            trimmed.update(zip(fresh, trimmers.map(language.trim, fresh), strict=True))
+        results = {choice.test.key: trimmed[choice] for choice in choices}
+        failures = {key: result for key, result in results.items() if isinstance(result, Rejected)}
+        kept = [result for result in results.values() if isinstance(result, Choice)]
+        if not failures:
+            rendering = language.render(kept)
+            failed = language.verify(rendering) if kept else {}
+            failures = {
+                key: replace(failed[test.nodeid], code=test.code)
+                for test in rendering.tests
+                if test.nodeid in failed
+                for key in test.cases
+            }
+            if not failures:
+                stock.rejected += [Rejected(Rejection.ADDS_NOTHING)] * (len(stock.tests) - len(kept))
+                return kept, rendering
+        for key, why in failures.items():
+            stock.discard(key, why)

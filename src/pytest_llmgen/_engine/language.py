@@ -1,0 +1,153 @@
+"""What the engine needs from a programming language. Candidates and goals are opaque to the engine."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from pytest_llmgen._domain import (
+    Effort,
+    Finding,
+    Goal,
+    KeptTest,
+    Overruled,
+    Problem,
+    Rejected,
+    Reply,
+    Target,
+)
+
+
+@dataclass(frozen=True)
+class Proven:
+    """A candidate that passes, is stable and confined, and can fail."""
+
+    key: str
+    goals: frozenset[Goal]
+    """The suite's gaps that it closes."""
+    kills: frozenset[Goal]
+    runs: frozenset[str]
+    """The functions that it executes, by target name."""
+    vouches_for: frozenset[str]
+    """The functions whose documented example it is."""
+    observed: bool
+    private: bool
+    cost: float
+    """What it asks of a reader, roughly in lines."""
+    code: str
+    payload: Any = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A call that gets into some functions, and so is a place to start exploring them."""
+
+    key: str
+    reach: Mapping[str, frozenset[Goal]]
+    """By target name."""
+    private: bool
+    cost: float
+    payload: Any = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Harvest:
+    """What came of one piece of work."""
+
+    tests: tuple[Proven, ...] = ()
+    leads: tuple[Lead, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    overruled: tuple[Overruled, ...] = ()
+    rejected: tuple[Rejected, ...] = ()
+    effort: Effort = field(default_factory=Effort)
+
+    @classmethod
+    def of(cls, parts: Iterable["Harvest"]) -> "Harvest":
+        harvests = list(parts)
+        return cls(
+            tuple(test for part in harvests for test in part.tests),
+            tuple(lead for part in harvests for lead in part.leads),
+            tuple(finding for part in harvests for finding in part.findings),
+            tuple(prediction for part in harvests for prediction in part.overruled),
+            tuple(rejected for part in harvests for rejected in part.rejected),
+            sum((part.effort for part in harvests), Effort()),
+        )
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a model is told about one target."""
+
+    language: str
+    context: str
+    reply_start: str
+    """How a test of it begins, for a small model to continue."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A test to keep."""
+
+    test: Proven
+    duty: frozenset[Goal]
+    """The goals and mutants that it is kept for."""
+
+
+@dataclass(frozen=True)
+class Rendering:
+    files: Mapping[Path, bytes]
+    """Whole files, with what was in them before."""
+    tests: tuple[KeptTest, ...]
+
+
+class Language(Protocol):
+    """Methods that return a Harvest are called from many threads."""
+
+    def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
+        """Get ready to work on these. Returns them with their final goals, or a reason to skip them."""
+
+    def fingerprint(self, name: str) -> str | None:
+        """Of any function, target or not; None if it is not in the selected source."""
+
+    def mutants(self, target: Target) -> frozenset[Goal]:
+        """Those that the user's suite is known not to kill."""
+
+    def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief: ...
+
+    def brief_size(self, target: Target, tokens: int) -> int:
+        """A quick estimate, in tokens."""
+
+    def from_docs(self, target: Target) -> Harvest: ...
+
+    def from_signature(self, target: Target) -> Harvest:
+        """Calls made up from types and defaults, and leads from the user's own tests."""
+
+    def has_code(self, targets: Sequence[Target], reply: Reply) -> bool:
+        """Quick, and runs nothing."""
+
+    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Harvest: ...
+
+    def explore(
+        self, target: Target, leads: Sequence[Lead], wanted: frozenset[Goal], unreached: frozenset[Goal]
+    ) -> Harvest:
+        """`wanted` is what no public test reaches, and `unreached` what no test at all does."""
+
+    def without_observed(self, test: Proven) -> Harvest:
+        """What is left of the test without its observed values."""
+
+    def trim(self, choice: Choice) -> Choice | Rejected:
+        """The shortest form that still does its duty, proved again. Its key stays the same."""
+
+    def render(self, choices: Sequence[Choice]) -> Rendering: ...
+
+    def verify(self, rendering: Rendering) -> Mapping[str, Rejected]:
+        """Run the rendered tests in fresh processes. Returns the failures by node id."""
+
+    def tests_in(self, path: Path) -> Mapping[str, str]:
+        """A hash of each test in a written file, by name."""
+
+    def without(self, path: Path, names: Collection[str]) -> bytes | None:
+        """The file without these tests; None if no test is left."""
+
+    def hurry(self) -> None:
+        """Make work that is under way return what it has. Trimming and rendering still work."""

@@ -1,0 +1,68 @@
+"""Which targets are asked about first, and which together."""
+
+import itertools
+from collections.abc import Callable, Collection, Sequence
+from typing import Protocol
+
+from pytest_llmgen._domain import Goal, Rejected, Request, Target
+from pytest_llmgen._engine.language import Brief, Language
+
+# A gap of a line or two, with its branches. Most gaps in a mature suite are like this.
+_SMALL_GAP = 4
+_BATCH = 4
+
+
+class Prompts(Protocol):
+    def request(
+        self,
+        targets: Sequence[str],
+        briefs: Sequence[Brief],
+        *,
+        round_number: int,
+        errors: Sequence[Rejected],
+    ) -> Request: ...
+
+    @property
+    def context_tokens(self) -> int: ...
+
+    @property
+    def identity(self) -> str:
+        """Changes when the wording does."""
+
+
+def waves(
+    targets: Sequence[Target],
+    missing: Callable[[Target], Collection[Goal]],
+    size: Callable[[Target], int],
+    *,
+    batched: bool,
+) -> list[list[tuple[Target, ...]]]:
+    """Public functions, then private ones, which the first wave often covers. Most gain per token first."""
+    result = []
+    for private in (False, True):
+        chosen = [target for target in targets if target.private == private and missing(target)]
+        limit = _SMALL_GAP if batched else 0
+        small = [target for target in chosen if len(missing(target)) <= limit]
+        batches: list[tuple[Target, ...]] = [(target,) for target in chosen if len(missing(target)) > limit]
+        for _, in_file in itertools.groupby(small, key=lambda target: target.path):
+            neighbours = tuple(in_file)
+            batches += [neighbours[at : at + _BATCH] for at in range(0, len(neighbours), _BATCH)]
+        batches.sort(key=lambda batch: -sum(len(missing(t)) for t in batch) / sum(map(size, batch)))
+        result.append(batches)
+    return result
+
+
+def request_for(
+    language: Language,
+    prompts: Prompts,
+    wanted: Sequence[tuple[Target, Collection[Goal]]],
+    *,
+    round_number: int = 1,
+    errors: Sequence[Rejected] = (),
+    shrink: int = 1,
+) -> Request:
+    tokens = prompts.context_tokens // shrink // (2 if len(wanted) > 1 else 1)
+    briefs = [language.brief(target, goals, tokens) for target, goals in wanted]
+    return prompts.request(
+        [target.name for target, _ in wanted], briefs, round_number=round_number, errors=errors
+    )

@@ -1,0 +1,250 @@
+"""The stages that fill the stock: documented examples, then rounds of asking and exploring.
+
+Work overlaps, yet the result does not depend on timing: results are merged in the order of the plan, and
+each piece of work is planned when the one that is a fixed number of places before it has been merged.
+"""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NoReturn, Protocol
+
+from pytest_llmgen._domain import Goal, Rejected, Rejection, Stop, Target, Usage
+from pytest_llmgen._engine.asking import Answer, Asker
+from pytest_llmgen._engine.language import Harvest, Language
+from pytest_llmgen._engine.model import Model
+from pytest_llmgen._engine.planning import Prompts, request_for, waves
+from pytest_llmgen._engine.selection import select
+from pytest_llmgen._engine.stock import Stock
+from pytest_llmgen._engine.work import Exploration, FromDocs, FromReply, FromSignature
+from pytest_llmgen._errors import ContextTooLong
+from pytest_llmgen._settings import Settings
+
+# Pieces of work under way. More keeps a hosted model busy; fewer wastes less on gaps that others close.
+_WINDOW, _NARROW_WINDOW = 16, 4
+# What exploring finds is explored in turn, this often.
+_EXPLORE_PASSES = 3
+# A target is given up after this many replies in a row that brought it nothing.
+_FRUITLESS_REPLIES = 2
+
+Batch = tuple[Target, ...]
+
+
+class Progress(Protocol):
+    def sending(self, model: Model) -> None: ...
+
+    def stage(self, name: str, total: int) -> None: ...
+
+    def advance(self, target: str, usage: Usage, proved: int) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Done:
+    harvest: Harvest = field(default_factory=Harvest)
+    answer: Answer | None = None
+
+
+@dataclass
+class _Dialogue:
+    """How asking about one target has gone."""
+
+    errors: tuple[Rejected, ...] = ()
+    fruitless: int = 0
+    shrink: int = 1
+    usage: Usage = field(default_factory=Usage)
+    interrupted: bool = False
+
+
+class _Halt(Exception):
+    pass
+
+
+class Search:
+    def __init__(
+        self,
+        settings: Settings,
+        language: Language,
+        prompts: Prompts,
+        asker: Asker | None,
+        stock: Stock,
+        progress: Progress,
+    ) -> None:
+        self._settings, self._language, self._prompts = settings, language, prompts
+        self._asker, self._stock, self._progress = asker, stock, progress
+        self._deadline = None if settings.max_time is None else time.monotonic() + settings.max_time
+        self._dialogues: dict[str, _Dialogue] = defaultdict(_Dialogue)
+        self._explored: dict[str, set[str]] = defaultdict(set)
+        self._window = max(_WINDOW, 2 * asker.model.concurrency) if asker else _WINDOW
+        self._solvers = ThreadPoolExecutor(self._window, "llmgen-solve")
+        self._halted: Stop | None = None
+
+    @property
+    def stopped(self) -> Stop | None:
+        return self._halted or (self._asker.stopped if self._asker else None)
+
+    def usage_of(self, target: Target) -> Usage:
+        return self._dialogues[target.name].usage
+
+    def was_cut_short(self, target: Target) -> bool:
+        return self._halted is not None or self._dialogues[target.name].interrupted
+
+    def run(self, targets: Sequence[Target]) -> None:
+        try:
+            self._stages(targets)
+        except KeyboardInterrupt:
+            self._halted = Stop.INTERRUPTED
+        except _Halt:
+            pass
+        finally:
+            self._language.hurry()
+            if self._asker:
+                self._asker.close()
+            self._solvers.shutdown(cancel_futures=True)
+
+    def _stages(self, targets: Sequence[Target]) -> None:
+        singly = [(target,) for target in targets]
+        self._stage("checking documented examples", singly, self._start_docs, self._window)
+        for round_number in range(1, self._settings.rounds + 1 if self._asker else 2):
+            self._ask(targets, round_number)
+            # After the model: its inputs read better, and its predictions can reveal a bug.
+            if round_number == 1 and "seeds" not in self._settings.skip:
+                self._stage("calling by signature", singly, self._start_signature, _NARROW_WINDOW)
+            for _ in range(0 if "explore" in self._settings.skip else _EXPLORE_PASSES):
+                unexplored = [batch for batch in singly if self._exploration(batch[0])]
+                self._stage("exploring inputs", unexplored, self._start_exploring, _NARROW_WINDOW)
+
+    def _stage(
+        self,
+        name: str,
+        batches: Sequence[Batch],
+        start: Callable[[Batch], "Future[_Done] | None"],
+        window: int,
+    ) -> None:
+        if batches:
+            self._progress.stage(name, len(batches))
+        under_way: deque[tuple[Batch, Future[_Done]]] = deque()
+        for batch in batches:
+            if len(under_way) >= window:
+                self._merge(*under_way.popleft())
+            if future := start(batch):
+                under_way.append((batch, future))
+            else:
+                self._advance(batch)
+        while under_way:
+            self._merge(*under_way.popleft())
+
+    def _merge(self, batch: Batch, future: "Future[_Done]") -> None:
+        try:
+            done = future.result(
+                None if self._deadline is None else max(0, self._deadline - time.monotonic())
+            )
+        except TimeoutError:
+            self._halt(Stop.MAX_TIME)
+        before = len(self._stock.reached)
+        missing = [len(self._missing(target)) for target in batch]
+        self._stock.add(done.harvest)
+        if done.answer:
+            self._note_answer(batch, missing, done.answer, done.harvest)
+        self._advance(batch)
+        if self._asker and self._asker.stopped is Stop.MODEL_ERROR and done.answer and not done.answer.reply:
+            self._halt(Stop.MODEL_ERROR)
+        limit = self._settings.max_tests
+        if limit is not None and len(self._stock.reached) > before:
+            if len(select(self._stock.tests.values())) >= limit:
+                self._halt(Stop.MAX_TESTS)
+
+    def _halt(self, why: Stop) -> NoReturn:
+        self._halted = why
+        raise _Halt
+
+    def _advance(self, batch: Batch) -> None:
+        self._progress.advance(
+            batch[0].name, self._asker.usage if self._asker else Usage(), len(self._stock.tests)
+        )
+
+    def _missing(self, target: Target) -> frozenset[Goal]:
+        return target.goals - self._stock.reached
+
+    def _solving(self, solve: Callable[[Language], Harvest]) -> "Future[_Done]":
+        return self._solvers.submit(lambda: _Done(solve(self._language)))
+
+    def _start_docs(self, batch: Batch) -> "Future[_Done]":
+        if "seeds" not in self._settings.skip:
+            return self._solving(FromDocs(batch[0]).solve)
+        # Even so, a result that contradicts the docs must not be recorded.
+        return self._solving(lambda language: Harvest(findings=FromDocs(batch[0]).solve(language).findings))
+
+    def _start_signature(self, batch: Batch) -> "Future[_Done] | None":
+        wanted = batch[0].goals - self._stock.reached_publicly
+        return self._solving(FromSignature(batch[0]).solve) if wanted else None
+
+    def _exploration(self, target: Target) -> Exploration | None:
+        stock = self._stock
+        wanted = (target.goals | self._language.mutants(target)) - stock.reached_publicly
+        if not wanted or target.name in stock.implicated or self._settings.oracle == "predicted":
+            return None
+        leads = tuple(
+            lead
+            for lead in stock.leads(target.name)
+            if lead.key not in self._explored[target.name] and not lead.reach.keys() & stock.implicated
+        )
+        return Exploration(target, leads, wanted, wanted - stock.reached) if leads else None
+
+    def _start_exploring(self, batch: Batch) -> "Future[_Done] | None":
+        if (work := self._exploration(batch[0])) is None:
+            return None
+        self._explored[work.target.name] |= {lead.key for lead in work.leads}
+        return self._solving(work.solve)
+
+    def _ask(self, targets: Sequence[Target], round_number: int) -> None:
+        if (asker := self._asker) is None:
+            return
+        small = asker.model.small
+        hopeful = [
+            target for target in targets if self._dialogues[target.name].fruitless < _FRUITLESS_REPLIES
+        ]
+        size = partial(self._language.brief_size, tokens=self._prompts.context_tokens)
+        for wave in (0, 1):
+            batches = waves(hopeful, self._missing, size, batched=not small)[wave]
+            name = f"round {round_number}: {('public', 'private')[wave]} functions"
+            window = asker.model.concurrency + 1 if small else self._window
+            self._stage(name, batches, partial(self._start_asking, asker, round_number), window)
+
+    def _start_asking(self, asker: Asker, round_number: int, batch: Batch) -> "Future[_Done] | None":
+        targets = tuple(target for target in batch if self._missing(target))
+        if not targets:
+            return None
+        dialogues = [self._dialogues[target.name] for target in targets]
+        request = request_for(
+            self._language,
+            self._prompts,
+            [(target, self._missing(target)) for target in targets],
+            round_number=round_number,
+            errors=list(dict.fromkeys(error for dialogue in dialogues for error in dialogue.errors)),
+            shrink=max(dialogue.shrink for dialogue in dialogues),
+        )
+        asked = asker.ask(request, partial(self._language.has_code, targets))
+
+        def solve() -> _Done:
+            answer = asked.result()
+            if answer.reply:
+                return _Done(FromReply(targets, answer.reply).solve(self._language), answer)
+            failures = [Rejected(Rejection.REQUEST_FAILED, str(answer.failure))] if answer.failure else []
+            return _Done(Harvest(rejected=tuple(failures)), answer)
+
+        return self._solvers.submit(solve)
+
+    def _note_answer(self, batch: Batch, missing: Sequence[int], answer: Answer, harvest: Harvest) -> None:
+        if answer.reply and not answer.cached:
+            self._dialogues[batch[0].name].usage += answer.reply.usage
+        for target, before in zip(batch, missing, strict=True):
+            dialogue = self._dialogues[target.name]
+            too_long = isinstance(answer.failure, ContextTooLong)
+            dialogue.shrink *= 2 if too_long else 1
+            dialogue.interrupted = answer.reply is None and not too_long
+            if answer.reply:
+                dialogue.errors = harvest.rejected
+                dialogue.fruitless = 0 if len(self._missing(target)) < before else dialogue.fruitless + 1

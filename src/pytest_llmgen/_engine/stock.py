@@ -1,0 +1,86 @@
+"""All that a run has proved and learned so far."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from pytest_llmgen._domain import Effort, Finding, Goal, Overruled, Rejected, Rejection
+from pytest_llmgen._engine.language import Harvest, Language, Lead, Proven
+
+
+class Stock:
+    def __init__(self, language: Language, findings: Iterable[Finding], deleted: Collection[str]) -> None:
+        self._language = language
+        self._deleted = deleted
+        self._vouched_for: set[str] = set()
+        self._leads: dict[str, dict[tuple[bool, frozenset[Goal]], Lead]] = defaultdict(dict)
+        self._seen: set[str] = set()
+        self.tests: dict[str, Proven] = {}
+        self.findings = {finding.id: finding for finding in findings}
+        self.overruled: dict[Overruled, None] = {}
+        self.rejected: list[Rejected] = []
+        self.effort = Effort()
+        self.reached: set[Goal] = set()
+        """Goals and mutants."""
+        self.reached_publicly: set[Goal] = set()
+        self.implicated: set[str] = set()
+        self._reconsider()
+
+    def add(self, harvest: Harvest) -> None:
+        self.overruled.update(dict.fromkeys(harvest.overruled))
+        self.rejected += harvest.rejected
+        self.effort += harvest.effort
+        for lead in harvest.leads:
+            for name, goals in lead.reach.items():
+                rival = self._leads[name].get((lead.private, goals))
+                if rival is None or (lead.cost, lead.key) < (rival.cost, rival.key):
+                    self._leads[name][lead.private, goals] = lead
+        vouched_for = {name for test in harvest.tests for name in test.vouches_for}
+        self._vouched_for |= vouched_for
+        new = {finding.id: finding for finding in harvest.findings if finding.id not in self.findings}
+        self.findings |= new
+        if new or vouched_for & self.implicated:
+            self._reconsider()
+        for test in harvest.tests:
+            if test.key not in self._seen:
+                self._seen.add(test.key)
+                self._admit(test)
+
+    def leads(self, name: str) -> list[Lead]:
+        return sorted(self._leads[name].values(), key=lambda lead: (lead.cost, lead.key))
+
+    def discard(self, key: str, why: Rejected) -> None:
+        del self.tests[key]
+        self.rejected.append(why)
+
+    def _reconsider(self) -> None:
+        """A bug may be in any function that its reproduction ran, unless that one's own example holds."""
+        suspects = {name for finding in self.findings.values() for name in finding.suspects}
+        self.implicated = {
+            finding.target for finding in self.findings.values()
+        } | suspects - self._vouched_for
+        tests, self.tests, self.reached, self.reached_publicly = self.tests, {}, set(), set()
+        for test in tests.values():
+            self._admit(test)
+
+    def _admit(self, test: Proven) -> None:
+        repeats_finding = any(
+            finding.calls and all(call in test.code for call in finding.calls)
+            for finding in self.findings.values()
+            if finding.target in test.runs and not test.vouches_for
+        )
+        if test.key in self._deleted:
+            self.rejected.append(Rejected(Rejection.DELETED, code=test.code))
+        elif repeats_finding:
+            self.rejected.append(Rejected(Rejection.FINDING, "it repeats a finding's input", test.code))
+        elif test.observed and test.runs & self.implicated:
+            unobserved = self._language.without_observed(test).tests
+            if not unobserved:
+                detail = f"it records what {min(test.runs & self.implicated)} does"
+                self.rejected.append(Rejected(Rejection.FINDING, detail, test.code))
+            for other in unobserved:
+                self._admit(other)
+        else:
+            self.tests[test.key] = test
+            self.reached |= test.goals | test.kills
+            if not test.private:
+                self.reached_publicly |= test.goals | test.kills

@@ -1,0 +1,106 @@
+"""Requests, made from template files."""
+
+import hashlib
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+from string import Template
+
+from pytest_llmgen._domain import Message, Rejected, Rejection, Request
+from pytest_llmgen._engine.language import Brief
+from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._masking import mask_secrets
+from pytest_llmgen._settings import Settings
+
+_TEMPLATES = resources.files("pytest_llmgen._llm") / "templates"
+_SMALL_SUFFIX = "-small"
+_PLACEHOLDERS = {"context", "feedback", "targets"}
+_SYSTEM_END = "\n---\n"
+
+_REPLY_TOKENS, _SMALL_REPLY_TOKENS = 4096, 200
+# At the same temperature, a later round would mostly get the same reply.
+_RETRY_TEMPERATURE = 0.7
+_ERRORS_SHOWN = 3
+_CODE_SHOWN = 400
+# These say nothing that a model could act on.
+_UNHELPFUL = {Rejection.REQUEST_FAILED, Rejection.DELETED, Rejection.CANNOT_FAIL, Rejection.FINDING}
+
+
+class Prompter:
+    def __init__(self, settings: Settings, *, small: bool) -> None:
+        self._temperature = settings.temperature
+        self._small = small
+        self.context_tokens = settings.context_tokens
+        text = _read(settings, small=small)
+        self.identity = hashlib.sha256(text.encode()).hexdigest()
+        system, _, user = text.rpartition(_SYSTEM_END)
+        self._system, self._user = Template(system), Template(user)
+        unknown = set(Template(text).get_identifiers()) - _PLACEHOLDERS
+        if unknown or "context" not in Template(text).get_identifiers():
+            problem = f"has the unknown placeholder ${min(unknown)}" if unknown else "lacks $context"
+            raise SettingsError(
+                f"--llmgen-prompt: {settings.prompt} {problem}. "
+                "It may use $context, $feedback and $targets; write $$ for a dollar sign."
+            )
+
+    def request(
+        self,
+        targets: Sequence[str],
+        briefs: Sequence[Brief],
+        *,
+        round_number: int,
+        errors: Sequence[Rejected],
+    ) -> Request:
+        values = {
+            "context": "\n\n".join(brief.context for brief in briefs),
+            "feedback": self._feedback(round_number, errors),
+            "targets": ", ".join(targets),
+        }
+        user = self._user.safe_substitute(values).strip()
+        if values["feedback"] and "feedback" not in self._user.get_identifiers():
+            user += f"\n{values['feedback']}"
+        system = self._system.safe_substitute(values).strip()
+        return Request(
+            targets=tuple(targets),
+            messages=(*([Message("system", system)] if system else []), Message("user", user)),
+            temperature=self._temperature
+            if round_number == 1
+            else max(self._temperature, _RETRY_TEMPERATURE),
+            max_tokens=_SMALL_REPLY_TOKENS if self._small else _REPLY_TOKENS,
+            reply_start=briefs[0].reply_start if self._small else "",
+            stop_on_repeat=self._small,
+        )
+
+    def _feedback(self, round_number: int, errors: Sequence[Rejected]) -> str:
+        if round_number == 1:
+            return ""
+        lines = [f"\nAttempt {round_number}: earlier tests did not reach the marked code. Use other inputs."]
+        by_detail = {
+            error.detail: error for error in errors if error.detail and error.reason not in _UNHELPFUL
+        }
+        helpful = sorted(by_detail.values(), key=lambda error: error.reason is Rejection.ADDS_NOTHING)
+        for error in helpful[: 1 if self._small else _ERRORS_SHOWN]:
+            # A small model copies any code that it is shown, mistakes included.
+            if error.code and not self._small:
+                lines.append(f"```\n{error.code.strip()[-_CODE_SHOWN:]}\n```")
+            lines.append(f"Rejected ({error.reason.value}): {error.detail}")
+        return mask_secrets("\n".join(lines))
+
+
+def _read(settings: Settings, *, small: bool) -> str:
+    files = {file.name.removesuffix(".txt"): file for file in _TEMPLATES.iterdir()}
+    names = sorted(name for name in files if not name.endswith(_SMALL_SUFFIX))
+    if settings.prompt in names:
+        variant = files.get(settings.prompt + _SMALL_SUFFIX) if small else None
+        return (variant or files[settings.prompt]).read_text(encoding="utf-8")
+    try:
+        return (settings.root / Path(settings.prompt)).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SettingsError(
+            f"--llmgen-prompt: {settings.prompt} is not UTF-8 text; save it as that."
+        ) from error
+    except OSError as error:
+        raise SettingsError(
+            f"--llmgen-prompt: {settings.prompt} is neither a built-in prompt ({', '.join(names)}) "
+            f"nor a file that can be read ({error.strerror})."
+        ) from error

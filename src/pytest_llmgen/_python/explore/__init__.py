@@ -1,0 +1,1 @@
+"""Varying the inputs of working calls, to reach what is still missing."""

@@ -1,0 +1,125 @@
+"""Where to start exploring a function, and what to make of the inputs found."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from pytest_llmgen._domain import Goal, Target
+from pytest_llmgen._engine.language import Harvest, Lead
+from pytest_llmgen._python.case import Case, test_of
+from pytest_llmgen._python.examine import Examiner
+from pytest_llmgen._python.explore.skeleton import drop_defaults, skeleton_of
+from pytest_llmgen._python.goals import Place
+from pytest_llmgen._python.mend import prune
+from pytest_llmgen._python.mutants import is_mutant, line_of
+from pytest_llmgen._python.scope import Scope
+from pytest_llmgen._python.source import Function
+from pytest_llmgen._python.steps import assigned_name, uses
+from pytest_llmgen._python.trials import Trials
+
+_LEADS = 4
+_CONSTANTS = 30
+_LONGEST_CONSTANT = 24
+_LARGEST_CONSTANT = 10**9
+
+
+class Guide:
+    def __init__(self, scope: Scope, trials: Trials, examiner: Examiner) -> None:
+        self._scope, self._trials, self._examiner = scope, trials, examiner
+
+    def explore(
+        self, target: Target, leads: Sequence[Lead], wanted: frozenset[Goal], unreached: frozenset[Goal]
+    ) -> Iterator[Harvest]:
+        function = self._scope.index.functions[target.name]
+        focus = Place(target.path, self._scope.index.node(function).body[-1].lineno)
+        constants = self._constants(function)
+        done: set[Goal] = set()
+        for lead in _most_promising(leads, target.name, wanted):
+            missing = (unreached if lead.private else wanted) - done
+            callees = self._scope.nodes(self._scope.called(test_of(lead.payload.tree()), lead.reach))
+            if not missing or (skeleton := skeleton_of(lead.payload, callees)) is None:
+                continue
+            goals = frozenset(goal for goal in missing if not is_mutant(goal))
+            likely = frozenset().union(*lead.reach.values())
+            finds, effort = self._trials.explore(
+                skeleton, focus, goals, sorted(missing - goals), constants, likely
+            )
+            yield Harvest(effort=effort)
+            for found in finds:
+                if not found.gains or not found.gains <= done:
+                    harvest = self._shortest(drop_defaults(found.case, callees), found.gains)
+                    done.update(*(test.goals | test.kills for test in harvest.tests))
+                    yield harvest
+
+    def _shortest(self, case: Case, gains: frozenset[Goal]) -> Harvest:
+        """The lead's other calls are left out, if the input does its job without them."""
+        for shorter in _single_calls(case):
+            harvest = self._examiner.examine(shorter)
+            if harvest.findings or (
+                gains and any(gains <= test.goals | test.kills for test in harvest.tests)
+            ):
+                return harvest
+        return self._examiner.examine(case)
+
+    def _constants(self, function: Function) -> list[object]:
+        """Those in the function, then those in the module-level values that it names."""
+        index = self._scope.index
+        node = index.node(function)
+        names = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+        definitions = [each for each in index.tree(function.path).body if assigned_name(each) in names]
+        found = [
+            constant.value
+            for root in (*node.body, *definitions)
+            for constant in _without_wording(root)
+            if isinstance(constant, ast.Constant) and _is_input_like(constant.value)
+        ]
+        return list({repr(value): value for value in found}.values())[:_CONSTANTS]
+
+
+def _is_wording(node: ast.AST) -> bool:
+    return isinstance(node, ast.Raise) or (
+        isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    )
+
+
+def _without_wording(node: ast.AST) -> Iterator[ast.AST]:
+    if not _is_wording(node):
+        yield node
+        for child in ast.iter_child_nodes(node):
+            yield from _without_wording(child)
+
+
+def _is_input_like(value: object) -> bool:
+    if type(value) is str:
+        return 0 < len(value) <= _LONGEST_CONSTANT and not set(value) & set("\\^{[(|")
+    return type(value) in (int, float) and abs(value) < _LARGEST_CONSTANT  # type: ignore[arg-type]
+
+
+def _most_promising(leads: Sequence[Lead], name: str, wanted: frozenset[Goal]) -> list[Lead]:
+    """Those that stand at the most places where something is missing; public ones first."""
+    chosen: list[Lead] = []
+    for private in (False, True):
+        places = {line_of(goal).goal for goal in wanted}
+        candidates = [lead for lead in leads if lead.private == private]
+        for _ in range(min(_LEADS // (1 + private), len(candidates))):
+            best = max(candidates, key=lambda lead: (len(places & lead.reach[name]) + 0.5) / (lead.cost + 10))
+            places -= best.reach[name]
+            candidates.remove(best)
+            chosen.append(best)
+    return chosen
+
+
+def _single_calls(case: Case) -> Iterator[Case]:
+    """For each result that the test drops, a test that makes only that one."""
+    body = test_of(case.tree()).body
+    dropped = [
+        at
+        for at, step in enumerate(body)
+        if isinstance(step, ast.Expr)
+        or ((name := assigned_name(step)) and not any(uses(later, name) for later in body[at + 1 :]))
+    ]
+    for keep in reversed(dropped if 1 < len(dropped) <= 6 else []):
+        tree = case.tree()
+        test = test_of(tree)
+        test.body = [step for at, step in enumerate(test.body[: keep + 1]) if at == keep or at not in dropped]
+        prune(tree)
+        yield case.edited(tree)

@@ -1,0 +1,168 @@
+"""A working test without its checks, and the places in it where an input can change."""
+
+import ast
+import copy
+import enum
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pytest_llmgen._python.case import (
+    Case,
+    TestDef,
+    called_name,
+    is_assert_call,
+    is_check,
+    is_expectation,
+    statements,
+    test_of,
+)
+from pytest_llmgen._python.mutants import FunctionNode
+from pytest_llmgen._python.steps import (
+    expression,
+    has_call,
+    is_block,
+    is_literal,
+    steps,
+    subject_of,
+    substitute,
+)
+
+SLOTS = "llmgen_slots"
+Input = Mapping[int, object]
+"""The slots that differ from the skeleton, by number."""
+
+# What these are given names things; it is no input.
+_NAMING_CALLS = {
+    "patch",
+    "object",
+    "setattr",
+    "delattr",
+    "getattr",
+    "NewType",
+    "TypeVar",
+    "namedtuple",
+    "open",
+}
+_INSPECTING_CALLS = {"len", "str", "repr", "type", "bool", "isinstance", "hasattr", "readouterr", "approx"}
+
+
+def skeleton_of(case: Case, callees: Mapping[str, FunctionNode]) -> Case | None:
+    """`callees` are the functions that it calls, by the name called: their defaults become inputs too."""
+    tree = case.tree()
+    test = test_of(tree)
+    test.body = _without_checks(test.body)
+    if not test.body or any(map(is_check, statements(test))):
+        return None
+    for call, default in _defaults(test, callees):
+        if not _is_passed(call, default, callees[called_name(call)]):
+            call.keywords.append(default)
+    return Case.of(tree, "explored")
+
+
+def drop_defaults(case: Case, callees: Mapping[str, FunctionNode]) -> Case:
+    """Leave out keyword arguments that only repeat the default."""
+    tree = case.tree()
+    for call, default in _defaults(test_of(tree), callees):
+        call.keywords = [keyword for keyword in call.keywords if ast.dump(keyword) != ast.dump(default)]
+    return case.edited(tree)
+
+
+def _without_checks(body: list[ast.stmt]) -> list[ast.stmt]:
+    kept: list[ast.stmt] = []
+    for step in body:
+        if is_expectation(step):
+            return kept + _without_checks(step.body)
+        if isinstance(step, ast.With | ast.AsyncWith):
+            step.body = _without_checks(step.body)
+            kept += [step] if step.body else []
+        elif isinstance(step, ast.Assert):
+            if (call := _exercising_call(subject_of(step))) is not None:
+                kept.append(ast.Expr(call))
+        elif not is_assert_call(step) and not any(map(is_check, statements(step))):
+            kept.append(step)
+    return kept
+
+
+def _exercising_call(subject: ast.expr | None) -> ast.expr | None:
+    match subject:
+        case ast.Attribute(value=inner) | ast.Subscript(value=inner):
+            return _exercising_call(inner)
+        case ast.Call(args=arguments) if called_name(subject) in _INSPECTING_CALLS:
+            return _exercising_call(arguments[0]) if arguments else None
+    return subject if subject is not None and has_call(subject) else None
+
+
+def _defaults(test: TestDef, callees: Mapping[str, FunctionNode]) -> list[tuple[ast.Call, ast.keyword]]:
+    found = []
+    for call in ast.walk(test):
+        if isinstance(call, ast.Call) and (callee := callees.get(called_name(call))):
+            parameters = callee.args
+            with_defaults = [
+                *zip(reversed(parameters.args), reversed(parameters.defaults), strict=False),
+            ][::-1] + [*zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)]
+            found += [
+                (call, ast.keyword(parameter.arg, expression(ast.unparse(default))))
+                for parameter, default in with_defaults
+                if default is not None and is_literal(default) and not parameter.arg.startswith("_")
+            ]
+    return found
+
+
+def _is_passed(call: ast.Call, default: ast.keyword, callee: FunctionNode) -> bool:
+    if any(keyword.arg in (default.arg, None) for keyword in call.keywords):
+        return True
+    starred = any(isinstance(argument, ast.Starred) for argument in call.args)
+    return starred or default.arg in positional_names(callee)[: len(call.args)]
+
+
+def positional_names(callee: FunctionNode) -> list[str]:
+    names = [parameter.arg for parameter in (*callee.args.posonlyargs, *callee.args.args)]
+    return names[1:] if names[:1] in (["self"], ["cls"]) else names
+
+
+def slots_in(test: TestDef) -> list[ast.expr]:
+    """Literals, and dotted names that may turn out to be enum members."""
+
+    def below(node: ast.AST, *, passed: bool) -> Iterator[ast.expr]:
+        if isinstance(node, ast.Lambda | ast.JoinedStr | ast.comprehension):
+            return
+        if passed and isinstance(node, ast.expr) and (is_literal(node) or _is_dotted(node)):
+            yield node
+        elif isinstance(node, ast.Call):
+            yield from below(node.func, passed=False)
+            if called_name(node) not in _NAMING_CALLS:
+                for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
+                    yield from below(argument, passed=True)
+        elif isinstance(node, ast.Dict | ast.List | ast.Tuple):
+            for item in node.values if isinstance(node, ast.Dict) else node.elts:
+                yield from below(item, passed=passed)
+        elif isinstance(node, ast.Attribute | ast.Subscript | ast.Await):
+            yield from below(node.value, passed=False)
+
+    subjects = (subject_of(step) for step in steps(test) if not is_block(step))
+    return [slot for subject in subjects if subject is not None for slot in below(subject, passed=True)]
+
+
+def _is_dotted(node: ast.expr) -> bool:
+    return isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id[0].isupper()
+
+
+class Slots:
+    def __init__(self, test: TestDef) -> None:
+        """Rewrites `test` so that each slot asks this object, its global SLOTS, for a value."""
+        self.input: Input = {}
+        self.originals: dict[int, Any] = {}
+        self._literals: set[int] = set()
+        for number, slot in enumerate(slots_in(test)):
+            if is_literal(slot):
+                self._literals.add(number)
+            call = ast.Call(ast.Name(SLOTS, ast.Load()), [ast.Constant(number)], [])
+            substitute(test, slot, call)
+            call.args.append(slot)
+
+    def __call__(self, number: int, original: object) -> object:
+        if number in self.input:
+            return copy.deepcopy(self.input[number])
+        if number not in self.originals and (number in self._literals or isinstance(original, enum.Enum)):
+            self.originals[number] = copy.deepcopy(original)
+        return original

@@ -1,0 +1,124 @@
+"""Small edits of an input. Each keeps it looking like something that a person would pass."""
+
+import enum
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from pytest_llmgen._python.explore.operands import NUMBERS, Wish
+
+_WORD = re.compile(r"[^\W\d]\w*")
+_TOKEN = re.compile(r" ?[^\W\d]\w*|\d+|[^\w\s]")
+# An input padded past this to meet a length check would be a page-long literal.
+_MAX_SIZE = 40
+_ELEMENTS = 4
+
+
+def guided(value: Any, wishes: Sequence[Wish]) -> Iterator[object]:
+    """Edits that put what the code compared against where the input had something else."""
+    for seen, wanted in wishes:
+        if type(seen) in NUMBERS and type(wanted) in NUMBERS:
+            yield from _toward_number(value, seen, wanted)
+        elif type(value) is type(seen) and value == seen:
+            yield wanted
+        elif type(value) is str and type(seen) is str and type(wanted) is str and seen:
+            if (start := value.lower().find(seen.lower())) >= 0:
+                yield value[:start] + wanted + value[start + len(seen) :]
+    yield from _inside(value, lambda item: guided(item, wishes))
+
+
+def _toward_number(value: Any, seen: Any, wanted: Any) -> Iterator[object]:
+    if not abs(float(wanted)) < 1e15 or not abs(float(seen)) < 1e15:
+        return
+    for near in (wanted, wanted + 1, wanted - 1):
+        number = int(near) if near == int(near) else float(near)
+        if type(value) in (int, float):
+            # The second guess holds where the code compares a sum or a difference.
+            for guess in (number,) if value == seen else (round(value + number - float(seen), 6),):
+                if type(value) is float or guess == int(guess):
+                    yield type(value)(guess)
+        if type(value) in (int, str) and str(seen) in str(value) and number >= 0:
+            edited = str(value).replace(str(seen), str(near), 1)
+            if type(value) is str or edited.lstrip("-").isdigit():
+                yield type(value)(edited)
+        if type(value) in (str, list, tuple, bytes) and len(value) == seen and 0 <= number <= _MAX_SIZE:
+            yield (value * _MAX_SIZE)[: int(number)]
+
+
+def similar(value: Any, constants: Sequence[object]) -> Iterator[object]:
+    """Edits that keep the type. `constants` are those of the code under test, and of other tests."""
+    if type(value) is bool:
+        yield not value
+    elif isinstance(value, enum.Enum):
+        yield from type(value)
+    elif type(value) in (int, float):
+        numbers: list[Any] = [number for number in constants if type(number) in (int, type(value))]
+        for number in (0, 1, -1, 2, value + 1, value - 1, value * 2, value * 10, *numbers):
+            yield type(value)(round(number, 6))
+    elif type(value) is str:
+        yield from _similar_text(value, [word for word in constants if type(word) is str])
+    elif type(value) is bytes:
+        yield from (b"", value[:-1], value * 2)
+    elif type(value) in (list, tuple):
+        yield from (value[:0], value[:1], value + value[-1:], value[::-1])
+        yield from (value[:at] + value[at + 1 :] for at in range(min(len(value), _ELEMENTS)))
+    elif type(value) is dict:
+        yield {}
+        yield from ({key: item for key, item in value.items() if key != gone} for gone in value)
+        yield from ({**value, key: None} for key in value)
+        example = next(iter(value.values()), 1)
+        keys = [word for word in constants if type(word) is str and word.isidentifier()]
+        yield from ({**value, key: example} for key in ("extra", *keys) if key not in value)
+    yield from _inside(value, lambda item: similar(item, constants))
+
+
+def _similar_text(text: str, words: list[str]) -> Iterator[str]:
+    yield from ("", " ", text.upper(), text.lower(), text[:-1], text[1:], text[:1], f" {text} ")
+    if re.fullmatch(r"-?\d+(\.\d+)?", text):
+        yield from ("0", "1", "-1", f"{text}0", "0.5")
+    lines = text.split("\n")
+    if len(lines) > 1:
+        for at, line in enumerate(lines):
+            before, after = lines[:at], lines[at + 1 :]
+            indent = line[: len(line) - len(line.lstrip())]
+            for instead in ([], [line, ""], [line.lstrip()], [line, f"{indent}    More text."], [line, line]):
+                yield "\n".join([*before, *instead, *after])
+    else:
+        yield from (f"{text}\nMore text.", f"{text}\n\nMore text.", f"{text} more")
+    for token in _TOKEN.finditer(text):
+        yield text[: token.start()] + text[token.end() :]
+    for word in _WORD.finditer(text):
+        yield f"{text[: word.end()]} extra{text[word.end() :]}"
+    yield from words
+    for word in _WORD.finditer(text):
+        yield from (
+            text[: word.start()] + other + text[word.end() :] for other in words if other.isidentifier()
+        )
+
+
+def other_types(value: object, constants: Sequence[object]) -> Iterator[object]:
+    """For guards that refuse a wrong type, and for parameters whose default is None."""
+    others: list[object] = [None, 123, "text", [], True, 1.5]
+    if value is None:
+        others += [0, 1, *constants[: 2 * _ELEMENTS]]
+    return (other for other in others if type(other) is not type(value))
+
+
+def simpler(value: Any) -> Iterator[object]:
+    """Shorter forms, boldest first. Words stay whole, so the result still reads as what it is."""
+    if type(value) is str and "\n" in value:
+        lines = value.split("\n")
+        yield from ("\n".join(lines[:at] + lines[at + 1 :]) for at in reversed(range(len(lines))))
+    elif type(value) in (list, tuple) and len(value) > 1:
+        yield from (value[:at] + value[at + 1 :] for at in reversed(range(len(value))))
+    elif type(value) is dict and len(value) > 1:
+        yield from ({key: item for key, item in value.items() if key != gone} for gone in reversed(value))
+
+
+def _inside(value: Any, vary: Callable[[Any], Iterator[object]]) -> Iterator[object]:
+    if type(value) in (list, tuple):
+        for at, item in enumerate(value[:_ELEMENTS]):
+            yield from (type(value)([*value[:at], new, *value[at + 1 :]]) for new in vary(item))
+    elif type(value) is dict:
+        for key in list(value)[: 2 * _ELEMENTS]:
+            yield from ({**value, key: new} for new in vary(value[key]))

@@ -1,0 +1,189 @@
+"""Python, as the engine sees it."""
+
+import os
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from pytest_llmgen._domain import Goal, Problem, Rejected, Rejection, Reply, Target
+from pytest_llmgen._engine.language import Brief, Choice, Harvest, Lead, Proven, Rendering
+from pytest_llmgen._python.context import ContextBuilder
+from pytest_llmgen._python.examine import Candidate, Examiner
+from pytest_llmgen._python.explore.guide import Guide
+from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._python.mend import Mended, Mender
+from pytest_llmgen._python.mutants import describe, is_mutant, mutants_of
+from pytest_llmgen._python.render import files
+from pytest_llmgen._python.render.module import Renderer
+from pytest_llmgen._python.render.naming import subject_name
+from pytest_llmgen._python.scope import Scope
+from pytest_llmgen._python.seeds.documented import Documented
+from pytest_llmgen._python.seeds.signature import calls_by_signature
+from pytest_llmgen._python.source import Suite
+from pytest_llmgen._python.trials import Trials
+from pytest_llmgen._python.trim import trim
+from pytest_llmgen._python.weak_spots import with_survivors
+from pytest_llmgen._settings import Settings
+from pytest_llmgen._trial.pool import Pool
+from pytest_llmgen._trial.protocol import Launch
+
+# Each worker holds the whole project in memory, and one thread feeds them all.
+_MAX_WORKERS = 8
+# Fresh processes that run the finished files, each with its own order, hash seed, clock and locale.
+_VERIFICATIONS = 4
+_EXISTING_TESTS = 3
+_MUTANTS_SHOWN = 8
+
+
+class PythonLanguage:
+    def __init__(self, settings: Settings, index: SourceIndex, suite: Suite, launch: Launch) -> None:
+        self._settings, self._index, self._suite = settings, index, suite
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self._workers = min(cores or 1, _MAX_WORKERS)
+        self._pool = Pool(launch, self._workers)
+        self._contexts = ContextBuilder(index, suite, settings.context)
+        self._hurried = threading.Event()
+        self._mend = lru_cache(64)(self._mend_reply)
+
+    @cached_property
+    def _mender(self) -> Mender:
+        return Mender(self._index, self._suite, allow_private=self._settings.allow_private)
+
+    def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
+        index = self._index
+        self._pool.start()
+        modules = {index.module_of(target.path): target.path for target in targets}
+        broken = {modules[name]: why for name, why in self._pool.probe_imports(sorted(modules)).items()}
+        importable = sorted(name for name, path in modules.items() if path not in broken)
+        self._trials = Trials(self._pool, index, importable, self._suite.test_prefix)
+        usable = [target for target in targets if target.path not in broken]
+        if self._settings.mode == "mutants":
+            usable = with_survivors(usable, index, self._trials, self._suite.passed, self._workers)
+        self._scope = Scope(index, usable, mutate="mutate" not in self._settings.skip)
+        self._examiner = Examiner(self._settings, self._scope, self._trials, self._mender)
+        skipped = [
+            replace(t, skip_reason="its module cannot be imported") for t in targets if t.path in broken
+        ]
+        return usable + skipped, [Problem(path, f"cannot be imported: {why}") for path, why in broken.items()]
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def hurry(self) -> None:
+        self._hurried.set()
+
+    def fingerprint(self, name: str) -> str | None:
+        function = self._index.functions.get(name)
+        return function.fingerprint if function else None
+
+    def mutants(self, target: Target) -> frozenset[Goal]:
+        return self._scope.unkilled[target.name]
+
+    def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief:
+        function = self._index.functions[target.name]
+        context = self._contexts.build(function, [goal for goal in wanted if not is_mutant(goal)], tokens)
+        text = context.text
+        if any(map(is_mutant, wanted)):
+            alive = [
+                mutant
+                for mutant in mutants_of(self._index.node(function), target.path)
+                if mutant.id in wanted
+            ]
+            changes = "".join(f"\n- {describe(mutant)}" for mutant in alive[:_MUTANTS_SHOWN])
+            text += f"\nThe existing tests still pass after each of these changes. Write tests that fail:{changes}"
+        opening = f"def test_{subject_name(context.entry)}():\n    result = {context.call_opening}"
+        return Brief("Python", text, f"```python\n{context.import_line}\n\n\n{opening}")
+
+    def brief_size(self, target: Target, tokens: int) -> int:
+        return self._contexts.estimate(self._index.functions[target.name], tokens) + 1
+
+    def from_docs(self, target: Target) -> Harvest:
+        documented = Documented(
+            self._scope, self._trials, self._mender, self._examiner, self._settings.dismiss
+        )
+        return self._gather(documented.harvest(self._index.functions[target.name]))
+
+    def from_signature(self, target: Target) -> Harvest:
+        function = self._index.functions[target.name]
+
+        def harvests() -> Iterator[Harvest]:
+            for test in self._contexts.existing_tests(function, _EXISTING_TESTS):
+                yield from map(
+                    self._examiner.lead, self._mender.adopt(test.path, test.name, function)[:_EXISTING_TESTS]
+                )
+            if not function.private and function.kind != "nested" and self._settings.oracle == "observed":
+                cases = self._mender.mend(
+                    calls_by_signature(self._index, function), function, origin="hints"
+                ).cases
+                # A guess that fails is no news to anyone.
+                yield from (
+                    replace(self._examiner.examine(replace(case, named=False)), rejected=()) for case in cases
+                )
+
+        return self._gather(harvests())
+
+    def has_code(self, targets: Sequence[Target], reply: Reply) -> bool:
+        mended = self._mend(targets[0].name, reply)
+        return bool(mended.cases) or any(each.reason is not Rejection.NO_CODE for each in mended.rejected)
+
+    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Harvest:
+        mended = self._mend(targets[0].name, reply)
+        return Harvest.of(
+            [Harvest(rejected=mended.rejected), self._gather(map(self._examiner.examine, mended.cases))]
+        )
+
+    def explore(
+        self, target: Target, leads: Sequence[Lead], wanted: frozenset[Goal], unreached: frozenset[Goal]
+    ) -> Harvest:
+        guide = Guide(self._scope, self._trials, self._examiner)
+        return replace(self._gather(guide.explore(target, leads, wanted, unreached)), rejected=())
+
+    def without_observed(self, test: Proven) -> Harvest:
+        candidate: Candidate = test.payload
+        return (
+            self._examiner.prove(candidate.unobserved, candidate.reached)
+            if candidate.unobserved
+            else Harvest()
+        )
+
+    def trim(self, choice: Choice) -> Choice | Rejected:
+        return trim(choice, self._scope, self._trials)
+
+    def render(self, choices: Sequence[Choice]) -> Rendering:
+        return Renderer(self._settings, self._suite, self._scope).render(choices)
+
+    def verify(self, rendering: Rendering) -> Mapping[str, Rejected]:
+        texts = {path: content.decode("utf-8-sig") for path, content in rendering.files.items()}
+        with ThreadPoolExecutor(self._workers, "llmgen-verify") as threads:
+            runs = list(
+                threads.map(lambda variation: self._pool.verify(texts, variation), range(_VERIFICATIONS))
+            )
+        failures: dict[str, Rejected] = {}
+        for test in rendering.tests:
+            key = test.nodeid.rpartition("/")[2]
+            found = [run.get(key) or run.get(key.partition("::")[0]) for run in runs]
+            if failure := next(filter(None, found), None):
+                flaky = failure.reason is Rejection.FAILED and not all(found)
+                failures[test.nodeid] = replace(failure, reason=Rejection.UNSTABLE) if flaky else failure
+        return failures
+
+    def tests_in(self, path: Path) -> Mapping[str, str]:
+        return files.tests_in(path)
+
+    def without(self, path: Path, names: Collection[str]) -> bytes | None:
+        return files.without(path, self._settings.root, names)
+
+    def _mend_reply(self, name: str, reply: Reply) -> Mended:
+        return self._mender.mend(reply.text, self._index.functions[name], cut_off=reply.cut_off)
+
+    def _gather(self, harvests: Iterable[Harvest]) -> Harvest:
+        """`harvests` is lazy, so that a hurried run stops between two candidates."""
+        done = []
+        for harvest in harvests:
+            done.append(harvest)
+            if self._hurried.is_set():
+                break
+        return Harvest.of(done)

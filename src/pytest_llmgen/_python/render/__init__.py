@@ -1,0 +1,1 @@
+"""Tests written out as a maintainer would have typed them."""

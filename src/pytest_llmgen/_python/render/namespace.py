@@ -1,0 +1,127 @@
+"""One module's imports and helpers, shared by tests that were written apart."""
+
+import ast
+import itertools
+from collections.abc import Iterator
+
+from pytest_llmgen._python.case import TestDef, test_of
+from pytest_llmgen._python.mend.pruning import changed_names, needs
+from pytest_llmgen._python.steps import assigned_name
+
+Import = ast.Import | ast.ImportFrom
+
+
+class Namespace:
+    def __init__(self, existing: ast.Module) -> None:
+        self.imports: list[str] = []
+        """Those that the file does not have yet."""
+        self._meanings: dict[str, str] = {}
+        for node in existing.body:
+            if isinstance(node, Import):
+                self._meanings |= {name: meaning for name, meaning, _ in _bindings(node)}
+            else:
+                self._meanings |= dict.fromkeys(changed_names(node), ast.unparse(node))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._meanings
+
+    def reserve(self, name: str) -> None:
+        self._meanings[name] = ""
+
+    def admit(self, tree: ast.Module) -> list[ast.stmt]:
+        """The helpers that are new to the file. Names that clash are moved into the test, or renamed."""
+        for node in tree.body:
+            if isinstance(node, Import):
+                self._import(node, tree)
+        helpers = [node for node in tree.body[:-1] if not isinstance(node, Import)]
+        test = test_of(tree)
+        if self._clashes(helpers):
+            movable = _movable(helpers, test)
+            if not self._clashes(staying := [node for node in helpers if node not in movable]):
+                test.body[:0], helpers = movable, staying
+        new = []
+        for node in helpers:
+            names = sorted(changed_names(node))
+            if _defines(node) and self._clashes([node]):
+                free = (f"{names[0]}{'_' * names[0].islower()}{number}" for number in itertools.count(2))
+                _rename(tree, names[0], next(name for name in free if name not in self))
+                names = sorted(changed_names(node))
+            is_new = not _defines(node) or names[0] not in self
+            if _defines(node):
+                self._meanings[names[0]] = ast.unparse(node)
+            # A statement that alters a helper belongs with it, and is there already if the helper is.
+            if is_new and (_defines(node) or not names or any(changed_names(n) & {*names} for n in new)):
+                new.append(node)
+        return new
+
+    def _clashes(self, helpers: list[ast.stmt]) -> bool:
+        return any(
+            self._meanings.get(name, text) != text
+            for node in helpers
+            if _defines(node) and (text := ast.unparse(node))
+            for name in changed_names(node)
+        )
+
+    def _import(self, node: Import, tree: ast.Module) -> None:
+        for name, meaning, line in _bindings(node):
+            if self._meanings.get(name, meaning) != meaning:
+                *owners, last = meaning.split(".")
+                prefixed = f"{owners[-1].strip('_')}_{last}" if owners else f"{last}_module"
+                alias = (
+                    prefixed.title().replace("_", "")
+                    if last[0].isupper() and not last.isupper()
+                    else prefixed
+                )
+                _rename(tree, name, alias)
+                name, line = alias, f"{line.partition(' as ')[0]} as {alias}"
+            is_submodule = line.startswith("import ") and "." in line
+            if line not in self.imports and (name not in self or is_submodule):
+                self.imports.append(line)
+            self._meanings[name] = meaning
+
+
+def _bindings(node: Import) -> Iterator[tuple[str, str, str]]:
+    """Each name that it binds, what that stands for, and an import of that alone."""
+    for alias in node.names:
+        tail = alias.name + (f" as {alias.asname}" if alias.asname else "")
+        if isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            yield alias.asname or alias.name, f"{module}.{alias.name}", f"from {module} import {tail}"
+        else:
+            top = alias.name.partition(".")[0]
+            yield alias.asname or top, alias.name if alias.asname else top, f"import {tail}"
+
+
+def _defines(node: ast.stmt) -> bool:
+    return isinstance(node, TestDef | ast.ClassDef) or assigned_name(node) is not None
+
+
+def _movable(helpers: list[ast.stmt], test: TestDef) -> list[ast.stmt]:
+    """Helpers can live in the test's body unless pytest or a decorator looks them up."""
+    fixtures = {argument.arg for argument in test.args.args}
+    outside = {
+        n.id for decorator in test.decorator_list for n in ast.walk(decorator) if isinstance(n, ast.Name)
+    }
+    staying = [
+        node for node in helpers if changed_names(node) & (fixtures | outside) or "fixture" in _head(node)
+    ]
+    for _ in helpers:
+        needed = set().union(*map(needs, staying))
+        staying += [node for node in helpers if node not in staying and changed_names(node) & needed]
+    return [node for node in helpers if node not in staying]
+
+
+def _head(node: ast.stmt) -> str:
+    return " ".join(map(ast.unparse, getattr(node, "decorator_list", ())))
+
+
+def _rename(tree: ast.Module, old: str, new: str) -> None:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id == old:
+            node.id = new
+        elif isinstance(node, TestDef) and node in tree.body:
+            for argument in node.args.args:
+                argument.arg = new if argument.arg == old else argument.arg
+    for node in tree.body[:-1]:
+        if isinstance(node, TestDef | ast.ClassDef) and node.name == old:
+            node.name = new

@@ -1,0 +1,187 @@
+"""Names that say what a test checks."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from pytest_llmgen._domain import Goal
+from pytest_llmgen._python.case import Case, TestDef, called_name, checks, is_expectation, test_of
+from pytest_llmgen._python.goals import Place
+from pytest_llmgen._python.scope import Scope
+from pytest_llmgen._python.seeds.signature import snake_case
+from pytest_llmgen._python.source import Function
+from pytest_llmgen._python.steps import is_literal, subject_of
+
+_MAX_WORDS = 7
+_MAX_LENGTH = 72
+# These speak of the tool or count attempts; they say nothing about behaviour.
+_EMPTY_WORDS = re.compile(
+    r"(^|_)(cover\w*|lines?_\d+|branch(es)?|mutants?|execut\w+|case_?\d+|example)(_|$)|_\d$"
+)
+_RELATIONS: dict[type[ast.cmpop], tuple[str, str]] = {
+    ast.Eq: ("is", "is not"),
+    ast.NotEq: ("is not", "is"),
+    ast.Is: ("is", "is not"),
+    ast.IsNot: ("is not", "is"),
+    ast.Lt: ("is below", "is at least"),
+    ast.LtE: ("is at most", "is above"),
+    ast.Gt: ("is above", "is at most"),
+    ast.GtE: ("is at least", "is below"),
+    ast.In: ("is in", "is not in"),
+    ast.NotIn: ("is not in", "is in"),
+}
+
+
+def subject_name(function: Function) -> str:
+    *owners, name = function.qualname.split(".")
+    if function.kind == "nested" or name in ("__init__", "__new__", "__post_init__"):
+        return snake_case(owners[-1])
+    return "_".join(map(snake_case, [*owners[-1:], name]))
+
+
+def names_for(
+    case: Case, home: Function, duty: frozenset[Goal], reached: frozenset[Goal], scope: Scope
+) -> tuple[str, ...]:
+    """Best first, without the `test_` prefix. The last is only the function's own name."""
+    test = test_of(case.tree())
+    subject = subject_name(home)
+    given = snake_case(test.name.removeprefix("test"))
+    short = snake_case(home.qualname.rpartition(".")[2])
+    says_more = set(given.split("_")) - set(subject.split("_")) - {short, "init", "function", "method"}
+    names = [given] if case.named and says_more and not _EMPTY_WORDS.search(given) else []
+    if names and short not in given and subject not in given:
+        names = [f"{subject}_{given}", given]
+    conditions = list(_conditions(home, duty, reached, scope, raising=_raises(test) is not None))
+    names += [
+        f"{subject}_{'_'.join(_words(phrase))}" for phrase in _phrases(test, conditions) if _words(phrase)
+    ]
+    return (*dict.fromkeys(name for name in names if len(name) <= _MAX_LENGTH), subject)
+
+
+def _raises(test: TestDef) -> ast.Call | None:
+    calls = (item.context_expr for check in checks(test) if is_expectation(check) for item in check.items)
+    return next(
+        (call for call in calls if isinstance(call, ast.Call) and called_name(call) == "raises"), None
+    )
+
+
+def _phrases(test: TestDef, conditions: list[str]) -> Iterator[str]:
+    if raises := _raises(test):
+        yield from (f"raises when {condition}" for condition in conditions[:1])
+        error = ast.unparse(raises.args[0]).rpartition(".")[2] if raises.args else ""
+        for keyword in raises.keywords:
+            if isinstance(keyword.value, ast.Constant) and (words := _words(str(keyword.value.value))[:5]):
+                yield f"raises {' '.join(words)}"
+        yield f"raises {snake_case(error)}"
+        yield from (f"raises for {text}" for text in _inputs(test))
+        return
+    yield from (f"when {condition}" for condition in conditions[:2])
+    calls = [
+        node for node in ast.walk(test) if isinstance(node, ast.Call) and called_name(node)[:1].islower()
+    ]
+    options = [keyword.arg for call in calls for keyword in call.keywords if keyword.arg]
+    if 0 < len(options) <= 2:
+        yield f"with {' and '.join(options)}"
+    yield from _outcomes(test)
+    yield from (f"of {text}" for text in _inputs(test))
+
+
+def _outcomes(test: TestDef) -> Iterator[str]:
+    asserted = [check for check in checks(test) if isinstance(check, ast.Assert)]
+    subjects = [subject_of(check) for check in asserted]
+    attributes = list(dict.fromkeys(each.attr for each in subjects if isinstance(each, ast.Attribute)))
+    if attributes:
+        yield f"sets {' and '.join(attributes[-2:])}"
+    for check in checks(test):
+        text = ast.unparse(check)
+        if called := re.search(r"(\w+)\.(assert_called|call_count)", text):
+            yield f"calls {called[1]}"
+        elif "readouterr" in text:
+            yield "prints"
+        elif text.startswith("with pytest.warns"):
+            yield "warns"
+        elif len(asserted) == 1 and (
+            result := re.search(r"\) (?:is (None|True|False)|== (''|\[\]|\{\}))$", text)
+        ):
+            yield f"returns {result[1] or 'empty'}"
+
+
+def _inputs(test: TestDef) -> Iterator[str]:
+    for call in ast.walk(test):
+        for argument in call.args if isinstance(call, ast.Call) and called_name(call) != "raises" else ():
+            if is_literal(argument):
+                value = ast.literal_eval(argument)
+                if value in ("", [], {}, ()):
+                    yield "empty input"
+                elif value is None or isinstance(value, str):
+                    yield " ".join(_words(str(value))[:3]) or "symbols"
+
+
+def _conditions(
+    home: Function, duty: frozenset[Goal], reached: frozenset[Goal], scope: Scope, *, raising: bool
+) -> Iterator[str]:
+    """The conditions that set this test apart, innermost and last first."""
+    names = sorted(scope.by_function(reached if raising else duty), key=lambda name: name != home.name)
+    for function in (scope.index.functions[name] for name in names):
+        node = scope.index.node(function)
+
+        def among(goals: frozenset[Goal], block: list[ast.stmt], path: str = function.path) -> bool:
+            return bool(block) and Place(path, block[0].lineno).goal in goals
+
+        guards = sorted((n for n in ast.walk(node) if isinstance(n, ast.If)), key=lambda guard: -guard.lineno)
+        for guard in guards:
+            for truth, block in ((True, guard.body), (False, guard.orelse)):
+                ends_in_raise = bool(block) and isinstance(block[-1], ast.Raise)
+                telling = ends_in_raise and among(reached, block[-1:]) if raising else among(duty, block)
+                is_elif = not truth and len(block) == 1 and isinstance(block[0], ast.If)
+                if telling and not is_elif and (clause := _clause(guard.test, truth)):
+                    if len(_words(clause)) <= _MAX_WORDS:
+                        yield clause
+
+
+def _clause(test: ast.expr, truth: bool) -> str | None:
+    no = "" if truth else "not "
+    match test:
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            return _clause(operand, not truth)
+        case ast.BoolOp(op=op, values=values):
+            clauses = [_clause(value, truth) for value in values]
+            if isinstance(op, ast.And) == truth:
+                return clauses[-1]
+            nouns = {clause.partition(" ")[0] if clause else None for clause in clauses}
+            return f"{nouns.pop()} is invalid" if len(nouns) == 1 and None not in nouns else None
+        case ast.Compare(
+            left=ast.Call(func=ast.Name(id="len"), args=[sized]),
+            ops=[ast.Eq()],
+            comparators=[ast.Constant(value=0)],
+        ):
+            return (noun := _noun(sized)) and f"{noun} is {no}empty"
+        case ast.Compare(left=left, ops=[op], comparators=[right]):
+            nouns_of = _noun(left), _noun(right)
+            return f"{nouns_of[0]} {_RELATIONS[type(op)][not truth]} {nouns_of[1]}" if all(nouns_of) else None
+        case ast.Compare(comparators=[middle, _]):
+            return (noun := _noun(middle)) and f"{noun} is {'in' if truth else 'out of'} range"
+        case ast.Call(args=[value, kind]) if "isinstance" in called_name(test):
+            return f"{_noun(value) or 'value'} is {no}{name}" if (name := _noun(kind)) else None
+        case ast.Call(args=[value, *_]) if called_name(test).lstrip("_").startswith("is_"):
+            return f"{_noun(value) or 'value'} is {no}{called_name(test).lstrip('_').removeprefix('is_')}"
+        case ast.Name() | ast.Attribute() if noun := _noun(test):
+            if noun.startswith(("is_", "has_")) or noun.endswith("ed"):
+                return no + noun.removeprefix("is_")
+            return f"{noun} is {'set' if truth else 'unset'}"
+    return None
+
+
+def _noun(node: ast.expr) -> str | None:
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return snake_case(name) if len(name) > 2 or name == "n" else None
+        case ast.Constant(value=value) if value is None or isinstance(value, int | str):
+            return "empty" if value == "" else "_".join(_words(str(value))) or None
+        case ast.Call(func=ast.Name(id="len"), args=[sized]):
+            return (noun := _noun(sized)) and f"{noun}_length"
+    return None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", text.lower())

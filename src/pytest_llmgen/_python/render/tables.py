@@ -1,0 +1,114 @@
+"""Tests that differ only in their values become one parametrized test."""
+
+import ast
+import keyword
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pytest_llmgen._python.case import Case, TestDef, called_name, statements, test_of
+from pytest_llmgen._python.explore.skeleton import positional_names
+from pytest_llmgen._python.mutants import FunctionNode
+from pytest_llmgen._python.steps import assigned_name, is_literal, substitute
+
+# Past these, a row no longer reads at a glance, and separate named tests are clearer.
+_MAX_COLUMNS = 4
+_MAX_STATEMENTS = 5
+_MAX_VALUE_LENGTH = 90
+
+
+@dataclass(frozen=True)
+class Table:
+    tree: ast.Module
+    """With the columns' names in place of the values."""
+    columns: tuple[str, ...]
+    rows: tuple[tuple[ast.expr, ...], ...]
+
+
+def group(cases: Sequence[Case]) -> list[list[int]]:
+    """Positions of the cases that belong in one table, or alone."""
+    by_shape: dict[object, list[int]] = defaultdict(list)
+    for position, case in enumerate(cases):
+        by_shape[_shape(case) or position].append(position)
+    groups = []
+    for positions in by_shape.values():
+        varying = _varying([_values(test_of(cases[position].tree())) for position in positions])
+        groups += [positions] if 0 < len(varying) <= _MAX_COLUMNS else [[position] for position in positions]
+    return groups
+
+
+def tabulate(cases: Sequence[Case], callees: Mapping[str, FunctionNode]) -> Table:
+    values = [_values(test_of(case.tree())) for case in cases]
+    tree = cases[0].tree()
+    test = test_of(tree)
+    holes = _values(test)
+    taken = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | {"request"}
+    taken |= {argument.arg for argument in test.args.args}
+    columns = []
+    varying = _varying(values)
+    for places in varying:
+        wish = _column_name(test, holes[places[0]], callees).strip("_")
+        names = (wish, f"{wish}_value", *(f"{wish}_{number}" for number in range(2, 2 + _MAX_COLUMNS)))
+        name = next(name for name in names if name not in taken and not keyword.iskeyword(name))
+        taken.add(name)
+        columns.append(name)
+        for place in places:
+            substitute(test, holes[place], ast.Name(name, ast.Load()))
+    test.args.args += map(ast.arg, columns)
+    return Table(tree, tuple(columns), tuple(tuple(row[places[0]] for places in varying) for row in values))
+
+
+def _shape(case: Case) -> str | None:
+    tree = ast.parse(case.source)
+    test = test_of(tree)
+    values = _values(test)
+    too_long = any(len(ast.unparse(value)) > _MAX_VALUE_LENGTH for value in values)
+    if too_long or test.args.defaults or len(list(statements(test))) > _MAX_STATEMENTS:
+        return None
+    for value in values:
+        substitute(test, value, ast.Constant(...))
+    test.name = "test"
+    return "\n".join(
+        ast.dump(node) for node in tree.body if not isinstance(node, ast.Import | ast.ImportFrom)
+    )
+
+
+def _values(test: TestDef) -> list[ast.expr]:
+    def below(node: ast.AST) -> Iterator[ast.expr]:
+        if isinstance(node, ast.expr) and is_literal(node):
+            yield node
+        elif isinstance(node, ast.Subscript):
+            yield from below(node.value)
+        elif not isinstance(node, ast.JoinedStr | ast.pattern | ast.ClassDef | TestDef | ast.Lambda):
+            for child in ast.iter_child_nodes(node):
+                yield from below(child)
+
+    return [value for step in test.body for value in below(step)]
+
+
+def _varying(rows: Sequence[Sequence[ast.expr]]) -> list[list[int]]:
+    """The places whose values differ between rows. Inputs that always agree share a column."""
+    places: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for place, column in enumerate(zip(*rows, strict=True)):
+        if len(set(texts := tuple(map(ast.unparse, column)))) > 1:
+            places[texts].append(place)
+    return list(places.values())
+
+
+def _column_name(test: TestDef, value: ast.expr, callees: Mapping[str, FunctionNode]) -> str:
+    parents = {child: node for node in ast.walk(test) for child in ast.iter_child_nodes(node)}
+    node: ast.AST = value
+    while node in parents:
+        match parent := parents[node]:
+            case ast.keyword(arg=str(name)):
+                return "message" if name == "match" else name
+            case ast.Call(args=arguments) if node in arguments and called_name(parent) in callees:
+                names, at = positional_names(callees[called_name(parent)]), arguments.index(node)  # type: ignore[arg-type]
+                return names[at] if at < len(names) else "value"
+            case ast.Compare(left=left) if node is not left:
+                several = sum(isinstance(each, ast.Assert) for each in statements(test)) > 1
+                return f"expected_{left.attr}" if several and isinstance(left, ast.Attribute) else "expected"
+            case ast.stmt() if name := assigned_name(parent):
+                return name if node is value else "value"
+        node = parent
+    return "value"

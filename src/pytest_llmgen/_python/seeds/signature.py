@@ -1,0 +1,219 @@
+"""Calls made up from a function's type hints, defaults and parameter names."""
+
+import ast
+import itertools
+import re
+from collections.abc import Iterator
+
+from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._python.mutants import FunctionNode
+from pytest_llmgen._python.source import Function
+
+_MAX_CALLS = 5
+_MAX_DEPTH = 2
+_TEXTS = (
+    ("email", "ada@example.com"),
+    ("url|uri|link", "https://example.com/docs"),
+    ("host|domain", "example.com"),
+    ("date", "2024-01-31"),
+    ("version", "1.2.3"),
+    ("encoding", "utf-8"),
+    ("sep|delim", ","),
+    ("file|path", "notes.txt"),
+    ("name|user|author|owner", "Ada"),
+    ("key|id|code|sku|tag|label", "abc"),
+)
+_NUMERIC_NAME = re.compile(
+    r"^[nijkxy]$|count|size|length|index|num|width|height|limit|amount|start|stop|step"
+)
+_PLURAL_NAME = re.compile(r"items|values|iterable|seq|list|rows|args|numbers")
+_VALUES = {
+    "int": ["3", "10", "0"],
+    "float": ["2.5", "10.0", "0.0"],
+    "complex": ["1 + 2j"],
+    "bool": ["True", "False"],
+    "bytes": ["b'data'"],
+    "None": ["None"],
+    "Decimal": ["Decimal('10.50')"],
+    "Fraction": ["Fraction(1, 3)"],
+    "date": ["date(2024, 1, 31)"],
+    "datetime": ["datetime(2024, 1, 31, 12, 30)"],
+    "timedelta": ["timedelta(minutes=90)"],
+    "UUID": ["UUID(int=1)"],
+    "Path": ["tmp_path / 'notes.txt'", "tmp_path"],
+    "Callable": ["lambda *args: 1"],
+}
+_SEQUENCES = {"list", "List", "Sequence", "Iterable", "Collection", "MutableSequence"}
+_SETS = {"set", "Set", "frozenset", "FrozenSet", "AbstractSet"}
+_MAPPINGS = {"dict", "Dict", "Mapping", "MutableMapping"}
+# The parameter, once the receiver is made: how Python spells a call of this special method.
+_OPERATORS = {
+    "__call__": "{0}({1})",
+    "__getitem__": "{0}[{1}]",
+    "__contains__": "{1} in {0}",
+    "__iter__": "list({0})",
+    "__add__": "{0} + {1}",
+    "__sub__": "{0} - {1}",
+    "__mul__": "{0} * {1}",
+    "__eq__": "{0} == {0}",
+    "__lt__": "{0} < {0}",
+    **{f"__{name}__": name + "({0})" for name in ("len", "str", "repr", "bool", "int", "float", "abs")},
+}
+
+
+def calls_by_signature(index: SourceIndex, function: Function) -> str:
+    """Test functions without imports or assertions, in the form of a model's reply."""
+    maker = _Maker(index, function.module)
+    *owners, name = function.qualname.split(".")
+    arguments = maker.arguments(index.node(function), method=bool(owners) and function.kind != "staticmethod")
+    bodies: list[list[str]] = []
+    if not owners or function.kind in ("classmethod", "staticmethod"):
+        bodies = [[f"{function.qualname}({each})"] for each in arguments]
+    elif name in ("__init__", "__new__", "__post_init__"):
+        bodies = [[f"{snake_case(owners[-1])} = {each}"] for each in maker.instances(".".join(owners), 0)]
+    elif instances := maker.instances(".".join(owners), 0):
+        receiver = snake_case(owners[-1])
+        forms = {"property": f"{{0}}.{name}", "setter": f"{{0}}.{name} = {{1}}"}
+        form = forms.get(function.kind) or _OPERATORS.get(name) or f"{{0}}.{name}({{1}})"
+        if not name.startswith("__") or name in _OPERATORS:
+            pairs = zip(itertools.cycle(instances), arguments * (len(instances) if arguments == [""] else 1))
+            bodies = [[f"{receiver} = {made}", form.format(receiver, each)] for made, each in pairs]
+    tests = (
+        f"def test_{n}(tmp_path):\n    " + "\n    ".join(body) for n, body in enumerate(bodies[:_MAX_CALLS])
+    )
+    return "```python\n" + "\n\n".join(tests) + "\n```" if bodies else ""
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).strip("_").lower()
+
+
+class _Maker:
+    def __init__(self, index: SourceIndex, module: str) -> None:
+        self._index, self._module = index, module
+
+    def arguments(self, node: FunctionNode, *, method: bool, depth: int = 0) -> list[str]:
+        """Argument lists with the required parameters only. Exploring varies the others."""
+        positional = [*node.args.posonlyargs, *node.args.args]
+        required = positional[int(method) : len(positional) - len(node.args.defaults)]
+        keywords = [
+            a for a, default in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True) if not default
+        ]
+        columns = [self._values(each.arg, each.annotation, depth) for each in required]
+        columns += [
+            [f"{a.arg}={value}" for value in self._values(a.arg, a.annotation, depth)] for a in keywords
+        ]
+        if node.args.vararg and not columns:
+            columns = [self._values(node.args.vararg.arg, node.args.vararg.annotation, depth)] * 2
+        return _rows(columns)
+
+    def instances(self, name: str, depth: int) -> list[str]:
+        top, *inner = name.split(".")
+        origin = self._index.origin(self._module, top)
+        if origin is None or depth > _MAX_DEPTH or origin[0] not in self._index.modules:
+            return []
+        node: ast.AST | None = self._index.tree(self._index.modules[origin[0]])
+        for part in (origin[1], *inner):
+            node = next((n for n in getattr(node, "body", ()) if getattr(n, "name", "") == part), None)
+        if not isinstance(node, ast.ClassDef):
+            return []
+        return _Maker(self._index, origin[0])._construct(name, node, depth)
+
+    def _construct(self, name: str, node: ast.ClassDef, depth: int) -> list[str]:
+        bases = [ast.unparse(base).rpartition(".")[2].partition("[")[0] for base in node.bases]
+        if any(base.endswith(("Enum", "Flag")) for base in bases):
+            members = [each.targets[0] for each in node.body if isinstance(each, ast.Assign)]
+            return [f"{name}.{ast.unparse(member)}" for member in members[:3]]
+        if depth and {"Protocol", "ABC"} & set(bases):
+            return [f"create_autospec({name}, instance=True)"]
+        for each in node.body:
+            if isinstance(each, ast.FunctionDef) and each.name == "__init__":
+                return [f"{name}({row})" for row in self.arguments(each, method=True, depth=depth + 1)]
+        fields = [each for each in node.body if isinstance(each, ast.AnnAssign) and each.value is None]
+        if fields and (node.decorator_list or bases):
+            named = [(ast.unparse(field.target), field.annotation) for field in fields]
+            columns = [
+                [f"{key}={value}" for value in self._values(key, hint, depth + 1)] for key, hint in named
+            ]
+            return [f"{name}({row})" for row in _rows(columns)]
+        inherited = (
+            made for base in bases for made in self.instances(base, depth) if made.startswith(f"{base}(")
+        )
+        return [f"{name}({made.partition('(')[2]}" for made in inherited] or [f"{name}()"]
+
+    def _values(self, name: str, hint: ast.expr | None, depth: int) -> list[str]:
+        match hint:
+            case None:
+                return _guesses(name)
+            case ast.Constant(value=str(text)):
+                try:
+                    return self._values(name, ast.parse(text, mode="eval").body, depth)
+                except SyntaxError:
+                    return _guesses(name)
+            case ast.BinOp(left=left, right=right):
+                return self._any_of(name, [left, right], depth)
+            case ast.Subscript(value=generic, slice=inside):
+                parts = inside.elts if isinstance(inside, ast.Tuple) else [inside]
+                return self._generic(name, ast.unparse(generic).rpartition(".")[2], parts, depth)
+        kind = ast.unparse(hint).rpartition(".")[2]
+        if kind == "str":
+            return _texts(name)
+        if kind in _SEQUENCES | _SETS | _MAPPINGS | {"tuple", "Tuple"}:
+            return self._generic(name, kind, [ast.Name("int"), ast.Name("int")], depth)
+        return _VALUES.get(kind) or self.instances(kind, depth + 1) or _guesses(name)
+
+    def _any_of(self, name: str, hints: list[ast.expr], depth: int) -> list[str]:
+        columns = [self._values(name, hint, depth) for hint in hints]
+        return [value for row in itertools.zip_longest(*columns) for value in row if value]
+
+    def _generic(self, name: str, kind: str, parts: list[ast.expr], depth: int) -> list[str]:
+        if kind == "Literal":
+            return [ast.unparse(part) for part in parts]
+        if kind in ("Optional", "Union"):
+            return self._any_of(name, [*parts, *([ast.Name("None")] if kind == "Optional" else [])], depth)
+        if kind in _VALUES or not parts:
+            return _VALUES.get(kind, [])
+        first = self._values(name, parts[0], depth)
+        items = ", ".join(first[:2])
+        if kind in _MAPPINGS:
+            key = "'a'" if ast.unparse(parts[0]) == "str" else first[0] if first else "'a'"
+            return [*(f"{{{key}: {value}}}" for value in self._values(name, parts[-1], depth)[:1]), "{}"]
+        if kind in ("tuple", "Tuple"):
+            fixed = [self._values(name, part, depth) for part in parts]
+            return [
+                f"({row},)" for row in ([items] if ast.unparse(parts[-1]) == "..." else _rows(fixed)) if row
+            ]
+        if kind in _SETS and first:
+            return [f"{{{items}}}", "set()"]
+        if kind == "Iterator":
+            return [f"iter([{items}])"]
+        return [f"[{items}]", "[]"] if kind in _SEQUENCES else first if kind == "Annotated" else []
+
+
+def _rows(columns: list[list[str]]) -> list[str]:
+    """Each value is used once. Neighbours start at different values, so that `f(a, b)` is not `f(3, 3)`."""
+    if not all(columns):
+        return []
+    height = min(max(map(len, columns), default=1), _MAX_CALLS)
+
+    def row(number: int) -> Iterator[str]:
+        for at, column in enumerate(columns):
+            shift = at % 2 if at and column == columns[at - 1] else 0
+            yield column[(number + shift) % len(column)]
+
+    return list(dict.fromkeys(", ".join(row(number)) for number in range(height)))
+
+
+def _texts(name: str) -> list[str]:
+    for pattern, text in _TEXTS:
+        if re.search(rf"(^|_)({pattern})", name):
+            return [repr(text)]
+    return ["'Hello world'", "'abc'", "'42'"]
+
+
+def _guesses(name: str) -> list[str]:
+    if _NUMERIC_NAME.search(name):
+        return _VALUES["int"]
+    if _PLURAL_NAME.search(name):
+        return ["[3, 1, 2]", "['a', 'b']"]
+    return [_texts(name)[0], "3", "[3, 1, 2]", "{'a': 1}"]

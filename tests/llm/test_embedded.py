@@ -1,0 +1,72 @@
+"""With the real SmolLM2-135M-Instruct, which is downloaded on first use (270 MB)."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from pytest_llmgen._domain import Message, Request
+from pytest_llmgen._errors import ContextTooLong, ModelUnusable
+from pytest_llmgen._llm.factory import local_is_installed, open_model
+from pytest_llmgen._settings import Settings
+
+pytestmark = pytest.mark.skipif(not local_is_installed(), reason="needs the local extra")
+
+
+def opened(name):
+    here = Path.cwd()
+    return closing(open_model(Settings(here, (), here, here, model=name)))
+
+
+def request(prompt, max_tokens=24, **fields):
+    return Request((), (Message("user", prompt),), 0.0, max_tokens, **fields)
+
+
+@pytest.fixture(scope="module")
+def model():
+    with opened("local/HuggingFaceTB/SmolLM2-135M-Instruct") as model:
+        yield model
+
+
+def test_real_model_answers_and_stops(model):
+    reply = model.complete(request("What is the capital of France?", 100))
+    assert "Paris" in reply.text
+    assert not reply.cut_off
+    assert reply.usage.cost == 0
+
+
+def test_real_model_continues_a_started_test(model):
+    start = "```python\ndef test_shout():\n    assert shout("
+    prompt = "Write a pytest test for:\n\ndef shout(text: str) -> str:\n    return text.upper()"
+    reply = model.complete(request(prompt, 6, reply_start=start))
+    assert reply.text.startswith((start + '"', start + "'"))
+    assert (reply.cut_off, reply.usage.completion_tokens) == (True, 6)
+
+
+def test_replies_depend_on_nothing_but_their_request(model):
+    requests = [
+        replace(request(f"Tell a story about {'very ' * size}old cats.", 8 + size), temperature=1.0)
+        for size in (9, 0, 14, 3, 6, 20)
+    ]
+    alone = [model.complete(each) for each in requests]
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(model.complete, requests)) == alone
+
+
+def test_prompt_past_the_window_is_refused(model):
+    with pytest.raises(ContextTooLong, match="the window is 4096"):
+        model.complete(request("word " * 5000))
+
+
+def test_unsupported_model_says_what_to_do(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "gpt2"}))
+    (tmp_path / "tokenizer.json").write_text("{}")
+    with (
+        opened(f"local/{tmp_path}") as model,
+        pytest.raises(ModelUnusable, match=r"'gpt2'.*--llmgen-api-base"),
+    ):
+        model.complete(request("Hello"))
