@@ -59,6 +59,8 @@ class Rejection(Enum):
     OBSERVED = "needs an observed value"
     FINDING = "could record a reported bug"
     DELETED = "was deleted before"
+    VETOED = "was vetoed by a hook"
+    DROPPED = "was dropped in review"
     WRITE = "writes outside its scratch folder"
     NETWORK = "uses the network"
     SUBPROCESS = "starts or signals a process"
@@ -191,6 +193,17 @@ class KeptTest:
     """The keys of the candidates that it holds: several where it is a table."""
     goals: frozenset[Goal]
     code: str
+    may_fail: bool = False
+    """It was written from the specification, so a failure is the code's."""
+
+
+@dataclass(frozen=True)
+class Refreshed:
+    """A test whose observed values were recorded anew."""
+
+    nodeid: str
+    before: str
+    after: str
 
 
 @dataclass(frozen=True)
@@ -248,6 +261,10 @@ class Outcome:
     overruled: tuple[Overruled, ...] = ()
     rejected: tuple[Rejected, ...] = ()
     problems: tuple[Problem, ...] = ()
+    refreshed: tuple[Refreshed, ...] = ()
+    orphans: tuple[str, ...] = ()
+    """Node ids of generated tests whose function is gone, and that are still there."""
+    pruned: tuple[str, ...] = ()
     usage: Usage = Usage()
     cached_replies: int = 0
     mutants_killed: int = 0

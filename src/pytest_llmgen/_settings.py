@@ -38,7 +38,7 @@ class Settings:
     concurrency: int | None = None
     """None leaves it to the model."""
     request_timeout: float = 300.0
-    mode: Literal["coverage", "mutants"] = "coverage"
+    mode: Literal["coverage", "mutants", "bugs", "spec"] = "coverage"
     prompt: str = "guided"
     """A built-in prompt's name, or a template file's path."""
     context: Literal["analysis", "file", "none"] = "analysis"
@@ -53,3 +53,8 @@ class Settings:
     trial_seconds: float = 5.0
     trial_memory_mb: int = 2048
     fail_on_findings: bool = False
+    refresh: bool = False
+    prune: bool = False
+    style: Literal["pytest", "unittest"] = "pytest"
+    conventions: str = ""
+    """The project's rules for tests, in its own words, for the prompt."""

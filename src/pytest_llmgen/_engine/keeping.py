@@ -1,15 +1,18 @@
 """From the stock to files that are known to pass."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from pytest_llmgen._domain import Rejected, Rejection
+from pytest_llmgen._domain import KeptTest, Rejected, Rejection
 from pytest_llmgen._engine.language import Choice, Language, Rendering
 from pytest_llmgen._engine.selection import select
 from pytest_llmgen._engine.stock import Stock
 
 _TRIMMERS = 8
+
+Gatekeeper = Callable[[KeptTest], Rejected | None]
+"""Asked once about each verified test, from the main thread. A DROPPED one is remembered in the ledger."""
 
 
 def finish(

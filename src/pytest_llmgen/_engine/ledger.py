@@ -91,7 +91,7 @@ class Ledger:
             ) from error
 
     def save(self) -> None:
-        """One line for each entry, sorted, so that branches merge well. An unchanged ledger is not touched."""
+        """One sorted line for each entry, so that branches merge well. An unchanged ledger is left alone."""
         sections = [f'"format": {FORMAT}']
         for section in ("targets", "tests", "deleted", "findings"):
             entries = ",\n".join(

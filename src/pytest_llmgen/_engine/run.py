@@ -22,7 +22,7 @@ from pytest_llmgen._domain import (
     Usage,
 )
 from pytest_llmgen._engine.asking import Asker, prompt_tokens
-from pytest_llmgen._engine.keeping import finish
+from pytest_llmgen._engine.keeping import Gatekeeper, finish
 from pytest_llmgen._engine.language import Brief, Language, Rendering
 from pytest_llmgen._engine.ledger import Attempt, Ledger, Open, Written
 from pytest_llmgen._engine.model import Model, ReplyStore
@@ -46,7 +46,9 @@ class Engine:
         model: Model | None,
         replies: ReplyStore | None,
         progress: Progress,
+        gatekeeper: Gatekeeper | None = None,
     ) -> None:
+        self._gatekeeper = gatekeeper
         self._settings, self._language, self._prompts = settings, language, prompts
         self._model, self._replies, self._progress = model, replies, progress
         self._ledger = self._load_ledger()

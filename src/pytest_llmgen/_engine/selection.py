@@ -12,7 +12,7 @@ _GOAL_WEIGHT = 3
 
 
 def select(tests: Collection[Proven], limit: int | None = None) -> list[Choice]:
-    """Best first. A test of private names is considered only if it reaches a goal that no public test does."""
+    """Best first. A test of private names counts only if it reaches a goal that no public test does."""
     public = [test for test in tests if not test.private]
     reached_publicly = {goal for test in public for goal in test.goals}
     private = [test for test in tests if test.private and not test.goals <= reached_publicly]

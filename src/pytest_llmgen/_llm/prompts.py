@@ -29,10 +29,10 @@ _UNHELPFUL = {Rejection.REQUEST_FAILED, Rejection.DELETED, Rejection.CANNOT_FAIL
 class Prompter:
     def __init__(self, settings: Settings, *, small: bool) -> None:
         self._temperature = settings.temperature
-        self._small = small
+        self._conventions = settings.conventions.strip()
         self.context_tokens = settings.context_tokens
-        text = _read(settings, small=small)
-        self.identity = hashlib.sha256(text.encode()).hexdigest()
+        text, self._small = _read(settings, small=small)
+        self.identity = hashlib.sha256((text + self._conventions).encode()).hexdigest()
         system, _, user = text.rpartition(_SYSTEM_END)
         self._system, self._user = Template(system), Template(user)
         unknown = set(Template(text).get_identifiers()) - _PLACEHOLDERS
@@ -60,6 +60,8 @@ class Prompter:
         if values["feedback"] and "feedback" not in self._user.get_identifiers():
             user += f"\n{values['feedback']}"
         system = self._system.safe_substitute(values).strip()
+        if self._conventions:
+            system = f"{system}\nThis project's conventions:\n{mask_secrets(self._conventions)}".strip()
         return Request(
             targets=tuple(targets),
             messages=(*([Message("system", system)] if system else []), Message("user", user)),
@@ -87,14 +89,15 @@ class Prompter:
         return mask_secrets("\n".join(lines))
 
 
-def _read(settings: Settings, *, small: bool) -> str:
+def _read(settings: Settings, *, small: bool) -> tuple[str, bool]:
+    """The template, and whether its replies are to be short and started for the model."""
     files = {file.name.removesuffix(".txt"): file for file in _TEMPLATES.iterdir()}
     names = sorted(name for name in files if not name.endswith(_SMALL_SUFFIX))
     if settings.prompt in names:
         variant = files.get(settings.prompt + _SMALL_SUFFIX) if small else None
-        return (variant or files[settings.prompt]).read_text(encoding="utf-8")
+        return (variant or files[settings.prompt]).read_text(encoding="utf-8"), variant is not None
     try:
-        return (settings.root / Path(settings.prompt)).read_text(encoding="utf-8-sig")
+        return (settings.root / Path(settings.prompt)).read_text(encoding="utf-8-sig"), small
     except UnicodeDecodeError as error:
         raise SettingsError(
             f"--llmgen-prompt: {settings.prompt} is not UTF-8 text; save it as that."

@@ -93,7 +93,7 @@ class PythonLanguage:
                 if mutant.id in wanted
             ]
             changes = "".join(f"\n- {describe(mutant)}" for mutant in alive[:_MUTANTS_SHOWN])
-            text += f"\nThe existing tests still pass after each of these changes. Write tests that fail:{changes}"
+            text += f"\nThe existing tests miss each of these changes. Write tests that fail:{changes}"
         opening = f"def test_{subject_name(context.entry)}():\n    result = {context.call_opening}"
         return Brief("Python", text, f"```python\n{context.import_line}\n\n\n{opening}")
 

@@ -84,7 +84,9 @@ class Scope:
     def docs_of(self, function: Function) -> str:
         """Its docstring; for a constructor, its class's too."""
         owner = self.class_of(function) if function.qualname.endswith(("__init__", "__post_init__")) else None
-        return "\n\n".join(filter(None, [self.index.docstring(function), owner and ast.get_docstring(owner)]))
+        return "\n\n".join(
+            filter(None, [self.index.docstring(function), ast.get_docstring(owner) if owner else None])
+        )
 
     def class_of(self, function: Function) -> ast.ClassDef | None:
         holders = [

@@ -50,6 +50,7 @@ class Trials:
             if not isinstance(start, Passed):
                 assert isinstance(start, Rejected)
                 return start
+            reached = start.reached
             verdicts = [result for result in trial.results if isinstance(result, Verdict)]
             control = trial.results[-1] if isinstance(trial.results[-1], Control) else None
             effort += Effort(mutant_runs=len(verdicts), mutant_seconds=control.seconds if control else 0.0)
@@ -61,7 +62,7 @@ class Trials:
             careful = True
             if not remaining:
                 break
-        return Proof(start.reached, noticed_by, effort)
+        return Proof(reached, noticed_by, effort)
 
     def explore(
         self,

@@ -116,7 +116,7 @@ def _is_argument_or_expected(test: TestDef, use: ast.Name) -> bool:
 
 
 def _home(case: Case, choice: Choice, scope: Scope) -> Function:
-    """Of the functions that the test names, the last one that acts; else the one that it does the most for."""
+    """Of the functions that the test names, the last that acts; else the one that it serves most."""
     called = list(scope.called(test_of(case.tree()), choice.test.runs).values())
     duties = {name: len(goals) for name, goals in scope.by_function(choice.duty).items()}
 

@@ -41,6 +41,16 @@ class Report:
     refusal: str | None = None
     """Why nothing was generated, where that is no error."""
     seconds: float = 0.0
+    mode: str = "coverage"
+    regressions: tuple[str, ...] = ()
+    """Node ids of tests that an earlier run generated, and that failed in this session."""
+    red: tuple[str, ...] = ()
+    """Node ids of new tests from the specification that fail for now."""
+    untested: tuple[str, ...] | None = None
+    """With --llmgen-check: the selected functions that no test runs."""
+    out: Path | None = None
+    originals: Mapping[Path, bytes] = field(default_factory=dict)
+    """The files in `out` before the run. Read only where a patch is wanted."""
 
     @property
     def problems(self) -> list[Problem]:

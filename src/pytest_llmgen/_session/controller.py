@@ -10,7 +10,7 @@ from pytest_llmgen._errors import LlmgenError
 from pytest_llmgen._files import write_atomically
 from pytest_llmgen._python.gaps import check_patterns
 from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._report.as_json import render_json
+from pytest_llmgen._report.formats import FORMATS
 from pytest_llmgen._report.summary import summarize
 from pytest_llmgen._session import arguments
 from pytest_llmgen._session.console import Console
@@ -99,7 +99,7 @@ class Controller:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         for path in self._settings.reports:
             try:
-                write_atomically(path, render_json(self._generation.report).encode())
+                write_atomically(path, FORMATS[path.suffix.lower()](self._generation.report))
             except OSError as error:
                 self._generation.fail(f"cannot write the report {path}: {error.strerror}")
         outcome = self._generation.report.outcome

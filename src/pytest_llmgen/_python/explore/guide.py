@@ -66,7 +66,7 @@ class Guide:
         node = index.node(function)
         names = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
         definitions = [each for each in index.tree(function.path).body if assigned_name(each) in names]
-        found = [
+        found: list[object] = [
             constant.value
             for root in (*node.body, *definitions)
             for constant in _without_wording(root)

@@ -98,8 +98,9 @@ def _defaults(test: TestDef, callees: Mapping[str, FunctionNode]) -> list[tuple[
         if isinstance(call, ast.Call) and (callee := callees.get(called_name(call))):
             parameters = callee.args
             with_defaults = [
-                *zip(reversed(parameters.args), reversed(parameters.defaults), strict=False),
-            ][::-1] + [*zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)]
+                *[*zip(reversed(parameters.args), reversed(parameters.defaults), strict=False)][::-1],
+                *zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True),
+            ]
             found += [
                 (call, ast.keyword(parameter.arg, expression(ast.unparse(default))))
                 for parameter, default in with_defaults

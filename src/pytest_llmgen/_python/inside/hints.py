@@ -50,7 +50,7 @@ def conforms(value: Any, hint: Any) -> bool:
     if isinstance(value, Mapping):
         # A mapping's hint does not say which keys it must have.
         return False
-    if origin is tuple and parts[-1:] != (...,):
+    if isinstance(value, tuple) and origin is tuple and parts[-1:] != (...,):
         return len(value) == len(parts) and all(map(conforms, value, parts))
     if isinstance(value, list | tuple | set | frozenset) and not hasattr(value, "_fields"):
         return all(conforms(item, parts[0] if parts else Any) for item in value)

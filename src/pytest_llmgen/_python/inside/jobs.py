@@ -233,7 +233,7 @@ class RunSuite(_ProjectJob):
 
 @dataclass(frozen=True)
 class MutateSuite(MutatingJob):
-    """Runs the user's tests against mutants. Yields Verdicts in order, and stops after damage to shared state."""
+    """Yields the Verdicts of the user's tests in order, and stops after damage to shared state."""
 
     nodeids: tuple[str, ...]
 

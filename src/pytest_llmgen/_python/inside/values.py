@@ -38,7 +38,7 @@ class Writer:
         """What the test can call this class, preferring its shortest public import."""
         for name, value in self._namespace.items():
             if value is cls and not name.startswith(("_", "@")):
-                return name
+                return str(name)
         if getattr(builtins, cls.__name__, None) is cls:
             return cls.__name__
         top, *inner = cls.__qualname__.split(".")

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from ruff.__main__ import find_ruff_bin
+from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 
 from pytest_llmgen._errors import WorkerError
 

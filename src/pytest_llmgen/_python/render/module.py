@@ -46,7 +46,8 @@ class Renderer:
     def _file(self, path: Path, choices: list[Choice]) -> tuple[bytes, list[KeptTest]]:
         namespace = Namespace(files.parse(path))
         relative = Path(os.path.relpath(path, self._settings.root)).as_posix()
-        helpers, kept = [], []
+        helpers: list[str] = []
+        kept = []
         for members in _groups(choices):
             candidates: list[Candidate] = [choice.test.payload for choice in members]
             cases = [candidate.case for candidate in candidates]

@@ -39,7 +39,7 @@ class Namespace:
             movable = _movable(helpers, test)
             if not self._clashes(staying := [node for node in helpers if node not in movable]):
                 test.body[:0], helpers = movable, staying
-        new = []
+        new: list[ast.stmt] = []
         for node in helpers:
             names = sorted(changed_names(node))
             if _defines(node) and self._clashes([node]):

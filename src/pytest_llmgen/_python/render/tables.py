@@ -103,12 +103,12 @@ def _column_name(test: TestDef, value: ast.expr, callees: Mapping[str, FunctionN
             case ast.keyword(arg=str(name)):
                 return "message" if name == "match" else name
             case ast.Call(args=arguments) if node in arguments and called_name(parent) in callees:
-                names, at = positional_names(callees[called_name(parent)]), arguments.index(node)  # type: ignore[arg-type]
+                names, at = positional_names(callees[called_name(parent)]), arguments.index(node)
                 return names[at] if at < len(names) else "value"
             case ast.Compare(left=left) if node is not left:
                 several = sum(isinstance(each, ast.Assert) for each in statements(test)) > 1
                 return f"expected_{left.attr}" if several and isinstance(left, ast.Attribute) else "expected"
-            case ast.stmt() if name := assigned_name(parent):
-                return name if node is value else "value"
+            case ast.stmt() if variable := assigned_name(parent):
+                return variable if node is value else "value"
         node = parent
     return "value"

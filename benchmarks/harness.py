@@ -1,0 +1,82 @@
+"""What the benchmarks share: scratch projects, a measured pytest run, and Markdown tables."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+_SAMPLE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Session:
+    exit_code: int
+    output: str
+    report: dict[str, Any]
+    seconds: float
+    own_megabytes: float
+    """Peak resident memory of the user's pytest process."""
+    all_megabytes: float
+    """Peak memory of it and its children, with shared pages counted once."""
+
+
+def environment(extra_path: Iterable[Path] = ()) -> dict[str, str]:
+    """Users have cached bytecode, so the benchmarks do too."""
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    return variables | {"PYTHONPATH": os.pathsep.join(map(str, extra_path))}
+
+
+def generate(project: Path, flags: Sequence[str], variables: Mapping[str, str]) -> Session:
+    report, log = project / "llmgen-report.json", project / "llmgen.log"
+    command = [sys.executable, "-m", "pytest", "-q", "--llmgen", f"--llmgen-report={report}", *flags]
+    began, own, total = time.perf_counter(), 0, 0
+    with log.open("wb") as stream:
+        process = psutil.Popen(command, cwd=project, env=variables, stdout=stream, stderr=subprocess.STDOUT)
+        while True:
+            with contextlib.suppress(psutil.Error):
+                own = max(own, process.memory_info().rss)
+                total = max(total, sum(map(_share, [process, *process.children(recursive=True)])))
+            with contextlib.suppress(psutil.TimeoutExpired):
+                exit_code = process.wait(_SAMPLE_SECONDS)
+                break
+    seconds, output = time.perf_counter() - began, log.read_text("utf-8")
+    if not report.exists():
+        raise SystemExit(f"pytest wrote no report in {project}:\n{output}")
+    return Session(exit_code, output, json.loads(report.read_bytes()), seconds, own / 1e6, total / 1e6)
+
+
+def _share(process: psutil.Process) -> int:
+    try:
+        memory = process.memory_full_info()
+    except psutil.Error:
+        return 0
+    return int(getattr(memory, "pss", memory.uss))
+
+
+@contextlib.contextmanager
+def serving(script: Path, *arguments: object) -> Iterator[str]:
+    """Runs a server script that takes `--port` and prints its base URL."""
+    command = [sys.executable, str(script), *map(str, arguments), "--port=0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            yield server.stdout.readline().strip()
+        finally:
+            server.terminate()
+
+
+def print_row(cells: Iterable[object]) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print_row(names)
+    print("|" + "---|" * len(names))
