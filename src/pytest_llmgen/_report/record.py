@@ -27,6 +27,16 @@ class Withdrawn:
 
 
 @dataclass(frozen=True)
+class UsedDocument:
+    """A retrieved document that a function's prompt held."""
+
+    target: str
+    title: str
+    link: str | None = None
+    licence: str | None = None
+
+
+@dataclass(frozen=True)
 class Report:
     root: Path
     model: str
@@ -48,6 +58,7 @@ class Report:
     """Node ids of new tests from the specification that fail for now."""
     untested: tuple[str, ...] | None = None
     """With --llmgen-check: the selected functions that no test runs."""
+    documents: tuple[UsedDocument, ...] = ()
     out: Path | None = None
     originals: Mapping[Path, bytes] = field(default_factory=dict)
     """The files in `out` before the run. Read only where a patch is wanted."""
