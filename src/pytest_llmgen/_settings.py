@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 Step = Literal["seeds", "repair", "explore", "mutate"]
+DocumentKind = Literal["docs", "issues", "qa"]
 
 
 @dataclass(frozen=True)
@@ -58,3 +59,13 @@ class Settings:
     style: Literal["pytest", "unittest"] = "pytest"
     conventions: str = ""
     """The project's rules for tests, in its own words, for the prompt."""
+    diff: str | None = None
+    """A git reference."""
+    coverage_file: Path | None = None
+    check: bool = False
+    review: bool = False
+    classpath: tuple[Path, ...] = ()
+    retrieval: Literal["off", "basic", "api"] | None = None
+    """None is `api` where an index exists, and else `off`."""
+    documents: frozenset[DocumentKind] = frozenset()
+    """Empty for all that are indexed."""

@@ -43,6 +43,18 @@ EVERY_OPTION = {
     "allow": "write:var",
     "trial-seconds": "1.5",
     "trial-memory": "512",
+    "keep-env": "API_TOKEN",
+    "diff": "main",
+    "coverage": "pytest.ini",
+    "classpath": "src",
+    "check": True,
+    "review": True,
+    "refresh": True,
+    "prune": True,
+    "style": "unittest",
+    "conventions": "Use factories.",
+    "retrieval": "basic",
+    "documents": "docs,qa",
 }
 
 
@@ -94,7 +106,12 @@ def test_defaults(project, settings_for, monkeypatch):
         ("--llmgen-source=json", "outside the project"),
         ("--llmgen-out=pytest.ini/below", "is not a folder"),
         ("--llmgen-out=..", "outside the project"),
-        ("--llmgen-report=report.txt", "must end in .json"),
+        ("--llmgen-report=report.txt", "must end in one of .json"),
+        ("--llmgen-coverage=absent.data", "absent.data is no file"),
+        ("--llmgen-conventions=docs/testing.md", "docs/testing.md is no file"),
+        ("--llmgen-conventions=" + "word " * 2000, "8,000 characters"),
+        ("--llmgen-classpath=absent.jar", "absent.jar does not exist"),
+        ("--llmgen-documents=blogs", "'blogs' is not one of docs, issues, qa"),
         ("--llmgen-max-cost=lots", "'lots' is not a number"),
         ("--llmgen-max-cost=nan", "must be a number from 0 up"),
         ("--llmgen-rounds=0", "above 0"),
@@ -106,10 +123,18 @@ def test_defaults(project, settings_for, monkeypatch):
         ("--llmgen-api-base=http://127.0.0.1:1", "also name the server's model"),
         ("--override-ini=llmgen_rounds=many", "llmgen_rounds: "),
     ],
+    ids=lambda text: text[:40],
 )
 def test_a_wrong_value_is_named(settings_for, option, message):
     with pytest.raises(SettingsError, match=re.escape(message)):
         settings_for(option)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_conventions_come_from_a_file_as_editors_save_it(project, settings_for, encoding):
+    (project.root / "rules.md").write_bytes("Say café.\r\nUse factories.\r\n".encode(encoding))
+
+    assert settings_for("-o", "llmgen_conventions=rules.md").conventions == "Say café.\nUse factories."
 
 
 @pytest.mark.parametrize(

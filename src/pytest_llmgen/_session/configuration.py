@@ -1,7 +1,9 @@
 """Flags, ini keys and the environment, checked and turned into Settings."""
 
+import codecs
 import glob
 import os
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
@@ -12,12 +14,14 @@ from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._python.layout import default_sources, resolve_source, source_files
 from pytest_llmgen._session.measurement import Scope
 from pytest_llmgen._session.values import Value
-from pytest_llmgen._settings import Allowances, Settings, Step
+from pytest_llmgen._settings import Allowances, DocumentKind, Settings, Step
 
 NO_MODEL_NAMED = ""
 """`Settings.model` until `models.choose` has filled it in."""
 
 _TEST_FOLDERS = ("tests", "test", "testing")
+_CONVENTIONS_CHARACTERS = 8_000
+_FILE_NAME = re.compile(r"\S+\.\w{1,4}")
 
 
 def read_settings(config: pytest.Config, scope: Scope) -> Settings:
@@ -26,7 +30,7 @@ def read_settings(config: pytest.Config, scope: Scope) -> Settings:
     sources = _sources(value("source"), root, scope)
     model = value("model").text() or os.environ.get("LLMGEN_MODEL", "").strip() or NO_MODEL_NAMED
     choices = {name: get_args(hint) for name, hint in get_type_hints(Settings).items()}
-    cache, skip = value("cache"), value("skip")
+    cache, skip, documents = value("cache"), value("skip"), value("documents")
     given: dict[str, Any] = {
         "targets": value("target").texts(),
         "model": model,
@@ -55,6 +59,17 @@ def read_settings(config: pytest.Config, scope: Scope) -> Settings:
         "trial_seconds": value("trial-seconds").number(),
         "trial_memory_mb": value("trial-memory").count(),
         "fail_on_findings": value("fail-on-findings").switch(),
+        "diff": value("diff").text(),
+        "coverage_file": _existing_file(value("coverage")),
+        "check": value("check").switch(),
+        "review": value("review").switch(),
+        "refresh": value("refresh").switch(),
+        "prune": value("prune").switch(),
+        "style": value("style").choice(choices["style"]),
+        "conventions": _conventions(value("conventions")),
+        "classpath": _classpath(value("classpath")),
+        "retrieval": value("retrieval").choice(("off", "basic", "api")),
+        "documents": frozenset(documents.one_of(word, get_args(DocumentKind)) for word in documents.words()),
     }
     cache_name = cache.text()
     return Settings(
@@ -131,15 +146,54 @@ def _api_base(value: Value, model: str) -> str | None:
 
 
 def _reports(value: Value) -> tuple[Path, ...]:
+    if not value.texts():
+        return ()
+    from pytest_llmgen._report.formats import FORMATS
+
     for text in value.texts():
-        if Path(text).suffix.lower() != ".json":
-            raise value.error(f"{text} must end in .json")
+        if Path(text).suffix.lower() not in FORMATS:
+            raise value.error(f"{text} must end in one of {', '.join(FORMATS)}")
     return tuple(value.writable(text, folder=False) for text in value.texts())
 
 
 def _prompt(value: Value) -> str | None:
     text = value.text()
     return str(value.path(text)) if text and os.path.isfile(value.path(text)) else text
+
+
+def _existing_file(value: Value) -> Path | None:
+    text = value.text()
+    if text and not os.path.isfile(value.path(text)):
+        raise value.error(f"{text} is no file")
+    return value.path(text) if text else None
+
+
+def _conventions(value: Value) -> str | None:
+    text = value.text()
+    if text and os.path.isfile(value.path(text)):
+        with value.path(text).open("rb") as stream:
+            content = stream.read(4 * _CONVENTIONS_CHARACTERS + 8)
+        encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        try:
+            text = codecs.getincrementaldecoder(encoding)().decode(content).replace("\r\n", "\n")
+        except UnicodeDecodeError:
+            raise value.error(f"{text} is not UTF-8 text; save it as that") from None
+    elif text and _FILE_NAME.fullmatch(text):
+        raise value.error(f"{text} is no file")
+    if text and len(text) > _CONVENTIONS_CHARACTERS:
+        raise value.error(f"every request holds them, so keep them to {_CONVENTIONS_CHARACTERS:,} characters")
+    return text and text.strip()
+
+
+def _classpath(value: Value) -> tuple[Path, ...]:
+    """As for `java`, an entry that ends in `*` stands for the jars in its folder."""
+    entries: list[Path] = []
+    for text in filter(None, (value.text() or "").split(os.pathsep)):
+        path = value.path(text)
+        if not os.path.exists(path.parent if path.name == "*" else path):
+            raise value.error(f"{text} does not exist")
+        entries += sorted(path.parent.glob("*.[jJ][aA][rR]")) if path.name == "*" else [path]
+    return tuple(entries)
 
 
 def _allowances(value: Value) -> Allowances:
