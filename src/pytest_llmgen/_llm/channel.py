@@ -40,9 +40,13 @@ class Channel:
     def wait_for_question(self) -> None:
         self._asked.wait()
 
+    def question(self) -> dict[str, Any]:
+        """The next question, as it was asked."""
+        return self._inbox.get()
+
     def receive(self) -> tuple[int, Request | None]:
         """The next question's number, and its request. Without one, it asks for a description."""
-        question = self._inbox.get()
+        question = self.question()
         if (fields := question.get("request")) is None:
             return question["id"], None
         fields["targets"] = tuple(fields["targets"])

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -35,8 +35,10 @@ class _Count(NamedTuple):
 class Gaps:
     """Takes its data from `cov` at once, so that tests which run later change nothing."""
 
-    def __init__(self, index: SourceIndex, cov: Coverage) -> None:
+    def __init__(self, index: SourceIndex, cov: Coverage, paths: Collection[str] | None = None) -> None:
+        """With `paths`, only those files are analysed."""
         self._index = index
+        self._files = [path for path in index.files if paths is None or path in paths]
         self._cov = cov
         self._exclusions = list(cov.get_exclude_list())
         self._reachability = Reachability(index, self._exclusions)
@@ -59,7 +61,7 @@ class Gaps:
     def targets(self, *, exact: bool = True, covered_too: bool = False) -> list[Target]:
         """In source order. Unless `exact`, files that never ran get a quick estimate, of lines only."""
         targets = []
-        for path in self._index.files:
+        for path in self._files:
             if not self._index.in_file(path) or (count := self._count(path, exact)) is None:
                 continue
             places: dict[str, list[Place]] = defaultdict(list)
@@ -85,7 +87,7 @@ class Gaps:
         return targets
 
     def by_file(self, *, exact: bool = True) -> dict[str, FileCoverage]:
-        counts = {path: self._count(path, exact) for path in self._index.files}
+        counts = {path: self._count(path, exact) for path in self._files}
         return {
             path: FileCoverage(
                 count.total - len(count.missing_lines) - len(count.missing_branches), count.total
