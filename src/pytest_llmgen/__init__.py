@@ -1,1 +1,34 @@
-"""Fill coverage gaps with tests that a language model proposes and execution proves."""
+"""Fill coverage gaps with tests that a language model proposes and execution proves.
+
+The names here are what the `pytest_llmgen_*` hooks take and return. Every pytest run imports this module,
+so each is loaded on first use. PYTEST_DONT_REWRITE
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_llmgen._domain import KeptTest, Message, Reply, Request, Target, Usage
+    from pytest_llmgen._errors import ModelUnusable, RequestFailed
+    from pytest_llmgen._session.own_model import Model
+
+__all__ = [
+    "KeptTest",
+    "Message",
+    "Model",
+    "ModelUnusable",
+    "Reply",
+    "Request",
+    "RequestFailed",
+    "Target",
+    "Usage",
+]
+
+_HOMES = {"Model": "_session.own_model", "ModelUnusable": "_errors", "RequestFailed": "_errors"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, '_domain')}"), name)

@@ -1,11 +1,16 @@
-"""The pytest plugin's entry point. Without --llmgen it only registers options. PYTEST_DONT_REWRITE"""
+"""The pytest plugin's entry point. Without --llmgen it only declares itself. PYTEST_DONT_REWRITE"""
 
 import os
 from collections.abc import Generator
 
 import pytest
 
+from pytest_llmgen import hookspecs
 from pytest_llmgen._options import OPTIONS
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

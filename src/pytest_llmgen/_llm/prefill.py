@@ -4,7 +4,9 @@ import ast
 import re
 
 _FENCE = re.compile(r"^[ \t]*```[ \t]*(\w*).*$", re.MULTILINE)
-_PROSE = re.compile(r"\s*(<think>|[A-Z][\w'`]*[,!]? [\w'`]+ [^\"\n=]*[.:!][ \t]*(\n|$))")
+_PROSE = re.compile(
+    r"\s*(<think>|[A-Z][\w'`]*[,!]? (?!(if|for|and|or|in|is not) )[\w'`]+ [^\"\n=]*[.:!][ \t]*(\n|$))"
+)
 _TOP_LEVEL_CODE = re.compile(r"\n*(import \w|from [\w.]+ import |(async )?def \w|class \w|@\w|# )")
 
 

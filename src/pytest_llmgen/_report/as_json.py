@@ -16,6 +16,7 @@ def render_json(report: Report) -> str:
     document = {
         "format": FORMAT,
         "model": report.model,
+        "mode": report.mode,
         "dry_run": report.dry_run,
         "stopped": outcome.stopped.name.lower() if outcome.stopped else None,
         "error": outcome.error,
@@ -72,6 +73,18 @@ def render_json(report: Report) -> str:
             for reason, count in report.rejections
         ],
         "withdrawn": [{"nodeid": test.nodeid, "reason": test.reason} for test in report.withdrawn],
+        "regressions": list(report.regressions),
+        "red": list(report.red),
+        "untested": None if report.untested is None else list(report.untested),
+        "refreshed": [
+            {"nodeid": test.nodeid, "before": test.before, "after": test.after} for test in outcome.refreshed
+        ],
+        "orphans": list(outcome.orphans),
+        "pruned": list(outcome.pruned),
+        "documents": [
+            {"target": used.target, "title": used.title, "link": used.link, "licence": used.licence}
+            for used in report.documents
+        ],
         "problems": [{"path": problem.path, "message": problem.message} for problem in report.problems],
         "notes": list(report.notes),
         "effort": {

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_llmgen._domain import Estimate, FileCoverage, Oracle, Outcome, Problem, Rejection, Target
@@ -62,6 +62,21 @@ class Report:
     out: Path | None = None
     originals: Mapping[Path, bytes] = field(default_factory=dict)
     """The files in `out` before the run. Read only where a patch is wanted."""
+
+    @property
+    def searched(self) -> bool:
+        """Whether the run got as far as looking for tests."""
+        if self.refusal or self.estimate or (self.untested is not None and not self.outcome.tests):
+            return False
+        return self.coverage.before is not None or bool(self.outcome.targets or self.outcome.tests)
+
+    @property
+    def credits(self) -> dict[UsedDocument, list[str]]:
+        """Each document once, with the functions whose prompts held it."""
+        targets: dict[UsedDocument, list[str]] = {}
+        for document in dict.fromkeys(self.documents):
+            targets.setdefault(replace(document, target=""), []).append(document.target)
+        return targets
 
     @property
     def problems(self) -> list[Problem]:

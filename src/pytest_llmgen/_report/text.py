@@ -1,6 +1,8 @@
 """Small pieces of text for people."""
 
+import re
 import unicodedata
+from urllib.parse import quote
 
 from pytest_llmgen._domain import Usage
 
@@ -10,10 +12,23 @@ _UNPRINTABLE = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 
 def printable(text: str) -> str:
     """Safe for a terminal: what could move its cursor or recolour it is shown as an escape."""
+    if text.replace("\n", "").isprintable():
+        return text
     return "".join(
         ascii(char)[1:-1] if char not in "\n\t" and unicodedata.category(char) in _UNPRINTABLE else char
         for char in text
     )
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def web_address(link: str | None) -> str | None:
+    """Fit to be a link's destination; None for anything but a web page, such as `javascript:`."""
+    if link and re.match(r"https?://\w", link, re.IGNORECASE):
+        return quote(link, safe="%/:?#@!$&*+,;=", errors="replace")
+    return None
 
 
 def counted(number: int, noun: str) -> str:

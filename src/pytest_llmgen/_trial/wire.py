@@ -76,8 +76,9 @@ class Pulse:
     """One process promises its next sign of life; another sees whether the promise is kept."""
 
     def __init__(self, folder: Path) -> None:
-        with (folder / "pulse").open("a+b") as file:
-            file.truncate(_BEAT.size + 1)
+        with (folder / "pulse").open("a+b", buffering=0) as file:
+            # Real bytes: on a full disk, storing into a mapped hole would kill the process with SIGBUS.
+            file.write(bytes(_BEAT.size + 1 - file.tell()))
             self._memory = mmap.mmap(file.fileno(), 0)
         self._count = 0
         self.watch()

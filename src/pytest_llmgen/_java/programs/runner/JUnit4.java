@@ -1,0 +1,67 @@
+package llmgen;
+
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.Set;
+import junit.framework.TestCase;
+import org.junit.Test;
+import org.junit.runner.Description;
+import org.junit.runner.JUnitCore;
+import org.junit.runner.Request;
+import org.junit.runner.RunWith;
+import org.junit.runner.notification.Failure;
+import org.junit.runner.notification.RunListener;
+
+final class JUnit4 implements Framework {
+    public static class WarmUp {
+        @Test
+        public void nothing() {}
+    }
+
+    @Override
+    public Class<?> warmUp() {
+        return WarmUp.class;
+    }
+
+    @Override
+    public void run(Class<?> type, Method method, Listener listener) {
+        boolean hasTests = type.isAnnotationPresent(RunWith.class)
+                || TestCase.class.isAssignableFrom(type)
+                || Arrays.stream(type.getMethods()).anyMatch(each -> each.isAnnotationPresent(Test.class));
+        if (!hasTests || Modifier.isAbstract(type.getModifiers())) {
+            return;
+        }
+        Set<Description> told = new HashSet<>();
+        JUnitCore core = new JUnitCore();
+        core.addListener(new RunListener() {
+            @Override
+            public void testFailure(Failure failure) {
+                tell(failure.getDescription(), "failed", failure.getException());
+            }
+
+            @Override
+            public void testAssumptionFailure(Failure failure) {
+                tell(failure.getDescription(), "skipped", null);
+            }
+
+            @Override
+            public void testIgnored(Description test) {
+                tell(test, "skipped", null);
+            }
+
+            @Override
+            public void testFinished(Description test) {
+                tell(test, "passed", null);
+            }
+
+            private void tell(Description test, String status, Throwable error) {
+                if (told.add(test)) {
+                    listener.finished(test.isTest() ? test.getMethodName() : test.getClassName(), status, error);
+                }
+            }
+        });
+        core.run(method == null ? Request.aClass(type) : Request.method(type, method.getName()));
+    }
+}

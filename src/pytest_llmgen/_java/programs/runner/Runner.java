@@ -1,0 +1,176 @@
+package llmgen;
+
+import java.io.File;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.lang.reflect.Method;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Properties;
+import java.util.Set;
+import java.util.TimeZone;
+
+/** The JVM that runs tests. The libraries stay loaded; the project's classes are loaded anew for each run. */
+public final class Runner {
+    private static final List<String> ZONES = List.of("Pacific/Chatham", "Pacific/Marquesas");
+    private static final List<String> LOCALES = List.of("tr-TR", "de-CH");
+    /** Another year, month, weekday and time of day. */
+    private static final Duration SHIFT = Duration.ofDays(409).plusHours(7).plusMinutes(23);
+    private static final int POLL_MILLIS = 20;
+    /** A test is charged for computing and waiting, not for a busy machine, up to this many times its limit. */
+    private static final int PATIENCE = 12;
+
+    private final Framework framework;
+    private final Guard guard = System.getProperty("llmgen.writable") == null ? null : new Guard();
+    private final File scratch = new File(System.getProperty("java.io.tmpdir"));
+
+    private Runner(Framework framework) {
+        this.framework = framework;
+    }
+
+    public static void main(String[] arguments) throws ReflectiveOperationException, IOException {
+        Runner runner = new Runner((Framework) Class.forName(arguments[0]).getDeclaredConstructor().newInstance());
+        Wire.serve(r -> r.get(0).equals("warm")
+                ? runner.warm(r.get(1))
+                : runner.run(Wire.items(r.get(1)), Wire.items(r.get(2)), Integer.parseInt(r.get(3)), Double.parseDouble(r.get(4))));
+    }
+
+    /** So that loading a library counts against no candidate. */
+    private boolean warm(String library) throws ReflectiveOperationException {
+        if (library.equals("mockito")) {
+            Class.forName("org.mockito.Mockito").getMethod("mock", Class.class).invoke(null, Runnable.class);
+        } else {
+            framework.run(framework.warmUp(), null, (name, status, error) -> {});
+        }
+        return true;
+    }
+
+    /** A selector is a class, or `class#method`. With no seconds there is no limit. */
+    private Map<String, Object> run(List<String> folders, List<String> selectors, int variation, double seconds)
+            throws IOException, InterruptedException {
+        TimeZone zone = TimeZone.getDefault();
+        Locale locale = Locale.getDefault();
+        if (variation > 0) {
+            TimeZone.setDefault(TimeZone.getTimeZone(ZONES.get((variation - 1) % ZONES.size())));
+            Locale.setDefault(Locale.forLanguageTag(LOCALES.get((variation - 1) % LOCALES.size())));
+        }
+        State before = new State(scratch);
+        List<Object> results = Collections.synchronizedList(new ArrayList<>());
+        try (URLClassLoader loader = projectFirst(folders)) {
+            Watch.begin(loader, SHIFT.multipliedBy(variation));
+            Thread worker = new Thread(() -> selectors.forEach(each -> select(loader, each, results)), "main");
+            worker.setContextClassLoader(loader);
+            if (guard != null) {
+                guard.begin();
+            }
+            worker.start();
+            boolean finished = await(worker, seconds);
+            List<String> violation = guard == null ? List.of() : guard.end();
+            if (violation.isEmpty() && !finished) {
+                violation = List.of("TIMEOUT", "it does not finish within the time limit");
+            }
+            Map<String, Object> reply = new HashMap<>(Watch.seen());
+            reply.put("results", List.copyOf(results));
+            reply.put("violation", violation);
+            reply.put("finished", finished);
+            reply.put("leak", finished && guard != null ? before.leak(new State(scratch)) : "");
+            return reply;
+        } finally {
+            System.setProperties(before.properties());
+            TimeZone.setDefault(zone);
+            Locale.setDefault(locale);
+        }
+    }
+
+    private void select(ClassLoader loader, String selector, List<Object> results) {
+        Framework.Listener listener = (name, status, error) ->
+                results.add(Arrays.asList(selector, name, status, error == null ? null : Values.thrown(error)));
+        String[] parts = selector.split("#");
+        try {
+            Class<?> type = loader.loadClass(parts[0]);
+            Method method = parts.length == 1 ? null : Arrays.stream(type.getDeclaredMethods())
+                    .filter(each -> each.getName().equals(parts[1]))
+                    .findFirst()
+                    .orElseThrow(() -> new NoSuchMethodException(selector));
+            framework.run(type, method, listener);
+        } catch (Throwable error) {
+            listener.finished(selector, "failed", error);
+        }
+    }
+
+    private static boolean await(Thread worker, double seconds) throws InterruptedException {
+        long began = System.nanoTime();
+        double waited = 0;
+        while (true) {
+            worker.join(seconds == 0 ? 0 : POLL_MILLIS);
+            if (!worker.isAlive()) {
+                return true;
+            }
+            waited += worker.getState() == Thread.State.RUNNABLE ? 0 : POLL_MILLIS / 1e3;
+            double computed = ManagementFactory.getThreadMXBean().getThreadCpuTime(worker.getId()) / 1e9;
+            if (computed + waited > seconds || (System.nanoTime() - began) / 1e9 > PATIENCE * seconds) {
+                return false;
+            }
+        }
+    }
+
+    /** The classpath may hold an older build of the project too. */
+    private static URLClassLoader projectFirst(List<String> folders) throws IOException {
+        List<URL> urls = new ArrayList<>();
+        for (String folder : folders) {
+            urls.add(Path.of(folder).toUri().toURL());
+        }
+        return new URLClassLoader(urls.toArray(URL[]::new), Runner.class.getClassLoader()) {
+            @Override
+            protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
+                synchronized (getClassLoadingLock(name)) {
+                    Class<?> loaded = findLoadedClass(name);
+                    if (loaded != null) {
+                        return loaded;
+                    }
+                    boolean ours = findResource(name.replace('.', '/') + ".class") != null;
+                    return ours ? findClass(name) : super.loadClass(name, resolve);
+                }
+            }
+        };
+    }
+
+    /** What the next test in the same JVM would notice. */
+    private record State(Properties properties, List<Object> defaults, Set<Thread> threads, List<String> files) {
+        State(File scratch) {
+            this(
+                    (Properties) System.getProperties().clone(),
+                    List.of(TimeZone.getDefault().getID(), Locale.getDefault()),
+                    Thread.getAllStackTraces().keySet(),
+                    List.of(scratch.list()));
+        }
+
+        String leak(State after) throws InterruptedException {
+            for (Thread thread : after.threads) {
+                if (!threads.contains(thread) && !thread.isDaemon()) {
+                    thread.join(10 * POLL_MILLIS);
+                    if (thread.isAlive()) {
+                        return "it leaves a thread running";
+                    }
+                }
+            }
+            if (!properties.equals(after.properties)) {
+                return "it changes a system property";
+            } else if (!defaults.equals(after.defaults)) {
+                return "it changes the default time zone or locale";
+            } else if (!files.containsAll(after.files)) {
+                return "it leaves a temporary file";
+            }
+            return Watch.changedStatic().map(name -> "it changes the static field " + name).orElse("");
+        }
+    }
+}

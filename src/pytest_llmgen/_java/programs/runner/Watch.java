@@ -1,0 +1,151 @@
+package llmgen;
+
+import java.lang.reflect.Field;
+import java.time.Clock;
+import java.time.Duration;
+import java.time.ZoneId;
+import java.util.ArrayList;
+import java.util.Calendar;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** What instrumented classes call: probes, the clock, and the values that a candidate's steps produce. */
+public final class Watch {
+    private static final Map<String, boolean[]> PROBES = new ConcurrentHashMap<>();
+    private static final Map<String, Optional<Object>> STATICS = new ConcurrentHashMap<>();
+    private static final List<Object> EVENTS = Collections.synchronizedList(new ArrayList<>());
+    private static volatile Duration shift = Duration.ZERO;
+    private static volatile ClassLoader project;
+    private static volatile int step;
+
+    private Watch() {}
+
+    static void begin(ClassLoader loader, Duration ahead) {
+        PROBES.clear();
+        STATICS.clear();
+        EVENTS.clear();
+        project = loader;
+        shift = ahead;
+        step = -1;
+    }
+
+    static Map<String, Object> seen() {
+        List<String> hits = new ArrayList<>();
+        PROBES.forEach((name, probes) -> {
+            for (int probe = 0; probe < probes.length; probe++) {
+                if (probes[probe]) {
+                    hits.add(name + "#" + probe);
+                }
+            }
+        });
+        return Map.of("hits", hits, "events", List.copyOf(EVENTS), "step", step);
+    }
+
+    /** One that was null is taken for a lazy cache. */
+    static Optional<String> changedStatic() {
+        return STATICS.keySet().stream()
+                .filter(name -> STATICS.get(name).isPresent() && !STATICS.get(name).equals(read(name)))
+                .sorted()
+                .findFirst();
+    }
+
+    public static boolean[] probes(String name, int count) {
+        return PROBES.computeIfAbsent(name, key -> new boolean[count]);
+    }
+
+    public static void assigning(String name) {
+        if (!STATICS.containsKey(name)
+                && StackWalker.getInstance().walk(s -> s.noneMatch(f -> f.getMethodName().equals("<clinit>")))) {
+            STATICS.putIfAbsent(name, read(name));
+        }
+    }
+
+    private static Optional<Object> read(String name) {
+        int dot = name.lastIndexOf('.');
+        try {
+            Field field = project.loadClass(name.substring(0, dot)).getDeclaredField(name.substring(dot + 1));
+            field.setAccessible(true);
+            return Optional.ofNullable(field.get(null));
+        } catch (ReflectiveOperationException | RuntimeException inheritedOrClosed) {
+            return Optional.empty();
+        }
+    }
+
+    public static Clock clock() {
+        return shifted(Clock.systemDefaultZone());
+    }
+
+    public static Clock clock(ZoneId zone) {
+        return shifted(Clock.system(zone));
+    }
+
+    public static Clock shifted(Clock clock) {
+        return Clock.offset(clock, shift);
+    }
+
+    public static long shifted(long millis) {
+        return millis + shift.toMillis();
+    }
+
+    public static Calendar shifted(Calendar calendar) {
+        calendar.setTimeInMillis(shifted(calendar.getTimeInMillis()));
+        return calendar;
+    }
+
+    public static void step(int number) {
+        step = number;
+    }
+
+    public static void failed(AssertionError error) {
+        EVENTS.add(List.of(step, "failed", Values.thrown(error)));
+    }
+
+    /** A variable's state, before or after a call that returns nothing. */
+    public static void state(String label, Object value) {
+        EVENTS.add(List.of(step, label, new Values(project).facts(value)));
+    }
+
+    public static <T> T see(T value) {
+        if (value instanceof Throwable error) {
+            EVENTS.add(List.of(step, "caught", Values.thrown(error)));
+        }
+        state("value", value);
+        return value;
+    }
+
+    // Boxing would make the assertion around the value choose another overload.
+    public static boolean see(boolean value) {
+        return see(Boolean.valueOf(value));
+    }
+
+    public static char see(char value) {
+        return see(Character.valueOf(value));
+    }
+
+    public static byte see(byte value) {
+        return see(Byte.valueOf(value));
+    }
+
+    public static short see(short value) {
+        return see(Short.valueOf(value));
+    }
+
+    public static int see(int value) {
+        return see(Integer.valueOf(value));
+    }
+
+    public static long see(long value) {
+        return see(Long.valueOf(value));
+    }
+
+    public static float see(float value) {
+        return see(Float.valueOf(value));
+    }
+
+    public static double see(double value) {
+        return see(Double.valueOf(value));
+    }
+}

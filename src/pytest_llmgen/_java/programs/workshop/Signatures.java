@@ -1,0 +1,137 @@
+package llmgen;
+
+import com.sun.source.util.JavacTask;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import javax.lang.model.element.Element;
+import javax.lang.model.element.ElementKind;
+import javax.lang.model.element.ExecutableElement;
+import javax.lang.model.element.Modifier;
+import javax.lang.model.element.TypeElement;
+import javax.lang.model.element.VariableElement;
+import javax.lang.model.type.ArrayType;
+import javax.lang.model.type.DeclaredType;
+import javax.lang.model.type.TypeKind;
+import javax.lang.model.type.TypeMirror;
+import javax.lang.model.util.ElementFilter;
+
+/** Methods, fields and types in the words that a prompt uses. */
+final class Signatures {
+    private static final Pattern ANNOTATION = Pattern.compile("@[\\w.]+(\\([^)]*\\))?[ ,]*");
+    private static final Pattern PACKAGE = Pattern.compile("\\b([a-z]\\w*\\.)+(?=[A-Z])");
+
+    /** How to get an object of each type, by its qualified name. */
+    final Map<String, Object> outlines = new HashMap<>();
+
+    private final JavacTask task;
+
+    Signatures(JavacTask task) {
+        this.task = task;
+    }
+
+    static String name(TypeMirror type) {
+        return PACKAGE.matcher(ANNOTATION.matcher(type.toString()).replaceAll("")).replaceAll("");
+    }
+
+    /** Such as `double java.lang.Math.max(double, double)`. */
+    String callee(ExecutableElement method) {
+        TypeElement owner = (TypeElement) method.getEnclosingElement();
+        String ownerName = owner.getQualifiedName().toString();
+        if (ownerName.isEmpty()) {
+            ownerName = name(owner.getInterfaces().isEmpty() ? owner.getSuperclass() : owner.getInterfaces().get(0));
+        }
+        String head = method.getKind() == ElementKind.CONSTRUCTOR
+                ? "new " + ownerName
+                : name(method.getReturnType()) + " " + ownerName + "." + method.getSimpleName();
+        return head + parameters(method, false);
+    }
+
+    String field(VariableElement field) {
+        Object constant = field.getConstantValue();
+        String value = constant == null ? "" : " = " + task.getElements().getConstantExpression(constant);
+        return name(field.asType()) + " " + field.getEnclosingElement().getSimpleName() + "." + field + value;
+    }
+
+    /** Adds the type to `names`, and the types that its constructors take, `depth` levels down. */
+    void outline(TypeMirror type, Set<String> names, int depth) {
+        if (type instanceof ArrayType array) {
+            outline(array.getComponentType(), names, depth);
+        }
+        if (type.getKind() != TypeKind.DECLARED) {
+            return;
+        }
+        TypeElement element = (TypeElement) ((DeclaredType) type).asElement();
+        String qualified = element.getQualifiedName().toString();
+        boolean known = qualified.startsWith("java.") && element.getKind() != ElementKind.ENUM;
+        if (!known && names.add(qualified)) {
+            outlines.computeIfAbsent(qualified, key -> describe(element));
+            if (depth > 0) {
+                for (ExecutableElement constructor : ElementFilter.constructorsIn(visibleIn(element))) {
+                    constructor.getParameters().forEach(each -> outline(each.asType(), names, depth - 1));
+                }
+                element.getPermittedSubclasses().forEach(each -> outline(each, names, depth - 1));
+            }
+        }
+        ((DeclaredType) type).getTypeArguments().forEach(argument -> outline(argument, names, depth));
+    }
+
+    private Map<String, Object> describe(TypeElement type) {
+        String name = name(task.getTypes().erasure(type.asType()));
+        boolean isAbstract = type.getModifiers().contains(Modifier.ABSTRACT);
+        List<String> makers = new ArrayList<>();
+        List<String> abstracts = new ArrayList<>();
+        List<String> constants = new ArrayList<>();
+        for (Element member : visibleIn(type)) {
+            boolean isStatic = member.getModifiers().contains(Modifier.STATIC);
+            if (member instanceof ExecutableElement method) {
+                String call = method.getSimpleName() + parameters(method, true);
+                if (member.getKind() == ElementKind.CONSTRUCTOR && !isAbstract) {
+                    makers.add("new " + name + parameters(method, true));
+                } else if (isStatic && type.getKind() != ElementKind.ENUM && is(method.getReturnType(), type)) {
+                    makers.add(name + "." + call);
+                } else if (member.getModifiers().contains(Modifier.ABSTRACT)) {
+                    abstracts.add(name(method.getReturnType()) + " " + call);
+                }
+            } else if (isStatic && member instanceof VariableElement && is(member.asType(), type)) {
+                constants.add(member.getSimpleName().toString());
+            }
+        }
+        String kind = type.getKind() == ElementKind.CLASS && isAbstract ? "abstract class" : type.getKind().name();
+        return Map.of(
+                "name", name,
+                "kind", kind.toLowerCase(Locale.ROOT),
+                "makers", makers,
+                "abstracts", abstracts,
+                "constants", constants,
+                "permits", type.getPermittedSubclasses().stream().map(Signatures::name).toList());
+    }
+
+    private boolean is(TypeMirror candidate, TypeElement type) {
+        return candidate.getKind() == TypeKind.DECLARED && ((DeclaredType) candidate).asElement().equals(type);
+    }
+
+    private static List<? extends Element> visibleIn(TypeElement type) {
+        return type.getEnclosedElements().stream()
+                .filter(member -> !member.getModifiers().contains(Modifier.PRIVATE))
+                .toList();
+    }
+
+    private static String parameters(ExecutableElement method, boolean named) {
+        List<String> parts = new ArrayList<>();
+        for (VariableElement parameter : method.getParameters()) {
+            String type = name(parameter.asType());
+            if (method.isVarArgs() && parts.size() == method.getParameters().size() - 1) {
+                type = type.replaceFirst("\\[]$", "...");
+            }
+            parts.add(named ? type + " " + parameter.getSimpleName() : type);
+        }
+        String thrown = method.getThrownTypes().stream().map(Signatures::name).collect(Collectors.joining(", "));
+        return "(" + String.join(", ", parts) + ")" + (thrown.isEmpty() ? "" : " throws " + thrown);
+    }
+}

@@ -1,0 +1,24 @@
+package llmgen;
+
+import java.io.IOException;
+import java.nio.file.Path;
+
+/** The JVM that compiles, resolves and instruments. It runs no test, so no test can take it down. */
+public final class Workshop {
+    private Workshop() {}
+
+    public static void main(String[] arguments) throws IOException {
+        Compiler compiler = new Compiler();
+        Coverage coverage = new Coverage();
+        Wire.serve(r -> switch (r.get(0)) {
+            case "configure" -> compiler.configure(Wire.items(r.get(1)), Wire.items(r.get(2)));
+            case "existing" -> compiler.existing(Wire.items(r.get(1)));
+            case "build" -> compiler.build(Wire.items(r.get(1)), Path.of(r.get(2)));
+            case "compile" -> compiler.compile(r.get(1), r.get(2), r.get(3));
+            case "resolve" -> Resolver.resolve(compiler, Wire.items(r.get(1)), Wire.items(r.get(2)));
+            case "instrument" -> coverage.instrument(Path.of(r.get(1)), Path.of(r.get(2)), Wire.items(r.get(3)));
+            case "measure" -> coverage.measure(Wire.items(r.get(1)));
+            default -> throw new IllegalArgumentException(r.get(0));
+        });
+    }
+}

@@ -1,0 +1,164 @@
+"""The Markdown report, for a pull-request comment or a job summary.
+
+Text from code and models appears only in code spans and fences. Escaping would not do: forges turn
+`@name`, `#12` and addresses into mentions and links after they have read the Markdown.
+"""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from pytest_llmgen._domain import Finding
+from pytest_llmgen._report import wording
+from pytest_llmgen._report.record import Report, percent
+from pytest_llmgen._report.text import clipped, counted, duration, printable, web_address
+
+# GitHub refuses a comment of more than 65,536 characters; a workflow may want to add a few lines.
+MAX_BYTES = 60_000
+
+_LISTED = 10
+_LINE_LENGTH = 300
+_CODE_LINES = 30
+_WRAP = 96
+_CUT = "Some of this report was left out for its length. The HTML and JSON reports have all of it."
+
+
+def render_markdown(report: Report) -> str:
+    blocks = [
+        f"## llmgen: {wording.headline(report)}",
+        *_findings(report),
+        *_trouble(report),
+        *_refreshed(report),
+        *_figures(report),
+        *_details(report),
+    ]
+    # Each block is complete in itself, so leaving one out leaves no fence or tag open.
+    fitting, room = [], MAX_BYTES - len(_CUT) - 1
+    for block in blocks:
+        if (size := len(block.encode()) + 2) <= room:
+            fitting.append(block)
+            room -= size
+    return "\n\n".join(fitting if fitting == blocks else [*fitting, _CUT]) + "\n"
+
+
+def _findings(report: Report) -> Iterator[str]:
+    findings = report.outcome.findings
+    if findings:
+        yield "### Findings"
+        yield from map(_finding, findings[:_LISTED])
+        yield from _more(findings, _LISTED)
+        yield f"{wording.HOW_TO_SETTLE} `llmgen_dismiss`." + f" {wording.XFAIL}" * (report.mode == "bugs")
+
+
+def _finding(finding: Finding) -> str:
+    # In a code span, a long sentence would be hard to read.
+    message = textwrap.wrap(clipped(finding.message, 3 * _LINE_LENGTH), _WRAP, break_on_hyphens=False)
+    lines = [*(f"# {line}" for line in message), *finding.reproduction.strip("\n").split("\n")]
+    title = f"{_code(finding.target)}: **{wording.FINDING_KINDS[finding.kind]}** (id {_code(finding.id)})"
+    return f"{title}\n\n{_fence(lines, 'python')}"
+
+
+def _trouble(report: Report) -> Iterator[str]:
+    for title, text in (("The run failed.", report.outcome.error), ("Nothing was done.", report.refusal)):
+        if text:
+            lines = [part for line in text.split("\n") for part in textwrap.wrap(line, _WRAP)]
+            yield f"**{title}**\n\n{_fence(lines)}"
+    for notice in wording.notices(report):
+        yield f"**{notice.title}** {_with_flags(notice.advice)}".rstrip() + f"\n\n{_list(notice.items)}"
+
+
+def _refreshed(report: Report) -> Iterator[str]:
+    if refreshed := report.outcome.refreshed:
+        yield f"**{wording.refresh_title(report)}**"
+        for each in refreshed[:_LISTED]:
+            yield f"{_code(each.nodeid)}\n\n{_fence(wording.change(each), 'diff')}"
+        yield from _more(refreshed, _LISTED)
+
+
+def _figures(report: Report) -> Iterator[str]:
+    searched = report.searched
+    figures = {
+        "Coverage": (wording.coverage(report) or "").replace("->", "→"),
+        "Kept": searched and wording.kept(report),
+        "Assertions": report.outcome.tests and wording.assertions(report),
+        "Functions": wording.functions(report),
+        "Estimate": report.estimate and f"{_code(wording.estimate(report))}. {wording.DRY_RUN}",
+        "Model": searched and report.model != "none" and f"{_code(report.model)}, {wording.spent(report)}",
+        "Time": searched and duration(report.seconds),
+        "Stopped": _with_flags(wording.stopped(report) or ""),
+    }
+    if report.mode == "bugs":
+        figures["Coverage"] = figures.pop("Coverage")
+    if rows := [f"- **{label}:** {text}" for label, text in figures.items() if text]:
+        yield "### Results\n\n" + "\n".join(rows)
+
+
+def _details(report: Report) -> Iterator[str]:
+    tests = [test.nodeid for test in report.outcome.tests]
+    rejected = [f"- {count:,} {reason.value}" for reason, count in report.rejections]
+    sections = {
+        "Largest gaps": _list(wording.largest_gaps(report)),
+        "Coverage by file": _gains(report),
+        counted(len(tests), "new test"): _list(tests, most=3 * _LISTED),
+        "Withdrawn": _list(wording.withdrawn(report)),
+        counted(len(report.outcome.rejected), "rejected candidate"): "\n".join(rejected),
+        "Skipped": _list(wording.skipped(report)),
+        "Documents in the prompts": _credits(report),
+        "Notes": _list(report.notes),
+    }
+    for title, body in sections.items():
+        if body:
+            yield f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def _gains(report: Report) -> str:
+    before, after = report.coverage.before or {}, report.coverage.after or {}
+    gains = {path: after[path].covered - file.covered for path, file in before.items() if path in after}
+    rows = [
+        f"- {_code(path)}: {percent({path: before[path]}):.1f}% → {percent({path: after[path]}):.1f}%"
+        for path in sorted(gains, key=lambda path: (-gains[path], path))
+        if gains[path]
+    ]
+    return _first(rows, _LISTED)
+
+
+def _credits(report: Report) -> str:
+    rows = []
+    for credit in report.credits:
+        title, address = _code(credit.title), web_address(credit.link)
+        licence = f", {_code(credit.licence)}" if credit.licence else ""
+        rows.append(f"- {title}{f' ([source](<{address}>))' if address else ''}{licence}")
+    return _first(rows, 3 * _LISTED)
+
+
+def _list(texts: Sequence[str], most: int = _LISTED) -> str:
+    return _first([f"- {_code(text)}" for text in texts], most)
+
+
+def _first(rows: Sequence[str], most: int) -> str:
+    return "\n".join([*rows[:most], *(f"- {line}" for line in _more(rows, most))])
+
+
+def _more(items: Sequence[object], most: int) -> list[str]:
+    return [f"and {len(items) - most:,} more"] if len(items) > most else []
+
+
+def _with_flags(own_text: str) -> str:
+    return re.sub(r"--llmgen[a-z-]*", r"`\g<0>`", own_text)
+
+
+def _code(text: str) -> str:
+    text = clipped(printable(text).replace("\n", " "), _LINE_LENGTH).strip() or " "
+    ticks = "`" * (_longest_ticks(text) + 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"{ticks}{text}{ticks}"
+
+
+def _fence(lines: Sequence[str], language: str = "text") -> str:
+    shown = [clipped(printable(line), _LINE_LENGTH) for line in lines[:_CODE_LINES]]
+    text = "\n".join([*shown, *(["..."] if lines[_CODE_LINES:] else [])])
+    ticks = "`" * max(3, _longest_ticks(text) + 1)
+    return f"{ticks}{language}\n{text}\n{ticks}"
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

@@ -1,0 +1,61 @@
+"""What a run changed in the output folder, as a patch for `git apply`."""
+
+import difflib
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_llmgen._engine.ledger import FILE_NAME as LEDGER
+from pytest_llmgen._report.record import Report
+
+_TEST_SUFFIXES = (".py", ".java")
+
+
+def snapshot(out: Path) -> dict[Path, bytes]:
+    """The files that a run may write. Whatever tests or other reports leave in the folder is not ours."""
+    files = {}
+    for folder, folders, names in os.walk(out):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for path in (Path(folder, name) for name in names if name.endswith(_TEST_SUFFIXES) or name == LEDGER):
+            if path.is_file():
+                files[path] = path.read_bytes()
+    return files
+
+
+def render_patch(report: Report) -> bytes:
+    if report.out is None:
+        return b""
+    before, after = report.originals, snapshot(report.out)
+    # git reads a patch's paths from the top of the repository, and silently skips those that it cannot place.
+    root = report.root.resolve()
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    return b"".join(
+        line
+        for path in sorted({*before, *after})
+        if before.get(path) != after.get(path)
+        for line in _diff(Path(os.path.relpath(path.resolve(), top)), before.get(path), after.get(path))
+    )
+
+
+def _diff(path: Path, before: bytes | None, after: bytes | None) -> Iterator[bytes]:
+    old, new = _quoted("a" / path), _quoted("b" / path)
+    yield b"diff --git %s %s\n" % (old, new)
+    if before is None:
+        old = b"/dev/null"
+        yield b"new file mode 100644\n"
+    if after is None:
+        new = b"/dev/null"
+        yield b"deleted file mode 100644\n"
+    # Only "\n" ends a line for git; `splitlines` would also cut at "\r".
+    old_lines, new_lines = (io.BytesIO(content or b"").readlines() for content in (before, after))
+    for line in difflib.diff_bytes(difflib.unified_diff, old_lines, new_lines, old, new):
+        yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+
+def _quoted(path: Path) -> bytes:
+    name = os.fsencode(path.as_posix())
+    escaped = b"".join(
+        bytes([byte]) if 0x20 <= byte < 0x7F and byte not in b'"\\' else b"\\%03o" % byte for byte in name
+    )
+    return name if escaped == name and b" " not in name else b'"%s"' % escaped

@@ -1,0 +1,87 @@
+"""Source code for the page: coloured, and with what the new tests did to each line."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.util import decode_source
+from pathlib import Path
+
+from markupsafe import Markup, escape
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Token
+
+from pytest_llmgen._domain import Goal
+from pytest_llmgen._report.text import counted, printable
+
+# A line, a branch from it, or a mutant on it. A goal in another form marks no line.
+_GOAL = re.compile(r"(?P<path>.+):(?P<line>\d+)(?:(?P<kind>[>#])[^:]*)?")
+_COLOURS = {
+    Token.Keyword: "k",
+    Token.Operator.Word: "k",
+    Token.Literal.String: "s",
+    Token.Literal.Number: "n",
+    Token.Comment: "c",
+    Token.Name.Function: "f",
+    Token.Name.Decorator: "f",
+}
+
+
+@dataclass(frozen=True)
+class Mark:
+    style: str
+    label: str
+
+
+def marks(missing: Iterable[Goal], reached: frozenset[Goal]) -> dict[tuple[str, int], Mark]:
+    """By path and line. `missing` is what the suite had left, and `reached` what the new tests add."""
+    by_line: dict[tuple[str, int], dict[str | None, list[bool]]] = defaultdict(lambda: defaultdict(list))
+    for goal in {*missing, *reached}:
+        if found := _GOAL.fullmatch(goal):
+            by_line[found["path"], int(found["line"])][found["kind"]].append(goal in reached)
+    return {place: _mark(goals[None], goals[">"], goals["#"]) for place, goals in by_line.items()}
+
+
+def _mark(line: list[bool], branches: list[bool], mutants: list[bool]) -> Mark:
+    if not all(line):
+        return Mark("missing", "not run")
+    if not all(branches):
+        return Mark("partial", "new; branch not taken" if line or any(branches) else "branch not taken")
+    if line or branches:
+        return Mark("new", "new" if line else "new branch")
+    if all(mutants):
+        return Mark("new", f"{counted(len(mutants), 'mutant')} killed")
+    return Mark("partial", f"{counted(mutants.count(False), 'mutant')} left")
+
+
+def source_lines(path: Path) -> list[str]:
+    """Empty where the file cannot be read any more: the rest of the report is still good."""
+    try:
+        return decode_source(path.read_bytes()).split("\n")
+    except (OSError, SyntaxError, UnicodeError, LookupError):
+        return []
+
+
+def coloured(code: str, path: str) -> list[Markup]:
+    """One piece of HTML for each line."""
+    lines = [""]
+    for kind, text in _lexer("java" if path.endswith(".java") else "python").get_tokens(printable(code)):
+        colour = _colour(kind)
+        for position, part in enumerate(text.split("\n")):
+            if position:
+                lines.append("")
+            if part:
+                lines[-1] += f'<i class="{colour}">{escape(part)}</i>' if colour else str(escape(part))
+    return [Markup(line) for line in lines]
+
+
+@functools.cache
+def _lexer(name: str) -> Lexer:
+    return get_lexer_by_name(name, stripnl=False, ensurenl=False)
+
+
+@functools.cache
+def _colour(kind: tuple[str, ...]) -> str | None:
+    return next((colour for family, colour in _COLOURS.items() if kind[: len(family)] == family), None)

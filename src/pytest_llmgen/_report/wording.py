@@ -1,0 +1,192 @@
+"""What the terminal, the Markdown report and the page all say, in the same words."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pytest_llmgen._domain import Refreshed, Status
+from pytest_llmgen._report.record import Report, percent
+from pytest_llmgen._report.text import counted, dollars, spending
+
+Tone = Literal["red", "yellow", "green"]
+
+FINDING_KINDS = {
+    "example": "code and docs disagree",
+    "statement": "code and docs disagree",
+    "crash": "crashes on input that its type hints allow",
+    "hang": "hangs on input that its type hints allow",
+}
+STATUSES = {
+    Status.DONE: "done",
+    Status.EXHAUSTED: "with a gap left",
+    Status.STOPPED: "not finished",
+    Status.SKIPPED: "skipped",
+    Status.PLANNED: "planned",
+}
+HOW_TO_SETTLE = "Fix the code or the docs. To dismiss a finding for good, add its id to the ini key"
+XFAIL = "A finding's test is a strict xfail: once the bug is fixed, pytest asks you to remove the mark."
+DRY_RUN = "This was a dry run: nothing was sent, and no test was written."
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something for a person to look at. Only `items` holds text from code or models."""
+
+    title: str
+    items: Sequence[str]
+    advice: str = ""
+    tone: Tone | None = "yellow"
+
+
+def headline(report: Report) -> str:
+    """The result in a few words. It holds no text from code or models."""
+    outcome = report.outcome
+    hunted = report.mode == "bugs" and report.searched
+    counts = {
+        "finding": len(outcome.findings),
+        "regression": len(report.regressions),
+        "untested function": len(report.untested or ()),
+        "new test": len(outcome.tests),
+        "refreshed test": len(outcome.refreshed),
+        "pruned test": len(outcome.pruned),
+    }
+    parts = [
+        *(["the run failed"] if outcome.error else []),
+        *(["no finding"] if hunted and not outcome.findings and not outcome.error else []),
+        *(counted(count, noun) for noun, count in counts.items() if count),
+        *([f"{len(report.red):,} red for now"] if report.red else []),
+    ]
+    if report.estimate:
+        parts.append(f"{counted(report.estimate.targets, 'function')} to work on")
+    if report.untested == ():
+        parts.append("no untested function")
+    return ", ".join(parts) or ("nothing was generated" if report.refusal else "no new test")
+
+
+def notices(report: Report) -> list[Notice]:
+    """The most urgent first."""
+    return [notice for notice in _notices(report) if notice.items]
+
+
+def _notices(report: Report) -> Iterator[Notice]:
+    outcome = report.outcome
+    yield Notice(
+        f"Regression: {counted(len(report.regressions), 'generated test')} failed.",
+        report.regressions,
+        "If you meant to change the behaviour, --llmgen-refresh records observed values anew.",
+        "red",
+    )
+    yield Notice(
+        f"No test runs {counted(len(report.untested or ()), 'selected function')}.",
+        report.untested or (),
+        "Write tests, or run again without --llmgen-check to generate some.",
+        "red",
+    )
+    yield Notice(
+        f"Red for now: {counted(len(report.red), 'new test')} from the specification.",
+        report.red,
+        "These tests are red until the code is right. Check that they say what you meant.",
+    )
+    reversals = (
+        f"{each.target}: {each.subject}: expected {each.expected}, got {each.got}"
+        for each in outcome.overruled
+        if each.reversed
+    )
+    yield Notice(
+        "The code did the opposite of what the model expected. Is it right?", list(dict.fromkeys(reversals))
+    )
+    yield Notice(
+        f"The function is gone for {counted(len(outcome.orphans), 'generated test')}.",
+        outcome.orphans,
+        "--llmgen-prune removes such tests.",
+    )
+    yield Notice(
+        f"Removed {counted(len(outcome.pruned), 'test')} whose function is gone.", outcome.pruned, tone=None
+    )
+
+
+def refresh_title(report: Report) -> str:
+    return f"Recorded the values of {counted(len(report.outcome.refreshed), 'test')} anew. Are they right?"
+
+
+def change(refreshed: Refreshed) -> list[str]:
+    """As the lines of a diff, without its headers."""
+    before, after = (text.strip("\n").split("\n") for text in (refreshed.before, refreshed.after))
+    lines = list(difflib.unified_diff(before, after, n=1, lineterm=""))[3:]
+    return [" ..." if line.startswith("@@") else line for line in lines]
+
+
+def coverage(report: Report) -> str | None:
+    before, after = percent(report.coverage.before), percent(report.coverage.after)
+    if before is None:
+        return None
+    gain = f" -> {after:.1f}%" if report.outcome.tests and after is not None else ""
+    return f"{before:.1f}%{gain} of {'lines and branches' if report.coverage.branch else 'lines'}"
+
+
+def kept(report: Report) -> str:
+    tests, killed = report.outcome.tests, report.outcome.mutants_killed
+    if not tests:
+        has_work = report.gaps or report.outcome.targets
+        return "no new test" if has_work else "no new test: there is no gap to fill"
+    return counted(len(tests), "test") + (f", killing {counted(killed, 'mutant')}" if killed else "")
+
+
+def kept_by_file(report: Report) -> list[str]:
+    files = Counter(test.nodeid.partition("::")[0] for test in report.outcome.tests)
+    return [f"{path} ({count})" for path, count in sorted(files.items())]
+
+
+def assertions(report: Report) -> str:
+    return ", ".join(f"{count} {kind.value}" for kind, count in report.oracles.items())
+
+
+def functions(report: Report) -> str:
+    counts = Counter(target.status for target in report.outcome.targets)
+    tried = (Status.DONE, Status.EXHAUSTED, Status.STOPPED)
+    return ", ".join(f"{counts[status]:,} {STATUSES[status]}" for status in tried if counts[status])
+
+
+def spent(report: Report) -> str:
+    outcome = report.outcome
+    cached = f"; {outcome.cached_replies:,} from the cache" if outcome.cached_replies else ""
+    return (spending(outcome.usage) if outcome.usage.requests else "no request") + cached
+
+
+def estimate(report: Report) -> str:
+    assert report.estimate
+    usage = report.estimate.usage
+    text = counted(report.estimate.targets, "function")
+    if usage.requests:
+        model = "" if report.model == "none" else f" with {report.model}, {dollars(usage.cost)}"
+        text += f"; first round: {counted(usage.requests, 'request')}, about {usage.tokens:,} tokens{model}"
+    return text
+
+
+def largest_gaps(report: Report) -> list[str]:
+    planned = {target.name for target in report.outcome.targets if target.status is Status.PLANNED}
+    gaps = sorted((gap for gap in report.gaps if gap.name in planned), key=lambda g: (-len(g.goals), g.name))
+    width = len(str(len(gaps[0].goals))) if gaps else 0
+    return [f"{len(gap.goals):>{width}} missing in {gap.name} ({gap.path}:{gap.first_line})" for gap in gaps]
+
+
+def withdrawn(report: Report) -> list[str]:
+    return [f"{test.nodeid} fails after your suite: {test.reason}" for test in report.withdrawn]
+
+
+def skipped(report: Report) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for target in report.outcome.targets:
+        if target.status is Status.SKIPPED:
+            by_reason.setdefault(target.reason or "no reason given", []).append(target.name)
+    rows = [f"{problem.path}: {problem.message}" for problem in report.problems]
+    for reason, names in by_reason.items():
+        rows.append(f"{names[0]}{f' and {len(names) - 1:,} more' if names[1:] else ''}: {reason}")
+    return rows
+
+
+def stopped(report: Report) -> str | None:
+    stop = report.outcome.stopped
+    return f"{stop.value}; another run goes on from here" if stop and not report.outcome.error else None

@@ -1,0 +1,70 @@
+"""What retrieval passes around."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._settings import DocumentKind
+
+KINDS: tuple[DocumentKind, ...] = ("docs", "issues", "qa")
+DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class RetrievalError(LlmgenError):
+    """A source, the index or the embedding model cannot be used."""
+
+
+@dataclass(frozen=True)
+class Document:
+    key: str
+    """Unique in its collection."""
+    title: str
+    text: str
+    """With code between Markdown fences."""
+    link: str | None = None
+    licence: str | None = None
+    api: str | None = None
+    """The API whose own page it is."""
+    revision: str = ""
+    """When its source last changed it. A later revision sorts after an earlier one."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What documents are wanted for."""
+
+    query: str
+    names: tuple[str, ...] = ()
+    """Dotted names of one API."""
+    owners: tuple[str, ...] = ()
+    """For a method, those of its class."""
+    callees: tuple[str, ...] = ()
+    """The most telling first."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    document: int
+    position: int
+    text: str
+    score: float | None = None
+    """None where nothing had to be ranked."""
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A document, and the part of it that a prompt gets."""
+
+    kind: DocumentKind
+    document: Document
+    text: str
+    score: float | None
+
+
+class Ranker(Protocol):
+    """Both methods return the best passage first."""
+
+    def within(self, query: str, documents: Sequence[int]) -> list[Passage]: ...
+
+    def anywhere(self, query: str, kinds: Sequence[DocumentKind]) -> list[Passage]: ...

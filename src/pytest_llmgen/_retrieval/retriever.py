@@ -1,0 +1,150 @@
+"""Chooses documents for a subject, and the passages of them that fit a budget."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from pytest_llmgen._retrieval import links
+from pytest_llmgen._retrieval.passages import split
+from pytest_llmgen._retrieval.records import KINDS, Hit, Passage, Ranker, Subject
+from pytest_llmgen._retrieval.store import Store
+from pytest_llmgen._settings import DocumentKind
+from pytest_llmgen._tokens import count_tokens
+
+WHOLE_DOCUMENT_TOKENS = 5000
+
+_TOP = 3
+# Of an API's documents, this many are embedded on demand. Once all are embedded, all are ranked.
+_SHORTLIST = 24
+_MOST_RANKED = 5000
+_CALLEES = 6
+_OMISSION = "\n[...]\n"
+# Less than this of a passage would say nothing.
+_SHORTEST = 24
+
+_Group = tuple[list[int], int]
+"""Documents, and how many of them to choose."""
+
+
+class Retriever:
+    """It remembers what it has given for each subject, and gives other passages the next time."""
+
+    def __init__(
+        self, store: Store, ranker: Ranker, mode: Literal["basic", "api"], kinds: Sequence[DocumentKind] = ()
+    ) -> None:
+        self._store, self._ranker, self._mode = store, ranker, mode
+        indexed = {each.kind for each in store.collections() if each.documents or each.left_out}
+        self.kinds = [kind for kind in KINDS if kind in indexed and (kind in kinds or not kinds)]
+        self._shown: dict[tuple[str, ...], Counter[tuple[int, int]]] = defaultdict(Counter)
+
+    def retrieve(self, subject: Subject, tokens: int | None) -> list[Hit]:
+        """With `tokens` None, whole documents."""
+        shown = self._shown[subject.names]
+        if self._mode == "basic":
+            ranked = _unseen_first(self._ranker.anywhere(subject.query, self.kinds), shown)
+            chosen = _documents(ranked)[:_TOP]
+        else:
+            chosen, ranked = self._linked(subject, tokens, shown)
+        ranked = [passage for passage in ranked if passage.document in chosen]
+        taken = ranked if tokens is None else _within(tokens, chosen, ranked, shown)
+        shown.update((passage.document, passage.position) for passage in taken)
+        hits = (self._hit(number, taken, whole=tokens is None) for number in chosen)
+        return [hit for hit in hits if hit]
+
+    def specification(self, subject: Subject) -> str:
+        """The API's own page, where docs are among the sources."""
+        page = links.own_page(self._store, subject.names) if "docs" in self.kinds else None
+        return self._text(page) if page else ""
+
+    def _linked(
+        self, subject: Subject, tokens: int | None, shown: Counter[tuple[int, int]]
+    ) -> tuple[list[int], list[Passage]]:
+        groups = [group for kind in self.kinds for group in self._groups(subject, kind) if group[0]]
+        candidates = list(dict.fromkeys(number for numbers, _ in groups for number in numbers))
+        if all(len(numbers) <= quota for numbers, quota in groups):
+            whole = [Passage(number, -1, self._text(number)) for number in candidates]
+            if tokens is None or sum(count_tokens(each.text) + 1 for each in whole) <= tokens:
+                return candidates, whole
+        chosen: list[int] = []
+        ranked: dict[tuple[int, int], Passage] = {}
+        # Group by group, or hundreds of issues could push the one doc page out of the nearest passages.
+        for numbers, quota in groups:
+            passages = _unseen_first(self._ranker.within(subject.query, numbers), shown)
+            chosen += [number for number in _documents(passages) if number not in chosen][:quota]
+            ranked |= {(passage.document, passage.position): passage for passage in passages}
+        return chosen, _unseen_first(list(ranked.values()), shown)
+
+    def _groups(self, subject: Subject, kind: DocumentKind) -> list[_Group]:
+        quota = _TOP if len(self.kinds) == 1 else 1
+        if kind != "docs":
+            return [(self._mentioning(subject, kind), quota)]
+        store = self._store
+        page = links.own_page(store, subject.names) or links.own_page(store, subject.owners)
+        pages = (links.own_page(store, [callee]) for callee in subject.callees)
+        callees = [number for number in dict.fromkeys(pages) if number and number != page][:_CALLEES]
+        if page:
+            return [([page], 1), (callees, 1)]
+        mentioning = self._mentioning(subject, kind)
+        return [(mentioning, quota), (callees, 1 if mentioning else quota)]
+
+    def _mentioning(self, subject: Subject, kind: DocumentKind) -> list[int]:
+        found = links.linked(self._store, subject.names, kind, method=bool(subject.owners))
+        found = found or links.linked(self._store, subject.owners, kind, method=False)
+        limit = _MOST_RANKED if all(each.embedded for each in found) else _SHORTLIST
+        return [each.document for each in found[:limit]]
+
+    def _text(self, number: int) -> str:
+        found = self._store.document(number)
+        return _start(found[1].text, WHOLE_DOCUMENT_TOKENS) if found else ""
+
+    def _hit(self, number: int, taken: Sequence[Passage], *, whole: bool) -> Hit | None:
+        own = [passage for passage in taken if passage.document == number]
+        found = self._store.document(number)
+        if not own or not found:
+            return None
+        text, last = "", None
+        for passage in sorted(own, key=lambda passage: passage.position):
+            text += "" if last is None else "\n\n" if passage.position == last + 1 else _OMISSION
+            text, last = text + passage.text, passage.position
+        return Hit(*found, self._text(number) if whole else text, own[0].score)
+
+
+def _unseen_first(passages: Sequence[Passage], shown: Counter[tuple[int, int]]) -> list[Passage]:
+    return sorted(passages, key=lambda each: (shown[each.document, each.position], -(each.score or 0)))
+
+
+def _documents(passages: Sequence[Passage]) -> list[int]:
+    return list(dict.fromkeys(passage.document for passage in passages))
+
+
+def _within(
+    tokens: int, chosen: Sequence[int], ranked: Sequence[Passage], shown: Counter[tuple[int, int]]
+) -> list[Passage]:
+    """Each document's best passage, cut to a fair share if need be, and then the best that still fit."""
+    best = [next(passage for passage in ranked if passage.document == number) for number in chosen]
+    best = best[: tokens // _SHORTEST] if sum(count_tokens(each.text) + 1 for each in best) > tokens else best
+    taken = []
+    for place, passage in enumerate(sorted(best, key=lambda passage: len(passage.text))):
+        taken.append(replace(passage, text=_start(passage.text, tokens // (len(best) - place) - 1)))
+        tokens -= count_tokens(taken[-1].text) + 1
+    least_shown = min((shown[each.document, each.position] for each in ranked), default=0)
+    for passage in ranked:
+        cost = count_tokens(passage.text + _OMISSION)
+        if passage not in best and cost <= tokens and shown[passage.document, passage.position] == least_shown:
+            taken.append(passage)
+            tokens -= cost
+    return taken
+
+
+def _start(text: str, tokens: int) -> str:
+    if count_tokens(text) <= tokens:
+        return text
+    # In small steps, so that one long paragraph does not waste most of the room.
+    kept = ""
+    for piece in split(text, count_tokens, max(tokens // 4, min(tokens, _SHORTEST))):
+        longer = f"{kept}\n{piece}" if kept else piece
+        if count_tokens(longer) > tokens:
+            break
+        kept = longer
+    return kept

@@ -1,0 +1,88 @@
+"""Leaving out the user's tests that cannot reach the selected functions."""
+
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import pytest
+
+from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._python.parsing import Unreadable, read_source
+from pytest_llmgen._python.source import Function
+from pytest_llmgen._session.measurement import Measurement
+from pytest_llmgen._session.mentions import REGISTERED, File, leading_to
+
+# What one of these does is done for every test in its file.
+_FILE_WIDE = frozenset(
+    {"setup_module", "setup_function", "setUpModule", "pytest_generate_tests", "pytestmark"}
+)
+
+
+def names_that_reach(index: SourceIndex, functions: Sequence[Function]) -> frozenset[str] | None:
+    """A test that runs one of the functions mentions one of these. None where that cannot be told."""
+    seeds = set()
+    for function in functions:
+        definition = index.definition(function)
+        *outer, name = function.qualname.split(".")
+        if function.kind == "nested":
+            name = next(scope.name for scope in definition.scopes if scope.bases is None)
+        seeds.add(outer[-1] if outer and name.endswith("__") else name)
+    files = [File(index.text(path), is_source=True) for path in index.files] if seeds else []
+    names = leading_to(seeds, files)
+    return None if REGISTERED in names else names
+
+
+class Narrowing:
+    """A pytest plugin, for the process that collects."""
+
+    def __init__(
+        self, names: Collection[str], sources: Sequence[Path], spared: Path | None, measurement: Measurement
+    ) -> None:
+        """The tests in the folder `spared` all run."""
+        self._names, self._sources, self._spared = names, sources, spared
+        self._measurement = measurement
+        self.left_out: list[str] = []
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        with self._measurement.paused():
+            paths = {item.path for item in items}.union(self._helpers(config)) if self._names else set()
+            files = {path: File(_read(path), is_source=False) for path in paths}
+            names = leading_to(self._names, list(files.values()))
+            needed = {item: self._is_needed(item, files.get(item.path), names) for item in items}
+        if left_out := [item for item in items if not needed[item]]:
+            self.left_out = [item.nodeid for item in left_out]
+            config.hook.pytest_deselected(items=left_out)
+            items[:] = [item for item in items if needed[item]]
+
+    def _is_needed(self, item: pytest.Item, file: File | None, names: frozenset[str]) -> bool:
+        if self._spared and item.path.is_relative_to(self._spared):
+            return True
+        if not names.isdisjoint(getattr(item, "fixturenames", ())):
+            return True
+        if file is None or names.isdisjoint(file.mentions):
+            return False
+        if not isinstance(item, pytest.Function):
+            return True
+        classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
+        top = classes[0] if classes else item.originalname
+        is_made_at_import = not any(top in statement.binds for statement in file.statements)
+        return top in names or is_made_at_import or bool(names & _FILE_WIDE & file.mentions)
+
+    def _helpers(self, config: pytest.Config) -> Iterator[Path]:
+        """Conftests, and what else the tests have imported from the project."""
+        modules: Iterable[object] = (*sys.modules.values(), *config.pluginmanager.get_plugins())
+        for module in modules:
+            name = vars(module).get("__file__") if type(module) is type(sys) else None
+            if isinstance(name, str) and name.startswith(str(config.rootpath)) and "site-packages" not in name:
+                path = Path(name)
+                is_source = any(path.is_relative_to(source) for source in self._sources)
+                if not is_source or any("test" in part for part in path.relative_to(config.rootpath.parent).parts[1:]):
+                    yield path
+
+
+def _read(path: Path) -> str:
+    try:
+        return read_source(path)
+    except Unreadable:
+        return ""

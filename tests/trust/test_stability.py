@@ -1,0 +1,107 @@
+"""Whatever the model proposes, what is kept passes elsewhere and later, and beside the user's suite."""
+
+import datetime
+
+import pytest
+from support.runs import reply
+from support.scripted_server import ScriptedServer
+
+SOURCE = """
+    import datetime
+    import locale
+    import os
+    import random
+    import tempfile
+    import time
+
+    REGISTRY = []
+
+
+    def year():
+        return datetime.date.today().year
+
+
+    def hour(stamp):
+        return time.localtime(stamp).tm_hour
+
+
+    def in_hash_order(text):
+        return "".join(set(text))
+
+
+    def draw(limit):
+        return random.randrange(limit)
+
+
+    def encoding():
+        return locale.setlocale(locale.LC_CTYPE)
+
+
+    def beside(name):
+        return os.path.abspath(name)
+
+
+    def spool(name):
+        return os.path.join(tempfile.gettempdir(), name)
+
+
+    def register(name):
+        REGISTRY.append(name)
+        return len(REGISTRY)
+
+
+    def double(number):
+        return 2 * number
+"""
+UNSTABLE = {
+    "clock": f"year() == {datetime.date.today().year}",
+    "zone": "hour(0) == 0",
+    "hash_seed": "in_hash_order('abcdefgh') == 'abcdefgh'",
+    "random_seed": "draw(10**9) == 4",
+    "locale": "encoding() == 'a guess'",
+    "folder": "beside('a') == 'a guess'",
+    "temp_folder": "spool('a') == 'a guess'",
+    "leak": "register('a') == 1",
+}
+ELSEWHERE = """
+    import random
+    import time
+
+    import time_machine
+
+    random.seed(77)
+    time_machine.travel(time.time() + 1000 * 86400).start()
+
+
+    def pytest_collection_modifyitems(items):
+        items.reverse()
+"""
+
+
+@pytest.mark.parametrize("fork", [True, False], ids=["fork", "no_fork"])
+def test_kept_tests_pass_at_another_time_and_place(project, monkeypatch, tmp_path, fork):
+    project.write(
+        {
+            "here/pytest.ini": "[pytest]\npythonpath = .",
+            "here/moods.py": SOURCE,
+            "here/tests/test_zero.py": "import moods\ndef test_registry():\n    assert not moods.REGISTRY",
+        }
+    )
+    tests = [f"def test_{name}():\n    assert {check}" for name, check in UNSTABLE.items()]
+    text = reply(*tests, "def test_double():\n    assert double(4) == 8")
+    monkeypatch.setenv("LLMGEN_NO_FORK", "" if fork else "1")
+    monkeypatch.chdir("here")
+    with ScriptedServer(lambda _: text if len(server.requests) == 1 else "No more.") as server:
+        run = project.llmgen("--llmgen-rounds=1", server=server)
+
+    assert run.code == 0
+    assert "moods:double" in [test["target"] for test in run.report["tests"]]
+    assert run.report["withdrawn"] == []
+
+    monkeypatch.chdir(project.root)
+    (project.root / "here").rename(project.root / "there")
+    project.write({"there/conftest.py": ELSEWHERE})
+    for name, value in {"TZ": "XXX-7", "LC_ALL": "POSIX", "PYTHONHASHSEED": "77", "TMPDIR": tmp_path}.items():
+        monkeypatch.setenv(name, str(value))
+    again = project.pytest("-p", "no:llmgen", "there")
+    assert (again.code, again.outcomes) == (0, run.outcomes)
