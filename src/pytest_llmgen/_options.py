@@ -53,6 +53,8 @@ OPTIONS = (
     Option("context-tokens", "int", "N", "Token budget for one function's context (default: 900)"),
     Option("retrieval", "string", "MODE", "off, basic or api (the default where an index exists)"),
     Option("documents", "args", "KIND", "Retrieve only docs, issues or qa"),
+    Option("retrieval-tokens", "string", "N", "Token budget for a function's documents (600), or whole"),
+    Option("embedding-model", "string", "NAME", "The index's embedding model: a hub name or a folder"),
     Option("skip", "args", "STEP", "Leave out seeds, repair, explore or mutate"),
     Option("oracle", "string", "KIND", "observed (default), or predicted to keep no recorded value"),
     Option("no-private", "bool", "", "Keep no test that touches a private name"),

@@ -69,3 +69,6 @@ class Settings:
     """None is `api` where an index exists, and else `off`."""
     documents: frozenset[DocumentKind] = frozenset()
     """Empty for all that are indexed."""
+    retrieval_tokens: int | None = 600
+    """None for whole documents."""
+    embedding_model: str | None = None

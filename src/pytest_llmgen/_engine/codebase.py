@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from pytest_llmgen._domain import FileCoverage, KeptTest, Problem, Target
@@ -10,11 +11,30 @@ from pytest_llmgen._engine.language import Language
 
 
 @dataclass(frozen=True)
+class Layout:
+    """Where a project keeps its code. Paths are absolute."""
+
+    sources: tuple[Path, ...]
+    out: Path
+    """Where new tests go, unless the user names a folder."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What --llmgen-diff found."""
+
+    before: Mapping[str, bytes]
+    """The files that are new or changed, by path from the root, as they were. A new one was empty."""
+    deleted: tuple[bytes, ...]
+    """Code that is found in one of these was only moved, whether or not git has been told of the move."""
+
+
+@dataclass(frozen=True)
 class Survey:
     """What the user's own tests leave undone."""
 
     targets: tuple[Target, ...]
-    """Functions with a gap; in every mode but `coverage`, also those without one."""
+    """The selected functions with a gap; with a refresh, or a mode other than `coverage`, all of them."""
     coverage: Mapping[str, FileCoverage]
     """By path from the root."""
     never_run: frozenset[str] = frozenset()

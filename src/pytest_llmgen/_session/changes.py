@@ -1,21 +1,12 @@
 """--llmgen-diff: the files that differ from a git reference, and what they held there."""
 
 import subprocess
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_llmgen._engine.codebase import Changes
 from pytest_llmgen._errors import SettingsError
 
 _FULL_HISTORY = "In GitHub Actions, check out with `fetch-depth: 0`; in GitLab, set `GIT_DEPTH: 0`."
-
-
-@dataclass(frozen=True)
-class Changes:
-    before: Mapping[str, bytes]
-    """The files that are new or changed, by path from the root. A new one was empty."""
-    deleted: tuple[bytes, ...]
-    """Code that is found in one of these was only moved, whether or not git has been told of the move."""
 
 
 def changes_since(reference: str, root: Path, suffix: str) -> Changes:

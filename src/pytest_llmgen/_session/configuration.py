@@ -70,7 +70,11 @@ def read_settings(config: pytest.Config, scope: Scope) -> Settings:
         "classpath": _classpath(value("classpath")),
         "retrieval": value("retrieval").choice(("off", "basic", "api")),
         "documents": frozenset(documents.one_of(word, get_args(DocumentKind)) for word in documents.words()),
+        "embedding_model": value("embedding-model").text(),
     }
+    budget = value("retrieval-tokens")
+    whole = budget.text() == "whole"
+    given["retrieval_tokens"] = None if whole else budget.count()
     cache_name = cache.text()
     return Settings(
         root=root,
@@ -78,6 +82,7 @@ def read_settings(config: pytest.Config, scope: Scope) -> Settings:
         out=_out(value("out"), config, sources),
         cache=cache.writable(cache_name, folder=True) if cache_name else root / ".llmgen_cache",
         **{name: setting for name, setting in given.items() if setting is not None},
+        **({"retrieval_tokens": None} if whole else {}),
     )
 
 
