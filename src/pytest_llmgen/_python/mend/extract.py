@@ -148,8 +148,10 @@ def _salvage(lines: list[str], broken: list[Rejected], *, ends_early: bool, dept
         pass
     block: list[ast.stmt] = []
     chunks = _chunks(lines)
-    for chunk in chunks:
-        is_cut = ends_early and chunk is chunks[-1]
+    # What follows the last definition may belong to it, as the unindented items of a list do.
+    last = max((at for at, chunk in enumerate(chunks) if any(map(_DEFINITION.match, chunk))), default=0)
+    for number, chunk in enumerate(chunks):
+        is_cut = ends_early and number >= last
         header = next((at for at, line in enumerate(chunk) if _DEFINITION.match(line)), None)
         try:
             block += read("\n".join(chunk))

@@ -23,6 +23,7 @@ from pytest_llmgen._python.mend.syntax import (
     walk,
     walk_scope,
 )
+from pytest_llmgen._python.parsing import Unreadable, check_compiles
 from pytest_llmgen._python.source import Function, Suite
 
 _PLATFORM = ("sys.platform", "os.name", "sys.version_info", "sys.version", "platform.system")
@@ -64,6 +65,10 @@ def vet_source(source: str, tree: ast.Module, environment: Environment) -> None:
         parse(source, version)
     except SyntaxError as error:
         raise Unfit(Rejection.UNMERGEABLE, f"{supported}: {error.msg}") from error
+    try:
+        check_compiles(source)
+    except Unreadable as error:  # It parses, but has a `return` or `global` in the wrong place, say.
+        raise Unfit(Rejection.FAILED, f"SyntaxError: {getattr(error.__cause__, 'msg', error)}") from error
     imported = imported_names(nodes)
     used = [spelled_out(node, imported) for node in nodes if isinstance(node, ast.Attribute)]
     for name in (*imported.values(), *(name.rpartition(".")[0] for name in imported.values()), *used):
