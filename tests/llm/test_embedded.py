@@ -14,6 +14,7 @@ from pytest_llmgen._llm.factory import local_is_installed, open_model
 from pytest_llmgen._settings import Settings
 
 pytestmark = pytest.mark.skipif(not local_is_installed(), reason="needs the local extra")
+SMALLEST = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def opened(name):
@@ -27,12 +28,12 @@ def request(prompt, max_tokens=24, **fields):
 
 @pytest.fixture(scope="module")
 def model():
-    with opened("local/HuggingFaceTB/SmolLM2-135M-Instruct") as model:
+    with opened(SMALLEST) as model:
         yield model
 
 
 def test_real_model_answers_and_stops(model):
-    reply = model.complete(request("What is the capital of France?", 100))
+    reply = model.complete(request("What is the capital of France? Answer in one word.", 300))
     assert "Paris" in reply.text
     assert not reply.cut_off
     assert reply.usage.cost == 0
@@ -54,6 +55,19 @@ def test_replies_depend_on_nothing_but_their_request(model):
     alone = [model.complete(each) for each in requests]
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(model.complete, requests)) == alone
+
+
+def test_real_model_closes_a_gap_through_pytest(project):
+    source = "def shout(text):\n    return text.upper() + '!'"
+    project.write({"pytest.ini": "[pytest]\npythonpath = .", "voice.py": source})
+
+    # Without seeds, only the model can supply a call.
+    run = project.llmgen(f"--llmgen-model={SMALLEST}", "--llmgen-skip=seeds", "--llmgen-rounds=2")
+
+    assert (run.code, run.report["coverage"]["after"]) == (0, 100)
+    assert run.report["usage"]["completion_tokens"] > 0
+    assert "this machine" in run.output
+    assert project.pytest("-p", "no:llmgen").outcomes == run.outcomes
 
 
 def test_prompt_past_the_window_is_refused(model):

@@ -1,10 +1,9 @@
 """Runs a converted model on several token sequences at once, each in a slot that remembers its past.
 
-ONNX Runtime rounds differently when it multiplies a single row. So no run here has fewer than two tokens,
-and a reply does not depend on which others are written beside it or were written before it.
+ONNX Runtime multiplies rows in pairs, and rounds an odd one differently. So every run has an even number of
+tokens, and a reply does not depend on which others are written beside it or were written before it.
 """
 
-import math
 import mmap
 import os
 from pathlib import Path
@@ -24,7 +23,7 @@ class Network:
     def __init__(self, folder: Path, slots: int) -> None:
         shape = Architecture.read(folder / "config.json")
         self.window = shape.window
-        slots = max(slots, 2)
+        slots += slots % 2
         self._embeddings = np.load(folder / "embeddings.npy", mmap_mode="r")
         options = onnxruntime.SessionOptions()
         if hasattr(os, "sched_getaffinity"):
@@ -44,18 +43,24 @@ class Network:
     def read(self, slot: int, prompt: list[int]) -> NDArray[np.float32]:
         """The logits after the prompt. A beginning that any slot has read is not read again."""
         shared = [_shared_length(tokens, prompt[:-2]) for tokens in self._tokens]
-        self.copy(shared.index(max(shared)), slot, max(shared))
-        unread = prompt[max(shared) :]
-        for chunk in np.array_split(unread, math.ceil(len(unread) / _PROMPT_CHUNK)):
-            logits = self._run(slot, [chunk.tolist()])
+        known = max(shared)
+        self.copy(shared.index(known), slot, known)
+        if not known:
+            self._run(slot, [prompt[:2]])
+            known = min(2, len(prompt) - 1)
+        known -= (len(prompt) - known) % 2
+        self.copy(slot, slot, known)
+        for start in range(known, len(prompt), _PROMPT_CHUNK):
+            logits = self._run(slot, [prompt[start : start + _PROMPT_CHUNK]])
         return np.asarray(logits[0])
 
     def advance(self, tokens: list[int]) -> NDArray[np.float32]:
         """Add one token to each of the first slots. That costs little more than adding one."""
-        if len(tokens) == 1:
-            self._tokens[1] = []
-            return self._run(0, [tokens, tokens])[:1]
-        return self._run(0, [[token] for token in tokens])
+        rows = [[token] for token in tokens]
+        if len(rows) % 2:
+            self._tokens[len(rows)] = []
+            rows.append(rows[0])
+        return self._run(0, rows)[: len(tokens)]
 
     def copy(self, source: int, slot: int, length: int | None = None) -> None:
         self._tokens[slot] = self._tokens[source][:length]
