@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pytest_llmgen._report.requests import REQUESTS_FILE, read_requests
 from pytest_llmgen._report.text import printable
+from pytest_llmgen._retrieval.commands import register as register_retrieval
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     context.add_argument("target", metavar="TARGET", help="a file, or pkg.mod:Class.method with globs")
     context.add_argument("options", metavar="...", nargs=argparse.REMAINDER, help="pytest and llmgen options")
     context.set_defaults(run=_context)
+    register_retrieval(commands)
 
     arguments = parser.parse_args(argv)
     try:

@@ -2,19 +2,18 @@
 
 import dataclasses
 import hashlib
-import os
-from collections.abc import Collection
-from pathlib import Path
-from typing import Any, cast
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any, Literal, cast
 
-from pytest_llmgen._domain import Goal, Target
-from pytest_llmgen._engine.language import Brief, Language
+from pytest_llmgen._domain import Goal, Reply, Target
+from pytest_llmgen._engine.language import Brief, Harvest, Language
 from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._python.index import SourceIndex
 from pytest_llmgen._report.record import UsedDocument
 from pytest_llmgen._retrieval.quoting import defused, quoted
 from pytest_llmgen._retrieval.ranker_process import RankerProcess
-from pytest_llmgen._retrieval.records import RetrievalError, Subject
+from pytest_llmgen._retrieval.records import RetrievalError, Subject, model_name
 from pytest_llmgen._retrieval.retriever import WHOLE_DOCUMENT_TOKENS, Retriever
 from pytest_llmgen._retrieval.store import Store, require_extra
 from pytest_llmgen._retrieval.subjects import named_subject, python_subject
@@ -22,13 +21,9 @@ from pytest_llmgen._settings import Settings
 
 # For estimates: what a whole issue or page usually takes, as a share of the limit.
 _USUAL_WHOLE_TOKENS = WHOLE_DOCUMENT_TOKENS // 4
-
-
-def model_name(name: str | None, base: Path) -> str | None:
-    """A folder is recorded by its absolute path, and the default model under one of its two names."""
-    if name and ((base / name).is_dir() or name.startswith((".", "~"))):
-        return os.path.abspath(base / os.path.expanduser(name))
-    return f"sentence-transformers/{name}" if name and "/" not in name and name.startswith("all-") else name
+_FROM_SPECIFICATION = ("spec", "bugs")
+# In those modes the tests are written from the API's own page, so it gets more room.
+_SPECIFICATION_BUDGETS = 3
 
 
 class Retrieval:
@@ -39,10 +34,11 @@ class Retrieval:
         try:
             self._store = Store(settings.cache, model_name(settings.embedding_model, settings.root))
         except RetrievalError as error:
-            raise SettingsError(f"--llmgen-retrieval: {error}") from error
+            raise SettingsError(f"{error}\nTo run without retrieval: --llmgen-retrieval=off") from error
         self._ranker = RankerProcess(settings.cache)
-        mode = "basic" if settings.retrieval == "basic" else "api"
-        self._retriever = Retriever(self._store, self._ranker, mode, sorted(settings.documents))  # type: ignore[arg-type]
+        mode: Literal["basic", "api"] = "basic" if settings.retrieval == "basic" else "api"
+        self._retriever = Retriever(self._store, self._ranker, mode, sorted(settings.documents))
+        self._specifications: dict[str, dict[str, None]] = defaultdict(dict)
         self._used: dict[UsedDocument, None] = {}
         try:
             self._check()
@@ -52,13 +48,8 @@ class Retrieval:
 
     def _check(self) -> None:
         require_extra()
-        kinds = self._retriever.kinds
-        if missing := sorted(self._settings.documents.difference(kinds)):
-            raise RetrievalError(
-                f"--llmgen-documents: the index has no {missing[0]}; add some with `llmgen index {missing[0]}`"
-            )
-        if self._settings.retrieval and not kinds:
-            raise RetrievalError("--llmgen-retrieval: the index is empty; see `llmgen index --help`")
+        if self._settings.retrieval or self._settings.documents:
+            self._retriever.require(sorted(self._settings.documents))
 
     @property
     def documents(self) -> tuple[UsedDocument, ...]:
@@ -69,7 +60,9 @@ class Retrieval:
     def identity(self) -> str:
         """Changes when other documents could be retrieved, so that exhausted targets are tried again."""
         settings, kinds = self._settings, self._retriever.kinds
-        sizes = [(c.kind, c.name, c.documents, c.left_out) for c in self._store.collections() if c.kind in kinds]
+        sizes = [
+            (c.kind, c.name, c.documents, c.left_out) for c in self._store.collections() if c.kind in kinds
+        ]
         facts = (settings.retrieval or "api", settings.retrieval_tokens, sizes)
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
@@ -84,23 +77,34 @@ class Retrieval:
     def subject(self, index: SourceIndex | None, target: Target, wanted: Collection[Goal]) -> Subject:
         if index is None:
             return named_subject(target)
-        return python_subject(index, target, wanted, body=self._settings.mode not in ("spec", "bugs"))
+        return python_subject(index, target, wanted, body=self._settings.mode not in _FROM_SPECIFICATION)
 
     def augment(self, brief: Brief, target: Target, subject: Subject, tokens: int) -> Brief:
-        hits = self._retriever.retrieve(subject, self._budget(tokens)) if self._retriever.kinds else []
+        budget = self._budget(tokens)
+        hits = self._retriever.retrieve(subject, budget) if self._retriever.kinds else []
+        if self._settings.mode in _FROM_SPECIFICATION:
+            if page := self._retriever.own_page(subject, budget and budget * _SPECIFICATION_BUDGETS):
+                hits = [page, *(hit for hit in hits if hit.document != page.document)]
         for hit in hits:
             document = hit.document
             self._used[UsedDocument(target.name, document.title, document.link, document.licence)] = None
+            if self._retriever.specifies(hit, subject):
+                self._specifications[target.name][defused(hit.text)] = None
         # The code comes last, next to the instruction: a small model follows what it read last.
         context = "\n\n".join(filter(None, [quoted(hits), brief.context]))
         return dataclasses.replace(brief, context=context)
+
+    def documented(self, target: Target) -> Target:
+        """With the docs that its prompts have held, which a test may then quote."""
+        texts = [target.documentation, *self._specifications.get(target.name, ())]
+        return dataclasses.replace(target, documentation="\n\n".join(filter(None, texts)))
 
     def size(self, tokens: int) -> int:
         budget = self._budget(tokens)
         return 0 if not self._retriever.kinds else _USUAL_WHOLE_TOKENS if budget is None else budget
 
     def _budget(self, tokens: int) -> int | None:
-        """It shrinks with the context's: for targets that share a request, and after one that was too long."""
+        """It shrinks with the context's: for targets that share a request, and after too long a one."""
         budget, full = self._settings.retrieval_tokens, self._settings.context_tokens
         if budget is None and tokens >= full:
             return None
@@ -117,6 +121,9 @@ class _Augmented:
     def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief:
         subject = self._retrieval.subject(self._index, target, wanted)
         return self._retrieval.augment(self._language.brief(target, wanted, tokens), target, subject, tokens)
+
+    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Harvest:
+        return self._language.from_reply([self._retrieval.documented(each) for each in targets], reply)
 
     def brief_size(self, target: Target, tokens: int) -> int:
         return self._language.brief_size(target, tokens) + self._retrieval.size(tokens)

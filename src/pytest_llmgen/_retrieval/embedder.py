@@ -1,4 +1,4 @@
-"""The embedding model. Importing its libraries takes seconds and a gigabyte: never do so in the user's pytest."""
+"""The embedding model. Its libraries take seconds and a gigabyte: never import them in the user's pytest."""
 
 import logging
 from collections.abc import Sequence

@@ -59,7 +59,8 @@ def class_of(store: Store, name: str) -> str | None:
 def own_page(store: Store, names: Sequence[str]) -> int | None:
     known = aliases(store, names)
     rows = store.run(
-        f"select id from documents where api in {marks(known)} order by length(text) desc, key limit 1", *known
+        f"select id from documents where api in {marks(known)} order by length(text) desc, key limit 1",
+        *known,
     )
     return int(rows[0][0]) if rows else None
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 Count = Callable[[str], int]
 
 _FENCE = re.compile(r"\s*(?P<fence>`{3,}|~{3,})[^`]*")
-_CODE = re.compile(r"^\s*(?:```|~~~|>>> )", re.MULTILINE)
+_CODE = re.compile(r"^[ \t]*(?:```|~~~|>>> |\.\. (?:code|sourcecode|testcode))|::\n\n[ \t]", re.MULTILINE)
 _SEPARATORS = ("\n", ". ", " ")
 
 

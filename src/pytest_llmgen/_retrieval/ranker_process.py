@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,7 @@ def _serve() -> None:
         try:
             if ranker is None:
                 store = Store(Path(channel.config["cache"]))
-                ranker = DenseRanker(store, SentenceEmbedder(store.model), track)
+                ranker = DenseRanker(store, partial(SentenceEmbedder, store.model), track)
             if "kinds" in question:
                 passages = ranker.anywhere(question["query"], question["kinds"])
             else:

@@ -1,6 +1,7 @@
 """Dense ranking of passages. Documents are embedded when a ranking first needs them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,20 @@ _VECTORS = "select passages.id, vector from {} join vectors using (digest) where
 
 
 class DenseRanker:
-    def __init__(self, store: Store, embedder: Embedder, track: Track = iter) -> None:
-        self._store, self._embedder, self._track = store, embedder, track
+    def __init__(self, store: Store, load: Callable[[], Embedder], track: Track = iter) -> None:
+        self._store, self._load, self._track = store, load, track
         self._model = store.model
         self._whole: dict[tuple[DocumentKind, ...], Any] = {}
 
+    @cached_property
+    def _embedder(self) -> Embedder:
+        return self._load()
+
     def within(self, query: str, documents: Sequence[int]) -> list[Passage]:
         among = marks(documents)
-        missing = self._store.run(f"select id from documents where id in {among} and not embedded", *documents)
+        missing = self._store.run(
+            f"select id from documents where id in {among} and not embedded", *documents
+        )
         self._embed([number for (number,) in missing])
         vector = self._vector(query)
         table = self._table(vector, _VECTORS.format("passages", f"document in {among}"), *documents)
@@ -75,11 +82,14 @@ class DenseRanker:
         # faiss pads a short result with -1.
         found = {int(n): float(score) for n, score in zip(numbers[0], scores[0], strict=True) if n >= 0}
         rows = self._store.run(
-            f"select id, code, document, position, text from passages where id in {marks(list(found))}", *found
+            f"select id, code, document, position, text from passages where id in {marks(list(found))}",
+            *found,
         )
         # Rounded, so that the last bits of a sum, which differ between machines, seldom decide the order.
         passages = [
             Passage(document, position, text, round(found[number] + code * _CODE_BONUS, 3))
             for number, code, document, position, text in rows
         ]
-        return sorted(passages, key=lambda each: (-(each.score or 0), each.text, each.document))
+        passages.sort(key=lambda each: (-(each.score or 0), each.text, each.document))
+        # A package and its subpackage, or a repository and its export, hold the same documents.
+        return list({(each.score, each.text): each for each in reversed(passages)}.values())[::-1]

@@ -1,7 +1,9 @@
 """What retrieval passes around."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from pytest_llmgen._errors import LlmgenError
@@ -13,6 +15,13 @@ DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 class RetrievalError(LlmgenError):
     """A source, the index or the embedding model cannot be used."""
+
+
+def model_name(name: str | None, base: Path) -> str | None:
+    """A folder is recorded by its absolute path, and the default model under one of its two names."""
+    if name and ((base / name).is_dir() or name.startswith((".", "~"))):
+        return os.path.abspath(base / os.path.expanduser(name))
+    return f"sentence-transformers/{name}" if name and "/" not in name and name.startswith("all-") else name
 
 
 @dataclass(frozen=True)

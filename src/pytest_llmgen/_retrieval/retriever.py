@@ -7,7 +7,7 @@ from typing import Literal
 
 from pytest_llmgen._retrieval import links
 from pytest_llmgen._retrieval.passages import split
-from pytest_llmgen._retrieval.records import KINDS, Hit, Passage, Ranker, Subject
+from pytest_llmgen._retrieval.records import KINDS, Hit, Passage, Ranker, RetrievalError, Subject
 from pytest_llmgen._retrieval.store import Store
 from pytest_llmgen._settings import DocumentKind
 from pytest_llmgen._tokens import count_tokens
@@ -15,9 +15,9 @@ from pytest_llmgen._tokens import count_tokens
 WHOLE_DOCUMENT_TOKENS = 5000
 
 _TOP = 3
-# Of an API's documents, this many are embedded on demand. Once all are embedded, all are ranked.
+# Of an API's documents, this many are embedded on demand. Once all are embedded, more are ranked.
 _SHORTLIST = 24
-_MOST_RANKED = 5000
+_MOST_RANKED = 500
 _CALLEES = 6
 _OMISSION = "\n[...]\n"
 # Less than this of a passage would say nothing.
@@ -38,6 +38,12 @@ class Retriever:
         self.kinds = [kind for kind in KINDS if kind in indexed and (kind in kinds or not kinds)]
         self._shown: dict[tuple[str, ...], Counter[tuple[int, int]]] = defaultdict(Counter)
 
+    def require(self, kinds: Sequence[DocumentKind]) -> None:
+        if missing := [kind for kind in kinds if kind not in self.kinds]:
+            raise RetrievalError(f"the index has no {missing[0]}; add some with `llmgen index {missing[0]}`")
+        if not self.kinds:
+            raise RetrievalError("the index is empty; see `llmgen index --help`")
+
     def retrieve(self, subject: Subject, tokens: int | None) -> list[Hit]:
         """With `tokens` None, whole documents."""
         shown = self._shown[subject.names]
@@ -52,10 +58,21 @@ class Retriever:
         hits = (self._hit(number, taken, whole=tokens is None) for number in chosen)
         return [hit for hit in hits if hit]
 
-    def specification(self, subject: Subject) -> str:
-        """The API's own page, where docs are among the sources."""
+    def own_page(self, subject: Subject, tokens: int | None) -> Hit | None:
+        """From its start, where docs are among the sources."""
         page = links.own_page(self._store, subject.names) if "docs" in self.kinds else None
-        return self._text(page) if page else ""
+        if page is None:
+            return None
+        text = _start(self._text(page), WHOLE_DOCUMENT_TOKENS if tokens is None else tokens)
+        return self._hit(page, [Passage(page, 0, text)], whole=False)
+
+    def specifies(self, hit: Hit, subject: Subject) -> bool:
+        """Whether it says what this API should do. Issues, answers and other APIs' pages don't."""
+        if hit.kind != "docs":
+            return False
+        if hit.document.api is None:
+            return self._mode == "api"
+        return hit.document.api in links.aliases(self._store, [*subject.names, *subject.owners])
 
     def _linked(
         self, subject: Subject, tokens: int | None, shown: Counter[tuple[int, int]]
@@ -131,7 +148,11 @@ def _within(
     least_shown = min((shown[each.document, each.position] for each in ranked), default=0)
     for passage in ranked:
         cost = count_tokens(passage.text + _OMISSION)
-        if passage not in best and cost <= tokens and shown[passage.document, passage.position] == least_shown:
+        if (
+            passage not in best
+            and cost <= tokens
+            and shown[passage.document, passage.position] == least_shown
+        ):
             taken.append(passage)
             tokens -= cost
     return taken

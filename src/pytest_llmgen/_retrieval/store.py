@@ -24,7 +24,8 @@ create table collections (
     id integer primary key, kind text not null, name text not null, cursor text not null default '',
     unique (kind, name));
 create table documents (
-    id integer primary key autoincrement, collection integer not null references collections on delete cascade,
+    id integer primary key autoincrement,
+    collection integer not null references collections on delete cascade,
     linked integer not null default 1, embedded integer not null default 0,
     key text not null, title text not null, link text, licence text, api text, revision text not null,
     text text not null, unique (collection, key));
@@ -83,7 +84,9 @@ class Store:
         with self._explained():
             if create:
                 ignored_folder(cache)
-            self._db = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
         try:
             self.run("pragma foreign_keys = on")
             self._check(model)
@@ -164,6 +167,11 @@ class Store:
             group by kind, name order by kind, name"""
         )
         return [Collection(kind, name, *map(int, counts)) for kind, name, *counts in rows]
+
+    def unfinished(self) -> dict[tuple[DocumentKind, str], int]:
+        """How many documents each interrupted fetch has set aside."""
+        rows = self.run("select kind, name, count(*) from fetched group by kind, name order by kind, name")
+        return {(kind, name): count for kind, name, count in rows}
 
     def document(self, number: int) -> tuple[DocumentKind, Document] | None:
         rows = self.run(

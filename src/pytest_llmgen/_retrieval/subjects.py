@@ -72,7 +72,9 @@ def _callees(index: SourceIndex, function: Function, lines: Collection[int]) -> 
 
 
 def _imports(tree: ast.Module, function: Function) -> Iterator[tuple[str, str]]:
-    package = function.module if function.path.endswith("/__init__.py") else function.module.rpartition(".")[0]
+    package = (
+        function.module if function.path.endswith("/__init__.py") else function.module.rpartition(".")[0]
+    )
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:

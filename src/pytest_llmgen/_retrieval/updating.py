@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from pytest_llmgen._retrieval.links import Alias, relink
@@ -31,14 +31,17 @@ class Update:
     ) -> None:
         self._store, self._identity, self._project, self._track = store, (kind, name), project, track
 
-    def replace(self, documents: Sequence[Document], aliases: Sequence[Alias] = ()) -> Change:
+    def replace(
+        self, documents: Sequence[Document], aliases: Sequence[Alias] = (), keep_links: Collection[str] = ()
+    ) -> Change:
+        """Other documents go, except those of `keep_links`: files that could not be read this time."""
         store = self._store
         with store.transaction():
             collection = self._collection()
             change = self._put(collection, documents)
             keys = {document.key for document in documents}
-            rows = store.run("select id, key from documents where collection = ?", collection)
-            gone = [(number,) for number, key in rows if key not in keys]
+            rows = store.run("select id, key, link from documents where collection = ?", collection)
+            gone = [(number,) for number, key, link in rows if key not in keys and link not in keep_links]
             store.run_each("delete from documents where id = ?", gone)
             store.run("delete from names where collection = ?", collection)
             store.run_each(
@@ -47,6 +50,14 @@ class Update:
             )
             relink(store, self._project)
         return dataclasses.replace(change, removed=len(gone))
+
+    def add(self, documents: Sequence[Document]) -> Change:
+        """Nothing goes, and no document is replaced by an earlier revision of itself."""
+        with self._store.transaction():
+            newer = [each for each in documents if each.revision >= (self.revision(each.key) or "")]
+            change = self._put(self._collection(), newer)
+            relink(self._store, self._project)
+        return dataclasses.replace(change, unchanged=change.unchanged + len(documents) - len(newer))
 
     @property
     def cursor(self) -> str:
@@ -58,7 +69,9 @@ class Update:
 
     def revision(self, key: str) -> str | None:
         """Of the copy that is already here."""
-        rows = self._store.run(f"select document from fetched where {_WHICH} and key = ?", *self._identity, key)
+        rows = self._store.run(
+            f"select document from fetched where {_WHICH} and key = ?", *self._identity, key
+        )
         if rows:
             return Document(*json.loads(rows[0][0])).revision
         rows = self._store.run(
@@ -75,12 +88,16 @@ class Update:
             self._store.run_each("insert or replace into fetched values (?, ?, ?, ?)", rows)
             self._store.run("insert or replace into fetches values (?, ?, ?)", *self._identity, cursor)
 
-    def publish(self) -> Change:
+    def publish(self, licence: str | None = None) -> Change:
+        """`licence` is for documents that have none."""
         store = self._store
         with store.transaction():
             collection = self._collection()
             rows = store.run(f"select document from fetched where {_WHICH} order by key", *self._identity)
-            change = self._put(collection, [Document(*json.loads(fields)) for (fields,) in rows])
+            fetched = (Document(*json.loads(fields)) for (fields,) in rows)
+            change = self._put(
+                collection, [dataclasses.replace(d, licence=d.licence or licence) for d in fetched]
+            )
             store.run("update collections set cursor = ? where id = ?", self.cursor, collection)
             self._delete_from("fetched", "fetches")
             relink(store, self._project)
@@ -110,7 +127,7 @@ class Update:
                 collection,
                 document.key,
             )
-            fields = dataclasses.astuple(document)
+            fields = tuple(vars(document).values())
             if rows and rows[0][1:] == (document.title, document.text):
                 store.run(
                     "update documents set (link, licence, api, revision) = (?, ?, ?, ?) where id = ?",
@@ -130,7 +147,9 @@ class Update:
             )
             [(number,)] = store.run("select last_insert_rowid()")
             found = mentions(document.title, document.text)
-            store.run_each("insert into mentions values (?, ?, ?)", [(number, *each) for each in found.items()])
+            store.run_each(
+                "insert into mentions values (?, ?, ?)", [(number, *each) for each in found.items()]
+            )
         return change
 
 
