@@ -56,7 +56,9 @@ def worker_environment(launch: Launch, variation: int, scratch: Path, number: in
         environment.setdefault(name, "1")
     if launch.allow.network or launch.allow.write:
         # pytest-django appends this to the names of test databases, so workers don't share one.
-        environment["TOX_PARALLEL_ENV"] = f"llmgen{number}"
+        # Under xdist, each of its workers has a pool of its own.
+        owner = launch.environment.get("PYTEST_XDIST_WORKER")
+        environment["TOX_PARALLEL_ENV"] = f"llmgen{owner}_{number}" if owner else f"llmgen{number}"
     if variation:
         zone, offset = _ZONES[(variation - 1) % len(_ZONES)]
         known = any(Path(folder, zone).exists() for folder in zoneinfo.TZPATH)
