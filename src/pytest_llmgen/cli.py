@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from pytest_llmgen._errors import LlmgenError
 from pytest_llmgen._report.requests import REQUESTS_FILE, read_requests
 from pytest_llmgen._report.text import printable
 from pytest_llmgen._retrieval.commands import register as register_retrieval
+from pytest_llmgen._study.commands import register as register_study
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,10 +30,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     context.add_argument("options", metavar="...", nargs=argparse.REMAINDER, help="pytest and llmgen options")
     context.set_defaults(run=_context)
     register_retrieval(commands)
+    register_study(commands)
 
     arguments = parser.parse_args(argv)
     try:
         return int(arguments.run(arguments))
+    except LlmgenError as error:
+        print(printable(f"llmgen: {error}"), file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
 

@@ -79,22 +79,22 @@ def test_new_tests_count_in_the_session_and_a_second_run_is_free(project, server
 
 
 @pytest.mark.parametrize("import_mode", ["prepend", "importlib"])
-def test_a_file_that_gains_tests_runs_each_test_once(project, server, import_mode):
+def test_a_file_that_gains_tests_runs_each_test_once(project, model, import_mode):
     project.write_post_office(f"addopts = --import-mode={import_mode}")
     project.write({"tests/conftest.py": LOGGING_CONFTEST})
-    project.llmgen("--llmgen-target", "post.rates:postage", server=server)
+    project.llmgen("--llmgen-target", "post.rates:postage", *model.flags)
 
-    run = project.llmgen(server=server)
+    run = project.llmgen(*model.flags)
 
     assert (run.code, run.outcomes) == (0, {"passed": 4})
     assert len(seen_by_fixture(run)) == len(set(seen_by_fixture(run))) == 4
     assert run.report["coverage"]["after"] == 100
 
 
-def test_a_flat_project_without_tests_gets_tests_that_run_without_the_plugin(project, server):
+def test_a_flat_project_without_tests_gets_tests_that_run_without_the_plugin(project, model):
     project.write({"post/__init__.py": "", "post/rates.py": POSTAGE})
 
-    run = project.llmgen(server=server)
+    run = project.llmgen(*model.flags)
 
     assert (run.code, run.outcomes) == (0, {"passed": 4})
     assert (run.report["coverage"]["before"], run.report["coverage"]["after"]) == (0, 100)
@@ -107,7 +107,7 @@ def test_a_flat_project_without_tests_gets_tests_that_run_without_the_plugin(pro
     [["--cov"], ["-n2"], ["--cov", "-n2"]],
     ids=" ".join,
 )
-def test_with_pytest_cov_and_xdist(project, server, options):
+def test_with_pytest_cov_and_xdist(project, model, options):
     project.write_post_office()
     project.write(
         {
@@ -127,7 +127,7 @@ def test_with_pytest_cov_and_xdist(project, server, options):
         }
     )
 
-    run = project.llmgen(*options, server=server)
+    run = project.llmgen(*options, *model.flags)
 
     assert (run.code, run.outcomes) == (0, {"passed": 4})
     assert (run.report["coverage"]["before"], run.report["coverage"]["after"]) == (41.67, 100)
@@ -135,18 +135,18 @@ def test_with_pytest_cov_and_xdist(project, server, options):
     assert ("Total coverage: 100.00%" in run.output) == ("--cov" in options)
 
 
-def test_under_coverage_run_with_lines_only(project, server):
+def test_under_coverage_run_with_lines_only(project, model):
     project.write_post_office()
     coverage = (sys.executable, "-m", "coverage")
 
-    run = project.llmgen(server=server, command=(*coverage, "run", "--source=src", "-m", "pytest"))
+    run = project.llmgen(*model.flags, command=(*coverage, "run", "--source=src", "-m", "pytest"))
 
     assert run.code == 0
     assert [run.report["coverage"][key] for key in ("before", "after", "branch")] == [50, 100, False]
     assert project.pytest("report", "--format=total", command=coverage).output.strip() == "100"
 
 
-def test_a_new_test_that_fails_after_the_suite_is_withdrawn(project, server):
+def test_a_new_test_that_fails_after_the_suite_is_withdrawn(project, model):
     project.write_post_office()
     project.write(
         {
@@ -160,7 +160,7 @@ def test_a_new_test_that_fails_after_the_suite_is_withdrawn(project, server):
         }
     )
 
-    run = project.llmgen("-x", server=server)
+    run = project.llmgen("-x", *model.flags)
 
     assert (run.code, run.outcomes) == (0, {"passed": 3})
     assert [test["target"] for test in run.report["tests"]] == ["post.rates:postage"]
@@ -169,11 +169,11 @@ def test_a_new_test_that_fails_after_the_suite_is_withdrawn(project, server):
     assert not any(b"zone(" in text for name, text in project.generated().items() if name.endswith(".py"))
 
 
-def test_an_explicit_source_generates_after_a_partial_run(project, server):
+def test_an_explicit_source_generates_after_a_partial_run(project, model):
     project.write_post_office()
     project.write({"tests/test_broken.py": "import missing_module"})
 
-    run = project.llmgen("--llmgen-source", "src/post", "-k", "light", "--lf", server=server)
+    run = project.llmgen("--llmgen-source", "src/post", "-k", "light", "--lf", *model.flags)
 
     assert (run.code, run.outcomes) == (1, {"passed": 4, "errors": 1})
     assert "Tested code may look untested" in run.output

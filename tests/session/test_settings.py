@@ -10,6 +10,7 @@ from pytest_llmgen._options import OPTIONS
 from pytest_llmgen._session import arguments, models
 from pytest_llmgen._session.configuration import read_settings
 from pytest_llmgen._session.measurement import Scope
+from pytest_llmgen._session.sources import find_sources
 from pytest_llmgen._settings import Allowances, Settings
 
 REFERENCE = Path(__file__).parents[2] / "docs/reference.md"
@@ -47,6 +48,8 @@ EVERY_OPTION = {
     "diff": "main",
     "coverage": "pytest.ini",
     "classpath": "src",
+    "retrieval-tokens": "whole",
+    "embedding-model": "other",
     "check": True,
     "review": True,
     "refresh": True,
@@ -64,7 +67,7 @@ def settings_for(project, pytester):
 
     def read(*args):
         config = pytester.parseconfig(*args)
-        return read_settings(config, Scope(config))
+        return read_settings(config, find_sources(config, Scope(config)))
 
     return read
 

@@ -10,11 +10,10 @@ from coverage import CoverageException
 
 from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._session import arguments
-from pytest_llmgen._session.configuration import read_settings
 from pytest_llmgen._session.guards import as_usage_error, without_warnings
 from pytest_llmgen._session.measurement import Measurement, Scope
+from pytest_llmgen._session.sources import find_sources
 from pytest_llmgen._session.start import Start
-from pytest_llmgen._session.worker import XdistWorker
 
 
 @contextlib.contextmanager
@@ -30,13 +29,14 @@ def activated(config: pytest.Config, parser: pytest.Parser) -> Iterator[None]:
     with as_usage_error(), without_warnings():
         try:
             scope = Scope(config)
-            settings = read_settings(config, scope)
-            measurement = Measurement(scope, settings.root, settings.sources)
+            sources = find_sources(config, scope)
+            measurement = Measurement(scope, config.rootpath, sources.python, sources.library.files)
         except CoverageException as error:
             raise SettingsError(f"coverage cannot start: {error}") from None
     config.add_cleanup(measurement.close)
     yield
-    start = Start(settings, scope, measurement, parser, sys_path, tuple(sys.path), environment, at_terminal)
+    paths = (sys_path, tuple(sys.path))
+    start = Start(config, sources, scope, measurement, parser, *paths, environment, at_terminal)
     config.pluginmanager.register(_Roles(start), "llmgen-roles")
 
 
@@ -50,10 +50,13 @@ class _Roles:
     def pytest_configure(self, config: pytest.Config) -> None:
         measurement = self._start.measurement
         if hasattr(config, "workerinput"):
-            config.pluginmanager.register(XdistWorker(measurement), "llmgen-worker")
+            with without_warnings(), measurement.paused():
+                from pytest_llmgen._session.worker import XdistWorker
+
+                config.pluginmanager.register(XdistWorker(self._start), "llmgen-worker")
             return
         measurement.attach()
         with as_usage_error(), without_warnings(), measurement.paused():
             from pytest_llmgen._session.controller import Controller
 
-            config.pluginmanager.register(Controller(config, self._start), "llmgen-controller")
+            config.pluginmanager.register(Controller(self._start), "llmgen-controller")

@@ -11,23 +11,20 @@ from typing import Any, get_args, get_type_hints
 import pytest
 
 from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._python.layout import default_sources, resolve_source, source_files
-from pytest_llmgen._session.measurement import Scope
+from pytest_llmgen._session.sources import TEST_FOLDERS, Sources
 from pytest_llmgen._session.values import Value
 from pytest_llmgen._settings import Allowances, DocumentKind, Settings, Step
 
 NO_MODEL_NAMED = ""
 """`Settings.model` until `models.choose` has filled it in."""
 
-_TEST_FOLDERS = ("tests", "test", "testing")
 _CONVENTIONS_CHARACTERS = 8_000
 _FILE_NAME = re.compile(r"\S+\.\w{1,4}")
 
 
-def read_settings(config: pytest.Config, scope: Scope) -> Settings:
+def read_settings(config: pytest.Config, sources: Sources) -> Settings:
     value = partial(Value, config)
     root = config.rootpath
-    sources = _sources(value("source"), root, scope)
     model = value("model").text() or os.environ.get("LLMGEN_MODEL", "").strip() or NO_MODEL_NAMED
     choices = {name: get_args(hint) for name, hint in get_type_hints(Settings).items()}
     cache, skip, documents = value("cache"), value("skip"), value("documents")
@@ -67,7 +64,7 @@ def read_settings(config: pytest.Config, scope: Scope) -> Settings:
         "prune": value("prune").switch(),
         "style": value("style").choice(choices["style"]),
         "conventions": _conventions(value("conventions")),
-        "classpath": _classpath(value("classpath")),
+        "classpath": value("classpath").classpath(),
         "retrieval": value("retrieval").choice(("off", "basic", "api")),
         "documents": frozenset(documents.one_of(word, get_args(DocumentKind)) for word in documents.words()),
         "embedding_model": value("embedding-model").text(),
@@ -75,10 +72,14 @@ def read_settings(config: pytest.Config, scope: Scope) -> Settings:
     budget = value("retrieval-tokens")
     whole = budget.text() == "whole"
     given["retrieval_tokens"] = None if whole else budget.count()
+    if given["check"] and (given["refresh"] or given["prune"]):
+        raise SettingsError(
+            "--llmgen-check changes no file; run --llmgen-refresh or --llmgen-prune apart from it"
+        )
     cache_name = cache.text()
     return Settings(
         root=root,
-        sources=sources,
+        sources=sources.paths,
         out=_out(value("out"), config, sources),
         cache=cache.writable(cache_name, folder=True) if cache_name else root / ".llmgen_cache",
         **{name: setting for name, setting in given.items() if setting is not None},
@@ -96,36 +97,9 @@ def configured_test_paths(config: pytest.Config) -> list[Path]:
     ]
 
 
-def _sources(value: Value, root: Path, scope: Scope) -> tuple[Path, ...]:
-    named = []
-    for text in value.texts():
-        source = resolve_source(text, value.base)
-        if source is None:
-            raise value.error(f"{text} is no file, folder or importable name")
-        if next(source_files(source), None) is None:
-            raise value.error(f"{text} holds no Python source")
-        if not source.is_relative_to(root):
-            raise value.error(f"{source} is outside the project, {root}; pytest's --rootdir sets that")
-        if not scope.reaches(source):
-            raise value.error(
-                f"{scope.owner} does not measure {text}, so all of it would look untested. "
-                "Add it to that measurement, or run without it."
-            )
-        named.append(source)
-    measured = [path for path in scope.roots if path.is_relative_to(root) and path.name not in _TEST_FOLDERS]
-    # The root itself also holds tests, docs and build scripts.
-    sources = [
-        source
-        for path in named or measured or [root]
-        for source in (default_sources(root) if path == root else [path])
-    ]
-    if not sources:
-        raise SettingsError(f"found no Python source in {root}; name it with --llmgen-source=PATH")
-    return tuple(dict.fromkeys(sources))
-
-
-def _out(value: Value, config: pytest.Config, sources: tuple[Path, ...]) -> Path:
-    out = value.writable(value.text() or str(_test_folder(config, sources) / "generated"), folder=True)
+def _out(value: Value, config: pytest.Config, sources: Sources) -> Path:
+    default = sources.java.out if sources.java else _test_folder(config, sources.python) / "generated"
+    out = value.writable(value.text() or str(default), folder=True)
     if not out.is_relative_to(config.rootpath):
         raise value.error(f"{out} is outside the project, {config.rootpath}, where its conftests don't apply")
     return out
@@ -135,10 +109,10 @@ def _test_folder(config: pytest.Config, sources: tuple[Path, ...]) -> Path:
     root = config.rootpath
     configured = [path for path in configured_test_paths(config) if path.is_relative_to(root)]
     candidates = [
-        *(path for path in configured if path.name in _TEST_FOLDERS),
-        *(path / name for path in configured for name in _TEST_FOLDERS),
+        *(path for path in configured if path.name in TEST_FOLDERS),
+        *(path / name for path in configured for name in TEST_FOLDERS),
         *(path for path in configured if "test" in path.relative_to(root).as_posix()),
-        *(path / name for path in (root, *sources) for name in _TEST_FOLDERS),
+        *(path / name for path in (root, *sources) for name in TEST_FOLDERS),
     ]
     return next((path for path in candidates if path.is_dir()), root / "tests")
 
@@ -188,17 +162,6 @@ def _conventions(value: Value) -> str | None:
     if text and len(text) > _CONVENTIONS_CHARACTERS:
         raise value.error(f"every request holds them, so keep them to {_CONVENTIONS_CHARACTERS:,} characters")
     return text and text.strip()
-
-
-def _classpath(value: Value) -> tuple[Path, ...]:
-    """As for `java`, an entry that ends in `*` stands for the jars in its folder."""
-    entries: list[Path] = []
-    for text in filter(None, (value.text() or "").split(os.pathsep)):
-        path = value.path(text)
-        if not os.path.exists(path.parent if path.name == "*" else path):
-            raise value.error(f"{text} does not exist")
-        entries += sorted(path.parent.glob("*.[jJ][aA][rR]")) if path.name == "*" else [path]
-    return tuple(entries)
 
 
 def _allowances(value: Value) -> Allowances:

@@ -43,14 +43,18 @@ class Console:
                 reporter.line("")
 
     def confirm(self, question: str) -> bool:
+        return self.ask(f"{question} [y/N]") in ("y", "yes")
+
+    def ask(self, question: str) -> str | None:
+        """In lower case; None at the end of the input."""
         capture = self._config.pluginmanager.get_plugin("capturemanager")
         self.clear()
         if capture:
             capture.suspend_global_capture(in_=True)
         try:
-            return input(f"{printable(question)} [y/N] ").strip().lower() in ("y", "yes")
+            return input(f"{printable(question)} ").strip().lower()
         except EOFError:
-            return False
+            return None
         finally:
             if capture:
                 capture.resume_global_capture()

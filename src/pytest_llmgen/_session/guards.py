@@ -1,6 +1,7 @@
 """What surrounds our own work inside the user's process."""
 
 import contextlib
+import gc
 import signal
 import threading
 import warnings
@@ -10,6 +11,7 @@ import pytest
 
 from pytest_llmgen._errors import LlmgenError
 from pytest_llmgen._report.text import printable
+from pytest_llmgen._session.measurement import Measurement
 
 
 @contextlib.contextmanager
@@ -18,6 +20,14 @@ def without_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
+
+
+@contextlib.contextmanager
+def own_work(measurement: Measurement) -> Iterator[None]:
+    with without_warnings(), measurement.paused():
+        yield
+        # Else a finaliser of ours could warn during one of the user's tests.
+        gc.collect()
 
 
 @contextlib.contextmanager

@@ -25,7 +25,11 @@ class History:
         self._passed: set[str] = set()
         self._failed: set[str] = set()
         self._files: set[str] = set()
-        self._deselected = 0
+        self.deselected = 0
+        self.left_out: list[str] = []
+        """Node ids of the tests that we deselected."""
+        self.deferred: list[str] = []
+        """Generated files that are still to run, relative to the output folder."""
         self._lost_worker = False
         self.collection_failed = False
 
@@ -33,7 +37,7 @@ class History:
         self.collection_failed |= report.failed
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
-        self._deselected += len(items)
+        self.deselected += len(items)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._files.add(report.fspath)
@@ -49,7 +53,17 @@ class History:
             self._lost_worker = True
         else:
             self._measurement.add(output["executed"])
-            self._deselected = output["deselected"]
+            self.add(output)
+
+    def add(self, account: dict[str, Any]) -> None:
+        """From the process that collected. xdist's workers all collect the same."""
+        self.deselected, self.left_out = account["deselected"], account["left_out"]
+        self.deferred = list(dict.fromkeys(account["deferred"]))
+        self._files.update(nodeid.partition("::")[0] for nodeid in self.left_out)
+
+    @property
+    def failed(self) -> tuple[str, ...]:
+        return tuple(sorted(self._failed))
 
     @property
     def passed(self) -> tuple[str, ...]:
@@ -67,7 +81,7 @@ class History:
             return "some tests could not be collected"
         if self._lost_worker:
             return "an xdist worker died with its coverage"
-        flags = _LEAVING_OUT | (_DESELECTING if self._deselected else {})
+        flags = _LEAVING_OUT | (_DESELECTING if self.deselected > len(self.left_out) else {})
         for name, flag in flags.items():
             if getattr(typed, name, None):
                 return f"{flag} left out part of the suite"

@@ -2,13 +2,15 @@
 
 import contextlib
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import Any, cast
 
 import pytest
 
-from pytest_llmgen._domain import KeptTest, Rejected, Rejection, Reply, Request, Target, Usage
+from pytest_llmgen._domain import Goal, KeptTest, Rejected, Rejection, Reply, Request, Target, Usage
 from pytest_llmgen._engine.asking import prompt_tokens
+from pytest_llmgen._engine.language import Brief, Language
 from pytest_llmgen._errors import LlmgenError, ModelUnusable, RequestFailed
 from pytest_llmgen._masking import mask_secrets
 from pytest_llmgen._session.own_model import Model
@@ -27,6 +29,11 @@ class Hooks:
             names = {target.name for target in left}
         return [target for target in targets if target.name in names]
 
+    def with_context(self, language: Language) -> Language:
+        if not self._config.hook.pytest_llmgen_context.get_hookimpls():
+            return language
+        return cast(Language, _WithContext(language, self))
+
     def context(self, target: Target) -> str:
         with _blaming("pytest_llmgen_context"):
             texts = self._config.hook.pytest_llmgen_context(config=self._config, target=target)
@@ -43,6 +50,18 @@ class Hooks:
         with _blaming("pytest_llmgen_veto"):
             reason = self._config.hook.pytest_llmgen_veto(config=self._config, test=test)
         return Rejected(Rejection.VETOED, str(reason), test.code) if reason else None
+
+
+class _WithContext:
+    def __init__(self, language: Language, hooks: Hooks) -> None:
+        self._language, self._hooks = language, hooks
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._language, name)
+
+    def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief:
+        brief = self._language.brief(target, wanted, tokens)
+        return replace(brief, context="\n\n".join(filter(None, [self._hooks.context(target), brief.context])))
 
 
 class Supplied:

@@ -4,12 +4,11 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_llmgen._files import write_atomically
-from pytest_llmgen._python.index import SourceIndex
 
 _CONFTEST = '''\
 """Lets the tests in this folder import the project without installing it."""
@@ -25,15 +24,15 @@ PROJECT = Path(__file__).resolve().parents[{depth}]
 class Importability:
     """Where each top-level name of the source leads, for a test in the output folder."""
 
-    def __init__(self, index: SourceIndex, sys_path: Sequence[str]) -> None:
+    def __init__(self, root: Path, modules: Mapping[str, str], sys_path: Sequence[str]) -> None:
         self.missing_roots: list[Path] = []
         """What a conftest must put on `sys.path`."""
         self.elsewhere: dict[str, str] = {}
         """Names that import another copy of the code, which is not measured, and that copy's file."""
-        self._root = index.root
-        tops = {name.partition(".")[0]: (name, path) for name, path in index.modules.items()}
+        self._root = root
+        tops = {name.partition(".")[0]: (name, path) for name, path in modules.items()}
         for top, (name, path) in sorted(tops.items()):
-            file = index.root / path
+            file = root / path
             import_root = file.parents[name.count(".") + (file.name == "__init__.py")]
             origin = _origin(top, sys_path)
             if origin is None:
@@ -68,6 +67,15 @@ class Importability:
         return text
 
 
+@contextlib.contextmanager
+def on_path(sys_path: Sequence[str]) -> Iterator[None]:
+    current, sys.path[:] = sys.path[:], sys_path
+    try:
+        yield
+    finally:
+        sys.path[:] = current
+
+
 def _is_within(path: Path, *places: Path) -> bool:
     return any(path.resolve().is_relative_to(place.resolve()) for place in places)
 
@@ -75,11 +83,10 @@ def _is_within(path: Path, *places: Path) -> bool:
 def _origin(top: str, sys_path: Sequence[str]) -> str | None:
     """The file that `import top` would load with this path; empty for a namespace package."""
     imported = sys.modules.pop(top, None)
-    current, sys.path[:] = sys.path[:], sys_path
     try:
-        spec = find_spec(top)
+        with on_path(sys_path):
+            spec = find_spec(top)
     finally:
-        sys.path[:] = current
         if imported is not None:
             sys.modules[top] = imported
     if spec is None:

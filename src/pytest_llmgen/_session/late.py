@@ -9,23 +9,41 @@ import linecache
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 import pytest
 from _pytest.runner import runtestprotocol
+
+_PHASES: tuple[Literal["setup", "call", "teardown"], ...] = ("setup", "call", "teardown")
 
 
 class _NotCollected(Exception):
     pass
 
 
+class _RanElsewhere(pytest.Item):
+    """A test in another language, which its own runner has just seen pass."""
+
+    def runtest(self) -> None:
+        pass
+
+    def reportinfo(self) -> tuple[Path, None, str]:
+        return self.path, None, self.name
+
+
 class LateItems:
     """A pytest plugin."""
+
+    _session: pytest.Session
 
     def __init__(self, root: Path, out: Path) -> None:
         self._root = root
         self._out = out
         self._folders: dict[Path, pytest.Collector] = {}
         self._held: dict[pytest.Item, list[pytest.TestReport]] = {}
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, pytest.Directory):
@@ -35,7 +53,7 @@ class LateItems:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         # After this hook, pytest forgets the fixtures of conftests whose folder it has not collected.
         if not (session.shouldfail or session.shouldstop):
-            self.nearest_folder(session)
+            self.nearest_folder()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
@@ -45,8 +63,9 @@ class LateItems:
         self._held[item] = runtestprotocol(item, log=False, nextitem=nextitem)
         return True
 
-    def nearest_folder(self, session: pytest.Session) -> pytest.Collector:
+    def nearest_folder(self) -> pytest.Collector:
         """The node of the output folder or, while that does not exist, of the closest one above it."""
+        session = self._session
         node: pytest.Collector = session
         for path in (*reversed(self._out.parents), self._out):
             if path in self._folders:
@@ -57,9 +76,10 @@ class LateItems:
                 self._folders[path] = node
         return node
 
-    def run(self, session: pytest.Session, nodeids: Sequence[str]) -> dict[str, str]:
-        """Run the tests, and report those that pass. Returns the others, with the reason."""
-        items, failures = self._collect(session, nodeids)
+    def run(self, nodeids: Sequence[str], may_fail: Collection[str]) -> dict[str, str]:
+        """Run new tests. Returns those that fail, with the reason; of them, only `may_fail` are reported."""
+        session = self._session
+        items, failures = self._collect(nodeids)
         # Before any fixture runs: pytest-django picks its test databases from this list.
         session.items.extend(items)
         self._held = {item: [] for item in items}
@@ -69,25 +89,53 @@ class LateItems:
                 if report.failed:
                     failures.setdefault(self._function_id(item), _last_error(report))
 
-        passed = [item for item in items if self._function_id(item) not in failures]
-        session.items[len(session.items) - len(items) :] = passed
-        session.testscollected += len(passed)
-        for item in passed:
-            item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-            for report in self._held[item]:
-                item.ihook.pytest_runtest_logreport(report=report)
-            item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        withdrawn = failures.keys() - may_fail
+        kept = [item for item in items if self._function_id(item) not in withdrawn]
+        session.items[len(session.items) - len(items) :] = kept
+        session.testscollected += len(kept)
+        for item in kept:
+            _log(item, self._held[item])
         return failures
 
-    def _collect(
-        self, session: pytest.Session, nodeids: Sequence[str]
-    ) -> tuple[list[pytest.Item], dict[str, str]]:
+    def run_files(self, paths: Sequence[Path]) -> None:
+        """Collect and run whole files of the output folder, as pytest itself would have."""
+        existing = [path for path in paths if path.is_file()]
+        if not existing:
+            return
+        session = self._session
+        folder = self._fresh_folder()
+        items = [
+            item for path in existing for file in _files(folder, path) for item in session.genitems(file)
+        ]
+        session.config.hook.pytest_collection_modifyitems(session=session, config=session.config, items=items)
+        session.items.extend(items)
+        session.testscollected += len(items)
+        for item, nextitem in zip(items, [*items[1:], None], strict=False):
+            session.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
+            if session.shouldfail:
+                raise session.Failed(session.shouldfail)
+
+    def report_passed(self, nodeids: Sequence[str]) -> None:
+        """Count tests in another language as items. No Python fixture or set-up applies to them."""
+        session = self._session
+        for nodeid in nodeids:
+            file, _, name = nodeid.partition("::")
+            item = _RanElsewhere.from_parent(session, name=name, nodeid=nodeid, path=self._root / file)
+            session.items.append(item)
+            session.testscollected += 1
+            calls = (pytest.CallInfo.from_call(item.runtest, when) for when in _PHASES)
+            _log(item, [pytest.TestReport.from_item_and_call(item, call) for call in calls])
+
+    def _fresh_folder(self) -> pytest.Collector:
         # With --lf, these collect a file that had no failure as empty.
         for name in ("lfplugin-collwrapper", "lfplugin-collskip"):
-            if session.config.pluginmanager.has_plugin(name):
-                session.config.pluginmanager.unregister(name=name)
+            if self._session.config.pluginmanager.has_plugin(name):
+                self._session.config.pluginmanager.unregister(name=name)
         importlib.invalidate_caches()
-        folder = self.nearest_folder(session)
+        return self.nearest_folder()
+
+    def _collect(self, nodeids: Sequence[str]) -> tuple[list[pytest.Item], dict[str, str]]:
+        folder = self._fresh_folder()
         by_file: dict[Path, set[str]] = {}
         for nodeid in nodeids:
             by_file.setdefault(self._root / nodeid.partition("::")[0], set()).add(nodeid)
@@ -108,13 +156,24 @@ class LateItems:
     def _collect_file(
         self, folder: pytest.Collector, path: Path, wanted: Collection[str]
     ) -> list[pytest.Item]:
-        _forget_module(path)
-        files = folder.session.gethookproxy(path).pytest_collect_file(file_path=path, parent=folder)
+        files = _files(folder, path)
         return [item for file in files for item in _items_of(file) if self._function_id(item) in wanted]
 
     def _function_id(self, item: pytest.Item) -> str:
         name = item.nodeid.partition("::")[2].partition("[")[0]
         return f"{item.path.relative_to(self._root).as_posix()}::{name}"
+
+
+def _files(folder: pytest.Collector, path: Path) -> Sequence[pytest.Collector]:
+    _forget_module(path)
+    return list(folder.session.gethookproxy(path).pytest_collect_file(file_path=path, parent=folder))
+
+
+def _log(item: pytest.Item, reports: Sequence[pytest.TestReport]) -> None:
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
 
 
 def _report_of(collector: pytest.Collector) -> pytest.CollectReport:

@@ -49,7 +49,9 @@ def find_apis(patterns: Sequence[str]) -> Library:
     command = [sys.executable, "-P", "-W", "ignore", str(Path(__file__).with_name("library_main.py"))]
     question = json.dumps({"patterns": patterns, "sys_path": sys.path})
     try:
-        done = subprocess.run(command, input=question, capture_output=True, text=True, timeout=_IMPORT_SECONDS)
+        done = subprocess.run(
+            command, input=question, capture_output=True, text=True, timeout=_IMPORT_SECONDS
+        )
         answer = json.loads(done.stdout.rpartition("\n")[2])
     except subprocess.TimeoutExpired:
         raise SettingsError(f"--llmgen-target={patterns[0]}: importing it does not end") from None

@@ -3,7 +3,7 @@
 import contextlib
 import glob
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -57,15 +57,21 @@ class Scope:
 
 
 class Measurement:
-    def __init__(self, scope: Scope, root: Path, sources: Iterable[Path]) -> None:
+    def __init__(self, scope: Scope, root: Path, sources: Sequence[Path], library: Sequence[Path]) -> None:
         self._scope = scope
         self._root = root.resolve()
-        self._from_workers: list[Executed] = []
+        self._library = {file.resolve(): Path(os.path.relpath(file, root)).as_posix() for file in library}
+        self._from_elsewhere: list[Executed] = []
         self._live: Coverage | None = None
-        if scope.owner is None:
+        if scope.owner is None and (sources or library):
             folders = sorted({str(source if source.is_dir() else source.parent) for source in sources})
             with contextlib.chdir(scope.home):
-                self._live = self._private_coverage(folders, branch=True)
+                self._live = self._private_coverage(None if library else folders, branch=True)
+                if library:
+                    # As a source, a library's folder would be traced whole, and searched for unused files.
+                    included = [*(f"{folder}/*" for folder in folders), *map(str, self._library)]
+                    self._live.set_option("run:include", included)
+                    self._live.set_option("run:omit", [])
                 self._live.start()
 
     def attach(self) -> None:
@@ -91,25 +97,30 @@ class Measurement:
 
     def executed(self) -> Executed:
         """What this process has run so far."""
-        assert self._live
-        return self._read(self._live.get_data())
+        return self._read(self._live.get_data()) if self._live else {}
 
     def add(self, executed: Executed) -> None:
-        self._from_workers.append(executed)
+        self._from_elsewhere.append(executed)
+
+    def blank(self, *, branch: bool = True) -> Coverage:
+        """As if nothing had run."""
+        with contextlib.chdir(self._scope.home):
+            coverage = self._private_coverage(None, branch=branch)
+            coverage.get_data()
+        return coverage
 
     def snapshot(self) -> Coverage:
         """All that has run so far, in a copy: making reports changes the state of a Coverage."""
-        assert self._live
-        branch = bool(self._live.get_option("run:branch"))
-        with contextlib.chdir(self._scope.home):
-            copy = self._private_coverage(None, branch=branch)
-            data = copy.get_data()
-        for executed in (self.executed(), *self._from_workers, *self._from_subprocesses(branch)):
+        own_branch = self._live is None or bool(self._live.get_option("run:branch"))
+        parts = [self.executed(), *self._from_elsewhere, *self._from_subprocesses(own_branch)]
+        branch = own_branch and not any(isinstance(ran[0], int) for p in parts for ran in p.values() if ran)
+        copy = self.blank(branch=branch)
+        for executed in parts:
             absolute: Mapping[str, Any] = {str(self._root / path): ran for path, ran in executed.items()}
             if branch:
-                data.add_arcs(absolute)
+                copy.get_data().add_arcs(absolute)
             else:
-                data.add_lines(absolute)
+                copy.get_data().add_lines({name: _lines(ran) for name, ran in absolute.items()})
         return copy
 
     def _private_coverage(self, folders: list[str] | None, *, branch: bool) -> Coverage:
@@ -152,9 +163,15 @@ class Measurement:
         for name in sorted(data.measured_files()):
             path = Path(os.path.realpath(self._scope.home / name))
             ran = data.arcs(name) if data.has_arcs() else data.lines(name)
-            if ran and path.is_relative_to(self._root):
+            if ran and path in self._library:
+                executed[self._library[path]] = list(ran)
+            elif ran and path.is_relative_to(self._root):
                 executed[path.relative_to(self._root).as_posix()] = list(ran)
         return executed
+
+
+def _lines(ran: Sequence[Any]) -> set[int]:
+    return {line for each in ran for line in ([each] if isinstance(each, int) else each) if line > 0}
 
 
 def _listed(coverage: Coverage, *options: str) -> list[str]:

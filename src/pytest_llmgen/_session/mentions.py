@@ -75,7 +75,9 @@ class File:
                 if ast.unparse(call.func if call else decorator).rpartition(".")[2] not in _INERT_DECORATORS:
                     yield REGISTERED
             elif call:  # as in `@pytest.fixture(name="cart")`
-                yield from (n for k in call.keywords if k.arg == "name" for n in names_in(ast.unparse(k.value)))
+                yield from (
+                    n for k in call.keywords if k.arg == "name" for n in names_in(ast.unparse(k.value))
+                )
 
     def _bound_by(self, node: ast.AST) -> Iterable[str]:
         if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):

@@ -9,6 +9,7 @@ import pytest
 from pytest_llmgen._python.index import SourceIndex
 from pytest_llmgen._python.parsing import Unreadable, read_source
 from pytest_llmgen._python.source import Function
+from pytest_llmgen._session.guards import without_warnings
 from pytest_llmgen._session.measurement import Measurement
 from pytest_llmgen._session.mentions import REGISTERED, File, leading_to
 
@@ -35,29 +36,24 @@ def names_that_reach(index: SourceIndex, functions: Sequence[Function]) -> froze
 class Narrowing:
     """A pytest plugin, for the process that collects."""
 
-    def __init__(
-        self, names: Collection[str], sources: Sequence[Path], spared: Path | None, measurement: Measurement
-    ) -> None:
-        """The tests in the folder `spared` all run."""
-        self._names, self._sources, self._spared = names, sources, spared
+    def __init__(self, names: Collection[str], sources: Sequence[Path], measurement: Measurement) -> None:
+        self._names, self._sources = names, sources
         self._measurement = measurement
         self.left_out: list[str] = []
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        with self._measurement.paused():
+        with without_warnings(), self._measurement.paused():
             paths = {item.path for item in items}.union(self._helpers(config)) if self._names else set()
             files = {path: File(_read(path), is_source=False) for path in paths}
             names = leading_to(self._names, list(files.values()))
             needed = {item: self._is_needed(item, files.get(item.path), names) for item in items}
         if left_out := [item for item in items if not needed[item]]:
-            self.left_out = [item.nodeid for item in left_out]
+            self.left_out += [item.nodeid for item in left_out]
             config.hook.pytest_deselected(items=left_out)
             items[:] = [item for item in items if needed[item]]
 
     def _is_needed(self, item: pytest.Item, file: File | None, names: frozenset[str]) -> bool:
-        if self._spared and item.path.is_relative_to(self._spared):
-            return True
         if not names.isdisjoint(getattr(item, "fixturenames", ())):
             return True
         if file is None or names.isdisjoint(file.mentions):
@@ -74,10 +70,14 @@ class Narrowing:
         modules: Iterable[object] = (*sys.modules.values(), *config.pluginmanager.get_plugins())
         for module in modules:
             name = vars(module).get("__file__") if type(module) is type(sys) else None
-            if isinstance(name, str) and name.startswith(str(config.rootpath)) and "site-packages" not in name:
+            if (
+                isinstance(name, str)
+                and name.startswith(str(config.rootpath))
+                and "site-packages" not in name
+            ):
                 path = Path(name)
                 is_source = any(path.is_relative_to(source) for source in self._sources)
-                if not is_source or any("test" in part for part in path.relative_to(config.rootpath.parent).parts[1:]):
+                if not is_source or "test" in name.removeprefix(str(config.rootpath)):
                     yield path
 
 

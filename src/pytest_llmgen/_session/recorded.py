@@ -17,7 +17,6 @@ from pytest_llmgen._session.measurement import Executed
 @dataclass(frozen=True)
 class Recorded:
     executed: Executed
-    branch: bool
     outdated: tuple[str, ...]
     """Files that are shorter now than what was recorded of them."""
 
@@ -47,12 +46,14 @@ def read_recorded(file: Path, index: SourceIndex) -> Recorded:
     if not executed:
         example = f", only files such as {measured[0]}" if measured else ""
         raise SettingsError(f"--llmgen-coverage: {file} has measured none of this project's source{example}")
-    return Recorded(executed, branch, tuple(sorted(outdated)))
+    return Recorded(executed, tuple(sorted(outdated)))
 
 
 def _local_path(name: str, index: SourceIndex) -> str | None:
     """The source file that the longest end of a path leads to, from the root or from where it is imported."""
-    parts: Sequence[str] = [part for part in PureWindowsPath(name).parts if part != PureWindowsPath(name).anchor]
+    parts: Sequence[str] = [
+        part for part in PureWindowsPath(name).parts if part != PureWindowsPath(name).anchor
+    ]
     for start in range(len(parts)):
         # A lone `utils.py` is not ours if it belongs to another package.
         if start and "site-packages" in parts[: start - 1]:

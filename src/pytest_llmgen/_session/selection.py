@@ -8,17 +8,21 @@ from pytest_llmgen._python.index import SourceIndex
 from pytest_llmgen._python.outline import Definition, TooDeep, outline
 from pytest_llmgen._python.source import Function
 from pytest_llmgen._session.changes import changes_since
+from pytest_llmgen._session.sources import Sources
 from pytest_llmgen._settings import Settings
 
 
-def selected_functions(index: SourceIndex, settings: Settings) -> list[Function] | None:
+def selected_functions(index: SourceIndex, settings: Settings, sources: Sources) -> list[Function] | None:
     """None where nothing narrows the run."""
     if not (settings.targets or settings.diff):
         return None
-    check_patterns(index, settings.targets)
+    check_patterns(index, sources.patterns)
+    patterns = (*sources.patterns, *sources.library.patterns)
     functions = _changed(index, settings.diff) if settings.diff else index.functions.values()
+    if settings.targets and not patterns:
+        return []
     bare = [Target(f.name, f.path, f.first_line, f.last_line, "", f.private, frozenset()) for f in functions]
-    return [index.functions[target.name] for target in select(bare, settings.targets, settings.root)]
+    return [index.functions[target.name] for target in select(bare, patterns, settings.root)]
 
 
 def _changed(index: SourceIndex, reference: str) -> list[Function]:

@@ -1,17 +1,25 @@
 """What was known, and how the process looked, when pytest started."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_llmgen._session import arguments
 from pytest_llmgen._session.measurement import Measurement, Scope
+from pytest_llmgen._session.sources import Sources
 from pytest_llmgen._settings import Settings
+
+if TYPE_CHECKING:
+    from pytest_llmgen._trial.protocol import Launch
 
 
 @dataclass(frozen=True)
 class Start:
-    settings: Settings
+    config: pytest.Config
+    sources: Sources
     scope: Scope
     measurement: Measurement
     parser: pytest.Parser
@@ -21,3 +29,21 @@ class Start:
     environment: Mapping[str, str]
     at_terminal: bool
     """A person can answer a question."""
+
+    def launch(self, settings: Settings, missing_roots: Sequence[Path]) -> "Launch":
+        """How to start a trial worker that is like this process was."""
+        from pytest_llmgen._trial.protocol import Launch
+
+        return Launch(
+            root=settings.root,
+            cwd=self.config.invocation_params.dir,
+            args=arguments.pytest_options(self.config, self.parser),
+            ini_file=self.config.inipath,
+            sys_path=(*map(str, missing_roots), *self.sys_path),
+            environment=self.environment,
+            out=settings.out,
+            allow=settings.allow,
+            seconds=settings.trial_seconds,
+            memory_mb=settings.trial_memory_mb,
+            keep_env=settings.keep_env,
+        )

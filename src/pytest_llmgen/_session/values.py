@@ -75,6 +75,16 @@ class Value:
     def path(self, text: str) -> Path:
         return Path(os.path.abspath(self.base / os.path.expanduser(text)))
 
+    def classpath(self) -> tuple[Path, ...]:
+        """As for `java`, an entry that ends in `*` stands for the jars in its folder."""
+        entries: list[Path] = []
+        for text in filter(None, (self.text() or "").split(os.pathsep)):
+            path = self.path(text)
+            if not os.path.exists(path.parent if path.name == "*" else path):
+                raise self.error(f"{text} does not exist")
+            entries += sorted(path.parent.glob("*.[jJ][aA][rR]")) if path.name == "*" else [path]
+        return tuple(entries)
+
     def writable(self, text: str, *, folder: bool) -> Path:
         """A file or folder that exists or can be made."""
         path = self.path(text)

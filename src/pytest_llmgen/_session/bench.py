@@ -1,0 +1,53 @@
+"""The Python source as this process sees it, and the means to try tests on it."""
+
+import hashlib
+import os
+import sys
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._python.source import Suite
+from pytest_llmgen._session.imports import Importability, on_path
+from pytest_llmgen._session.start import Start
+from pytest_llmgen._settings import Settings
+
+if TYPE_CHECKING:
+    from pytest_llmgen._python.language import PythonLanguage
+
+
+class Bench:
+    """The controller has one, and so has each xdist worker that helps it."""
+
+    def __init__(self, start: Start, settings: Settings) -> None:
+        self._start, self._settings = start, settings
+        library = start.sources.library.files
+        self._library_paths = {Path(os.path.relpath(file, settings.root)).as_posix() for file in library}
+        # What the project omits, such as its virtual environment, says nothing about a library that it names.
+        omit = () if library else start.scope.omit
+        with on_path(start.sys_path_with_conftests):
+            self.index = SourceIndex(settings.root, start.sources.paths, omit)
+
+    @cached_property
+    def importability(self) -> Importability:
+        own = {name: path for name, path in self.index.modules.items() if not self.is_library(path)}
+        return Importability(self.index.root, own, self._start.sys_path_with_conftests)
+
+    def is_library(self, path: str) -> bool:
+        return path in self._library_paths
+
+    def digest(self) -> str:
+        """Equal in two processes if they would come to the same results."""
+        modules = [(name, path, self.index.text(path)) for name, path in sorted(self.index.modules.items())]
+        return hashlib.sha256(
+            ascii((version("pytest-llmgen"), sys.version_info[:2], modules)).encode()
+        ).hexdigest()
+
+    def language(self, suite: Suite, workers: int | None) -> "PythonLanguage":
+        # Most of our code hangs on this import, and a run with nothing to do goes without it.
+        from pytest_llmgen._python.language import PythonLanguage
+
+        launch = self._start.launch(self._settings, self.importability.missing_roots)
+        return PythonLanguage(self._settings, self.index, suite, launch, workers)

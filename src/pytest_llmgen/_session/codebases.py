@@ -1,0 +1,102 @@
+"""A Codebase as a pytest session hosts it. Only this module knows which languages there are."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from importlib.util import find_spec
+from typing import Protocol
+
+from pytest_llmgen._domain import FileCoverage, KeptTest
+from pytest_llmgen._engine.codebase import Codebase, Survey
+from pytest_llmgen._engine.language import Language
+from pytest_llmgen._engine.ledger import Ledger
+from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._session.changes import changes_since
+from pytest_llmgen._session.crew import Crew
+from pytest_llmgen._session.history import History
+from pytest_llmgen._session.late import LateItems
+from pytest_llmgen._session.python_codebase import PythonCodebase
+from pytest_llmgen._session.start import Start
+from pytest_llmgen._settings import Settings
+
+_JAVA_EXTRA = ("tree_sitter_java",)
+
+
+class Hosted(Codebase, Protocol):
+    """`run_new_tests` also reports the tests as items of the session."""
+
+    @property
+    def index(self) -> SourceIndex | None: ...
+
+    @property
+    def uses_pytest_suite(self) -> bool:
+        """Whether its gaps come from the tests that pytest runs."""
+
+    def names_that_reach(self) -> frozenset[str] | None:
+        """A test that can run the selected code mentions one of these. None where any test may."""
+
+    def has_news(self, ledger: Ledger) -> bool:
+        """Whether it is already clear that selected code has not been tried as it is now."""
+
+    def warm(self) -> None:
+        """Begin what the open Language will need, without waiting for it."""
+
+    def writing(self) -> AbstractContextManager[object]:
+        """Encloses the writing and running of new tests."""
+
+    def advice(self) -> Sequence[str]:
+        """What the user should know about the tests that were written."""
+
+
+def open_codebase(start: Start, settings: Settings, history: History, late: LateItems, crew: Crew) -> Hosted:
+    """Before any test runs, so that a wrong target or reference is a usage error."""
+    if start.sources.java is None:
+        return PythonCodebase(start, settings, history, late, crew)
+    if not all(map(find_spec, _JAVA_EXTRA)):
+        raise SettingsError("Java needs the java extra: pip install 'pytest-llmgen[java]'")
+    from pytest_llmgen._java.codebase import open_codebase as open_java
+
+    changes = changes_since(settings.diff, settings.root, ".java") if settings.diff else None
+    codebase = open_java(settings, changes, start.environment)
+    start.config.add_cleanup(codebase.close)
+    return _Foreign(codebase, late)
+
+
+class _Foreign:
+    """A language with its own test runner."""
+
+    index = None
+    uses_pytest_suite = False
+
+    def __init__(self, codebase: Codebase, late: LateItems) -> None:
+        self._codebase, self._late = codebase, late
+
+    def survey(self) -> Survey:
+        return self._codebase.survey()
+
+    def language(self) -> AbstractContextManager[Language]:
+        return self._codebase.language()
+
+    def run_new_tests(self, tests: Sequence[KeptTest]) -> Mapping[str, str]:
+        failures = self._codebase.run_new_tests(tests)
+        self._late.report_passed([test.nodeid for test in tests if test.nodeid not in failures])
+        return failures
+
+    def measure(self) -> Mapping[str, FileCoverage]:
+        return self._codebase.measure()
+
+    def names_that_reach(self) -> None:
+        return None
+
+    def has_news(self, ledger: Ledger) -> bool:
+        return False
+
+    def warm(self) -> None:
+        pass
+
+    def writing(self) -> AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
+    def advice(self) -> Sequence[str]:
+        return ()

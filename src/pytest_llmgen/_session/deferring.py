@@ -1,0 +1,24 @@
+"""With --llmgen-refresh or --llmgen-prune, the generated tests wait until their files are up to date."""
+
+from pathlib import Path
+
+import pytest
+
+
+class Deferring:
+    """A pytest plugin, for the process that collects."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = out
+        self.files: list[str] = []
+        """Relative to the output folder."""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+        if not isinstance(collector, pytest.Module) or not collector.path.is_relative_to(self._out):
+            return None
+        # pytest must find a test that the command line names.
+        if any(f"{collector.path.name}::" in arg for arg in collector.config.args):
+            return None
+        self.files.append(collector.path.relative_to(self._out).as_posix())
+        return pytest.CollectReport(collector.nodeid, "passed", None, [])

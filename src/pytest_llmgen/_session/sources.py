@@ -1,0 +1,89 @@
+"""Which code a run is about. It must be known before the first conftest is imported, to be measured."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+from pytest_llmgen._engine.codebase import Layout
+from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._java import layout as java
+from pytest_llmgen._python.layout import default_sources, resolve_source, source_files
+from pytest_llmgen._session.library import Library, find_apis, names_a_library
+from pytest_llmgen._session.measurement import Scope
+from pytest_llmgen._session.values import Value
+
+TEST_FOLDERS = ("tests", "test", "testing")
+
+
+@dataclass(frozen=True)
+class Sources:
+    python: tuple[Path, ...] = ()
+    """The project's own."""
+    patterns: tuple[str, ...] = ()
+    """Those of --llmgen-target that are about the project."""
+    library: Library = field(default_factory=Library)
+    java: Layout | None = None
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return self.java.sources if self.java else (*self.python, *self.library.files)
+
+
+def find_sources(config: pytest.Config, scope: Scope) -> Sources:
+    root = config.rootpath
+    value = Value(config, "source")
+    named = {text: _resolved(text, value, root) for text in value.texts()}
+    patterns = Value(config, "target").texts()
+    apis = [pattern for pattern in patterns if not named and names_a_library(pattern, root)]
+    if not apis and (layout := _java_layout(root, list(named.values()), value)):
+        return Sources(patterns=patterns, java=layout)
+
+    library = find_apis(apis)
+    if unmeasured := next((file for file in library.files if not scope.measures(file)), None):
+        raise SettingsError(f"--llmgen-target={apis[0]}: {_not_measured(scope, str(unmeasured))}")
+    own = tuple(pattern for pattern in patterns if pattern not in apis)
+    if apis and not own:
+        return Sources(library=library)
+    for text, source in named.items():
+        if next(source_files(source), None) is None:
+            raise value.error(f"{text} holds no Python source, nor any Java")
+        if not scope.reaches(source):
+            raise value.error(_not_measured(scope, text))
+    measured = [path for path in scope.roots if path.is_relative_to(root) and path.name not in TEST_FOLDERS]
+    # The root itself also holds tests, docs and build scripts.
+    sources = [
+        source
+        for path in named.values() or measured or [root]
+        for source in (default_sources(root) if path == root else [path])
+    ]
+    if not sources:
+        unknown = f"--llmgen-target={own[0]} is in no installed library, and " if own else ""
+        raise SettingsError(f"{unknown}found no Python source in {root}; name it with --llmgen-source=PATH")
+    return Sources(tuple(dict.fromkeys(sources)), own, library)
+
+
+def _resolved(text: str, value: Value, root: Path) -> Path:
+    source = resolve_source(text, value.base)
+    if source is None:
+        raise value.error(f"{text} is no file, folder or importable name")
+    if not source.is_relative_to(root):
+        raise value.error(
+            f"{source} is outside the project, {root}; pytest's --rootdir sets that. "
+            "For an installed library, use --llmgen-target=package.name"
+        )
+    return source
+
+
+def _java_layout(root: Path, named: list[Path], value: Value) -> Layout | None:
+    sources = [source for source in named if java.holds_java(source)] if named else java.default_sources(root)
+    if sources and len(sources) < len(named):
+        raise value.error("one run covers either Python or Java; make a run for each")
+    return Layout(tuple(sources), java.default_out(root, sources)) if sources else None
+
+
+def _not_measured(scope: Scope, name: str) -> str:
+    return (
+        f"{scope.owner} does not measure {name}, so all of it would look untested. "
+        "Add it to that measurement, or run without it."
+    )
