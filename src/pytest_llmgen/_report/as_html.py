@@ -1,6 +1,7 @@
 """The HTML report: one page that loads nothing else."""
 
 import base64
+import functools
 import hashlib
 from collections import Counter, defaultdict
 from importlib.resources import files
@@ -34,6 +35,7 @@ def render_html(report: Report) -> str:
             modules=modules(report),
             tests_by_file=sorted(by_file.items()),
             anchors={test.nodeid: f"test-{number}" for number, test in enumerate(tests, 1)},
+            red={nodeid.partition("[")[0] for nodeid in report.red},
             spenders=sorted(spenders, key=lambda target: (-target.usage.tokens, target.name)),
             examples=_examples(report),
             style=_asset("style.css"),
@@ -54,6 +56,7 @@ def _examples(report: Report) -> dict[Rejection, list[tuple[Rejected, int]]]:
     return examples
 
 
+@functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pytest_llmgen._report", "page"),
@@ -65,7 +68,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(wording=wording, text=text, coloured=coloured)
     environment.filters["number"] = "{:,}".format
-    environment.filters["percent"] = "{:.1f}%".format
+    environment.filters["percent"] = text.percentage
     return environment
 
 

@@ -8,10 +8,10 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from pytest_llmgen._domain import Finding
+from pytest_llmgen._domain import FileCoverage, Finding
 from pytest_llmgen._report import wording
-from pytest_llmgen._report.record import Report, percent
-from pytest_llmgen._report.text import clipped, counted, duration, printable, web_address
+from pytest_llmgen._report.record import Report
+from pytest_llmgen._report.text import clipped, counted, duration, percentage, printable, web_address
 
 # GitHub refuses a comment of more than 65,536 characters; a workflow may want to add a few lines.
 MAX_BYTES = 60_000
@@ -24,21 +24,27 @@ _CUT = "Some of this report was left out for its length. The HTML and JSON repor
 
 
 def render_markdown(report: Report) -> str:
+    title, figures = f"## llmgen: {wording.headline(report)}", list(_figures(report))
     blocks = [
-        f"## llmgen: {wording.headline(report)}",
+        title,
         *_findings(report),
         *_trouble(report),
         *_refreshed(report),
-        *_figures(report),
+        *figures,
         *_details(report),
     ]
     # Each block is complete in itself, so leaving one out leaves no fence or tag open.
-    fitting, room = [], MAX_BYTES - len(_CUT) - 1
+    always = [title, *figures]
+    fitting, room = [], MAX_BYTES - sum(map(_size, [*always, _CUT]))
     for block in blocks:
-        if (size := len(block.encode()) + 2) <= room:
+        if (size := 0 if block in always else _size(block)) <= room:
             fitting.append(block)
             room -= size
     return "\n\n".join(fitting if fitting == blocks else [*fitting, _CUT]) + "\n"
+
+
+def _size(block: str) -> int:
+    return len(block.encode()) + len("\n\n")
 
 
 def _findings(report: Report) -> Iterator[str]:
@@ -87,15 +93,13 @@ def _figures(report: Report) -> Iterator[str]:
         "Time": searched and duration(report.seconds),
         "Stopped": _with_flags(wording.stopped(report) or ""),
     }
-    if report.mode == "bugs":
-        figures["Coverage"] = figures.pop("Coverage")
     if rows := [f"- **{label}:** {text}" for label, text in figures.items() if text]:
         yield "### Results\n\n" + "\n".join(rows)
 
 
 def _details(report: Report) -> Iterator[str]:
     tests = [test.nodeid for test in report.outcome.tests]
-    rejected = [f"- {count:,} {reason.value}" for reason, count in report.rejections]
+    rejected = [f"- {reason.value} ({count:,})" for reason, count in report.rejections]
     sections = {
         "Largest gaps": _list(wording.largest_gaps(report)),
         "Coverage by file": _gains(report),
@@ -115,11 +119,15 @@ def _gains(report: Report) -> str:
     before, after = report.coverage.before or {}, report.coverage.after or {}
     gains = {path: after[path].covered - file.covered for path, file in before.items() if path in after}
     rows = [
-        f"- {_code(path)}: {percent({path: before[path]}):.1f}% → {percent({path: after[path]}):.1f}%"
+        f"- {_code(path)}: {_share(before[path])} → {_share(after[path])}"
         for path in sorted(gains, key=lambda path: (-gains[path], path))
-        if gains[path]
+        if gains[path] > 0 and before[path].total
     ]
     return _first(rows, _LISTED)
+
+
+def _share(file: FileCoverage) -> str:
+    return percentage(100 * file.covered / file.total)
 
 
 def _credits(report: Report) -> str:

@@ -36,9 +36,9 @@ class Mark:
 
 
 def marks(missing: Iterable[Goal], reached: frozenset[Goal]) -> dict[tuple[str, int], Mark]:
-    """By path and line. `missing` is what the suite had left, and `reached` what the new tests add."""
+    """By path and line. `missing` is what the suite had left, and `reached` what the new tests reach."""
     by_line: dict[tuple[str, int], dict[str | None, list[bool]]] = defaultdict(lambda: defaultdict(list))
-    for goal in {*missing, *reached}:
+    for goal in missing:
         if found := _GOAL.fullmatch(goal):
             by_line[found["path"], int(found["line"])][found["kind"]].append(goal in reached)
     return {place: _mark(goals[None], goals[">"], goals["#"]) for place, goals in by_line.items()}

@@ -12,6 +12,7 @@ from pytest_llmgen._report.wording import Tone
 # The JSON report has the rest.
 _LISTED = 5
 _LISTED_GAPS = 10
+_LISTED_FINDINGS = 10
 _REPRODUCTION_LINES = 12
 _LINE_LENGTH = 300
 
@@ -43,8 +44,12 @@ def summarize(report: Report) -> list[Line]:
 
 def _findings(report: Report) -> Iterator[Line]:
     findings = report.outcome.findings
-    for finding in findings:
+    for finding in findings[:_LISTED_FINDINGS]:
         yield from _finding(finding)
+    if rest := findings[_LISTED_FINDINGS:]:
+        yield Line(
+            f"and {counted(len(rest), 'more finding')}, which --llmgen-report=report.html shows", "yellow"
+        )
     if findings:
         yield Line(f"{wording.HOW_TO_SETTLE}: llmgen_dismiss = {findings[0].id}")
         if report.mode == "bugs":
@@ -53,7 +58,8 @@ def _findings(report: Report) -> Iterator[Line]:
 
 
 def _finding(finding: Finding) -> Iterator[Line]:
-    yield Line(f"finding {finding.id}: {finding.target}: {wording.FINDING_KINDS[finding.kind]}", "yellow")
+    kind = wording.FINDING_KINDS[finding.kind]
+    yield Line(f"finding {finding.id}: {_one_line(finding.target)}: {kind}", "yellow")
     yield Line(f"  {_one_line(finding.message)}")
     code = finding.reproduction.strip("\n").split("\n")
     for line in code[:_REPRODUCTION_LINES]:
@@ -84,7 +90,7 @@ def _refreshed(report: Report) -> Iterator[Line]:
 
 
 def _result(report: Report) -> Iterator[Line]:
-    if report.mode == "bugs" and report.searched:
+    if wording.hunted(report):
         findings = report.outcome.findings
         yield from _rows("findings", [str(len(findings) or "none")], "yellow" if findings else None)
     elif coverage := wording.coverage(report):
@@ -100,7 +106,7 @@ def _kept(report: Report) -> Iterator[Line]:
         yield from _rows("assertions", [wording.assertions(report)])
     elif not report.outcome.error:
         yield from _rows("kept", [wording.kept(report)])
-    if report.mode == "bugs" and (coverage := wording.coverage(report)):
+    if wording.hunted(report) and (coverage := wording.coverage(report)):
         yield from _rows("coverage", [coverage])
     yield from _rows("withdrawn", wording.withdrawn(report), "yellow")
 
@@ -110,7 +116,7 @@ def _rejected(report: Report) -> Iterator[Line]:
     for reason, count in report.rejections:
         details = sorted(each.detail for each in report.outcome.rejected if each.reason is reason)
         hint = f": {details[-1]}" if reason in _CONFINEMENT and details[-1] else ""
-        rows.append(f"{count} {reason.value}{hint}")
+        rows.append(f"{reason.value} ({count:,}){hint}")
     yield from _rows("rejected", rows, most=len(rows))
 
 

@@ -35,6 +35,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def percentage(share: float) -> str:
+    """Rounding never turns nearly all into all, or a little into nothing."""
+    return f"{min(max(share, 0.1), 99.9) if 0 < share < 100 else share:.1f}%"
+
+
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "price unknown"

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pytest_llmgen._domain import Refreshed, Status
 from pytest_llmgen._report.record import Report, percent
-from pytest_llmgen._report.text import counted, dollars, spending
+from pytest_llmgen._report.text import counted, dollars, percentage, spending
 
 Tone = Literal["red", "yellow", "green"]
 
@@ -43,7 +43,6 @@ class Notice:
 def headline(report: Report) -> str:
     """The result in a few words. It holds no text from code or models."""
     outcome = report.outcome
-    hunted = report.mode == "bugs" and report.searched
     counts = {
         "finding": len(outcome.findings),
         "regression": len(report.regressions),
@@ -54,7 +53,7 @@ def headline(report: Report) -> str:
     }
     parts = [
         *(["the run failed"] if outcome.error else []),
-        *(["no finding"] if hunted and not outcome.findings and not outcome.error else []),
+        *(["no finding"] if hunted(report) and not outcome.findings else []),
         *(counted(count, noun) for noun, count in counts.items() if count),
         *([f"{len(report.red):,} red for now"] if report.red else []),
     ]
@@ -63,6 +62,11 @@ def headline(report: Report) -> str:
     if report.untested == ():
         parts.append("no untested function")
     return ", ".join(parts) or ("nothing was generated" if report.refusal else "no new test")
+
+
+def hunted(report: Report) -> bool:
+    """Whether a bug hunt ran, so that having no finding says something."""
+    return report.mode == "bugs" and report.searched and not report.outcome.error
 
 
 def notices(report: Report) -> list[Notice]:
@@ -122,8 +126,8 @@ def coverage(report: Report) -> str | None:
     before, after = percent(report.coverage.before), percent(report.coverage.after)
     if before is None:
         return None
-    gain = f" -> {after:.1f}%" if report.outcome.tests and after is not None else ""
-    return f"{before:.1f}%{gain} of {'lines and branches' if report.coverage.branch else 'lines'}"
+    gain = f" -> {percentage(after)}" if report.outcome.tests and after is not None else ""
+    return f"{percentage(before)}{gain} of {'lines and branches' if report.coverage.branch else 'lines'}"
 
 
 def kept(report: Report) -> str:
@@ -140,7 +144,7 @@ def kept_by_file(report: Report) -> list[str]:
 
 
 def assertions(report: Report) -> str:
-    return ", ".join(f"{count} {kind.value}" for kind, count in report.oracles.items())
+    return ", ".join(f"{count:,} {kind.value}" for kind, count in report.oracles.items())
 
 
 def functions(report: Report) -> str:

@@ -11,6 +11,8 @@ function showMatches() {
       for (const entry of entries) entry.hidden = !matches(file) && !matches(entry);
       file.hidden = !matches(file) && entries.every((entry) => entry.hidden);
     }
+    const rest = list.querySelector(".rest");
+    if (rest) rest.open = rest.firstElementChild.hidden = wanted !== "";
     const shown = files.filter((file) => !file.hidden);
     list.querySelector(".empty").hidden = shown.length > 0;
     if (wanted && shown.length === 1) shown[0].open = true;
@@ -25,6 +27,8 @@ if (filter) {
 document.addEventListener("click", (event) => {
   const link = event.target.closest(".links a");
   const test = link && document.getElementById(link.hash.slice(1));
-  if (test) test.hidden = test.parentElement.hidden = false;
-  if (test) test.parentElement.open = true;
+  for (let element = test; element; element = element.parentElement.closest("details")) {
+    element.hidden = false;
+    if (element !== test) element.open = true;
+  }
 });
