@@ -1,6 +1,9 @@
-"""Hides what looks like a credential in text that leaves the machine."""
+"""Hides what looks like a credential in text that leaves the machine, or is written down."""
 
+import os
 import re
+import sys
+from collections.abc import Collection, Iterator, Mapping
 
 MASK = "<masked>"
 
@@ -48,6 +51,11 @@ _LISTED = re.compile(r"""[\w-]+["'],""")
 _PLACEHOLDER = re.compile(r"\$?\{[\w.!]*\}|%\(\w+\)s")
 _SHORTEST_PASSWORD = 4
 _SHORTEST_TOKEN = 12
+_ENDS_IN_SECRET_NAME = re.compile(rf"(?:{_SECRET_NAME}|_key)\Z", re.IGNORECASE)
+# A shorter value is part of too many innocent strings.
+_SHORTEST_HELD = 6
+# Enough for `DATABASES["default"]["OPTIONS"]["password"]`.
+_SETTINGS_DEPTH = 3
 
 
 def mask_secrets(text: str) -> str:
@@ -56,6 +64,39 @@ def mask_secrets(text: str) -> str:
     text = _KNOWN_SHAPES.sub(MASK, text)
     text = _AFTER_A_LEAD.sub(lambda match: match[match.lastgroup or 0] + MASK, text)
     return _NAMED_VALUE.sub(_mask_value, text)
+
+
+def held_credentials(packages: Collection[str] = ()) -> frozenset[str]:
+    """The values with a credential's name, in the environment and in these packages' loaded modules."""
+    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] in packages]
+    namespaces = [dict(os.environ), *(getattr(module, "__dict__", {}) for module in modules)]
+    return frozenset(value for names in namespaces for value in _named_secrets(names, _SETTINGS_DEPTH))
+
+
+def credential_start(text: str, held: Collection[str]) -> int:
+    """Where the first of these values, or the first key in a known format, begins; else the text's length."""
+    shapes = (_KNOWN_SHAPES.search(text), _PRIVATE_KEY.search(text))
+    starts = [text.index(value) for value in held if value in text]
+    return min([len(text), *starts, *(found.start() for found in shapes if found)])
+
+
+def mask_held(text: str) -> str:
+    """For what unconfined code has said, since that sees the keys in the environment."""
+    for value in sorted(held_credentials(), key=len, reverse=True):
+        text = text.replace(value, MASK)
+    return mask_secrets(text)
+
+
+def _named_secrets(namespace: Mapping[str, object], depth: int) -> Iterator[str]:
+    # By type, since `isinstance` would wake lazy objects such as Django's settings.
+    for name, value in list(namespace.items()):
+        if type(value) is str and len(value) >= _SHORTEST_HELD and type(name) is str:
+            if _ENDS_IN_SECRET_NAME.search(name) and not _is_words(value):
+                yield value
+        elif depth and type(value) is dict and name != "__builtins__":
+            yield from _named_secrets(value, depth - 1)
+        elif depth == _SETTINGS_DEPTH and issubclass(type(value), type):
+            yield from _named_secrets(vars(value), 0)
 
 
 def _mask_value(match: re.Match[str]) -> str:
