@@ -95,6 +95,8 @@ class Target:
     goals: frozenset[Goal]
     """What the suite leaves unreached in this function, not counting functions nested in it."""
     skip_reason: str | None = None
+    documentation: str = ""
+    """What is written about it outside its source. A model may quote it, as it may the docstring."""
 
 
 @dataclass(frozen=True)
@@ -195,6 +197,8 @@ class KeptTest:
     code: str
     may_fail: bool = False
     """It was written from the specification, so a failure is the code's."""
+    sources: tuple[tuple[Oracle, ...], ...] = ()
+    """For each case, the source of each of its assertions, in order."""
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pytest_llmgen._domain import KeptTest, Rejected, Rejection
 from pytest_llmgen._engine.language import Choice, Language, Rendering
 from pytest_llmgen._engine.selection import select
 from pytest_llmgen._engine.stock import Stock
+from pytest_llmgen._settings import Settings
 
 _TRIMMERS = 8
 
@@ -15,25 +16,45 @@ Gatekeeper = Callable[[KeptTest], Rejected | None]
 """Asked once about each verified test, from the main thread. A DROPPED one is remembered in the ledger."""
 
 
+@dataclass(frozen=True)
+class Kept:
+    choices: list[Choice]
+    rendering: Rendering
+    dropped: list[KeptTest]
+
+
 def finish(
-    language: Language, stock: Stock, limit: int | None, written: Collection[str]
-) -> tuple[list[Choice], Rendering]:
+    language: Language,
+    stock: Stock,
+    settings: Settings,
+    written: Collection[str],
+    gatekeeper: Gatekeeper | None,
+) -> Kept:
     """Select, trim, render and verify. A test that fails makes room for the next best, until none does.
 
     `written` are the keys of cases that are in the files already.
     """
     trimmed: dict[Choice, Choice | Rejected] = {}
+    admitted: set[str] = set()
+    dropped: list[KeptTest] = []
     while True:
-        choices = select([test for key, test in stock.tests.items() if key not in written], limit)
+        choices = select(
+            [test for key, test in stock.tests.items() if key not in written], settings.max_tests
+        )
         fresh = [choice for choice in choices if choice not in trimmed]
-        with ThreadPoolExecutor(_TRIMMERS, "llmgen-trim") as trimmers:
+        with ThreadPoolExecutor(max(_TRIMMERS, settings.concurrency or 0), "llmgen-trim") as trimmers:
             trimmed.update(zip(fresh, trimmers.map(language.trim, fresh), strict=True))
         results = {choice.test.key: trimmed[choice] for choice in choices}
         failures = {key: result for key, result in results.items() if isinstance(result, Rejected)}
         kept = [result for result in results.values() if isinstance(result, Choice)]
         if not failures:
             rendering = language.render(kept)
-            failed = language.verify(rendering) if kept else {}
+            failed = dict(language.verify(rendering)) if kept else {}
+            for test in rendering.tests if gatekeeper and not failed else ():
+                if not admitted.issuperset(test.cases) and gatekeeper and (why := gatekeeper(test)):
+                    failed[test.nodeid] = why
+                    dropped += [test] if why.reason is Rejection.DROPPED else []
+                admitted.update(test.cases)
             failures = {
                 key: replace(failed[test.nodeid], code=test.code)
                 for test in rendering.tests
@@ -42,6 +63,8 @@ def finish(
             }
             if not failures:
                 stock.rejected += [Rejected(Rejection.ADDS_NOTHING)] * (len(stock.tests) - len(kept))
-                return kept, rendering
+                return Kept(kept, rendering, dropped)
         for key, why in failures.items():
             stock.discard(key, why)
+        if dropped:  # whoever drops a test does not want to be shown its near-copies next
+            stock.keep_only([test for key, test in stock.tests.items() if key in admitted])

@@ -10,6 +10,7 @@ from pytest_llmgen._domain import (
     Finding,
     Goal,
     KeptTest,
+    Oracle,
     Overruled,
     Problem,
     Rejected,
@@ -36,6 +37,8 @@ class Proven:
     """What it asks of a reader, roughly in lines."""
     code: str
     payload: Any = field(compare=False, repr=False)
+    shows: str = ""
+    """An ordinary use of one function. A reader looks for it, even where other tests cover the same lines."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,33 @@ class Rendering:
     tests: tuple[KeptTest, ...]
 
 
+@dataclass(frozen=True)
+class Recorded:
+    """A written test, unedited since, that holds observed values."""
+
+    path: Path
+    name: str
+    target: Target
+    sources: tuple[tuple[Oracle, ...], ...]
+
+
+@dataclass(frozen=True)
+class Renewal:
+    """A recorded test, as it must read to pass again."""
+
+    old: Recorded
+    before: str
+    tests: tuple[KeptTest, ...]
+    """Several where the rows of a table no longer behave alike."""
+
+
+@dataclass(frozen=True)
+class Refreshment:
+    files: Mapping[Path, bytes] = field(default_factory=dict)
+    renewals: tuple[Renewal, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
 class Language(Protocol):
     """Methods that return a Harvest are called from many threads."""
 
@@ -134,6 +164,15 @@ class Language(Protocol):
 
     def without_observed(self, test: Proven) -> Harvest:
         """What is left of the test without its observed values."""
+
+    def reproduce(self, finding: Finding) -> Harvest:
+        """A test that is expected to fail for as long as the finding stands."""
+
+    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> Refreshment:
+        """Record anew where only observed values fail, and no implicated function runs. Writes nothing."""
+
+    def is_gone(self, name: str) -> bool:
+        """The function no longer exists. False where that cannot be told."""
 
     def trim(self, choice: Choice) -> Choice | Rejected:
         """The shortest form that still does its duty, proved again. Its key stays the same."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pytest_llmgen._domain import Finding, Status, Target
+from pytest_llmgen._domain import Finding, KeptTest, Oracle, Status, Target
 from pytest_llmgen._errors import StorageError
 from pytest_llmgen._files import write_atomically
 
@@ -37,6 +37,21 @@ class Written:
     cases: tuple[str, ...]
     covers: Mapping[str, str]
     """The targets that it was kept for, with their fingerprints then."""
+    sources: tuple[str, ...] = ()
+    """For each case, the initial of each assertion's oracle source."""
+    may_fail: bool = False
+
+    @classmethod
+    def of(cls, test: KeptTest, hash: str, covers: Mapping[str, str]) -> "Written":
+        oracles = {oracle.value: count for oracle, count in test.oracles.items()}
+        sources = tuple("".join(oracle[0] for oracle in case) for case in test.sources)
+        return cls(hash, test.target, oracles, test.cases, covers, sources, test.may_fail)
+
+    def oracle_sources(self) -> tuple[tuple[Oracle, ...], ...]:
+        by_initial = {oracle[0]: oracle for oracle in Oracle}
+        return tuple(
+            tuple(by_initial.get(letter, Oracle.PREDICTED) for letter in case) for case in self.sources
+        )
 
 
 @dataclass(frozen=True)
@@ -136,8 +151,9 @@ def _attempt(entry: dict[str, Any]) -> Attempt:
 
 
 def _written(entry: dict[str, Any]) -> Written:
+    oracles, cases, covers = dict(entry["oracles"]), tuple(entry["cases"]), dict(entry["covers"])
     return Written(
-        entry["hash"], entry["target"], dict(entry["oracles"]), tuple(entry["cases"]), dict(entry["covers"])
+        entry["hash"], entry["target"], oracles, cases, covers, tuple(entry["sources"]), entry["may_fail"]
     )
 
 

@@ -1,36 +1,20 @@
 """One run: what to work on, the search, and what is written down afterwards."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-from filelock import FileLock
-
-from pytest_llmgen._domain import (
-    Estimate,
-    Finding,
-    Goal,
-    KeptTest,
-    Outcome,
-    Request,
-    Status,
-    Target,
-    TargetResult,
-    Usage,
-)
+from pytest_llmgen._domain import Estimate, Goal, Outcome, Request, Status, Target, TargetResult, Usage
 from pytest_llmgen._engine.asking import Asker, prompt_tokens
+from pytest_llmgen._engine.books import Books
 from pytest_llmgen._engine.keeping import Gatekeeper, finish
-from pytest_llmgen._engine.language import Brief, Language, Rendering
-from pytest_llmgen._engine.ledger import Attempt, Ledger, Open, Written
+from pytest_llmgen._engine.language import Brief, Harvest, Language
+from pytest_llmgen._engine.ledger import Attempt
 from pytest_llmgen._engine.model import Model, ReplyStore
 from pytest_llmgen._engine.planning import Prompts, request_for, waves
 from pytest_llmgen._engine.search import Progress, Search
 from pytest_llmgen._engine.stock import Stock
-from pytest_llmgen._errors import StorageError
-from pytest_llmgen._files import ignored_folder, write_atomically
 from pytest_llmgen._settings import Settings
 
 # The mean length of recorded GPT-4o replies, for estimates.
@@ -51,7 +35,7 @@ class Engine:
         self._gatekeeper = gatekeeper
         self._settings, self._language, self._prompts = settings, language, prompts
         self._model, self._replies, self._progress = model, replies, progress
-        self._ledger = self._load_ledger()
+        self._books = Books(settings, language)
         allow = settings.allow
         choices = (prompts.identity, settings.mode, settings.context, settings.oracle, settings.rounds)
         limits = (
@@ -59,6 +43,7 @@ class Engine:
             sorted(settings.dismiss),
             settings.allow_private,
             settings.temperature,
+            settings.style,
         )
         allowed = (allow.network, allow.subprocess, len(allow.write))
         digest = hashlib.sha256(repr((choices, limits, allowed)).encode()).hexdigest()[:6]
@@ -66,18 +51,19 @@ class Engine:
 
     def plan(self, targets: Sequence[Target]) -> Outcome:
         """What a run would work on. Nothing is executed or written."""
-        declined = self._ledger.declined()
-        results = tuple(self._standing(target, declined) for target in targets)
-        return Outcome(targets=results, findings=self._open_findings())
+        declined = self._books.ledger.declined()
+        results = () if self._is_upkeep else tuple(self._standing(target, declined) for target in targets)
+        return Outcome(targets=results, findings=self._books.open_findings(), orphans=self._books.orphans())
 
     def estimate(self, targets: Sequence[Target]) -> Estimate:
         planned = self._planned(targets, self.plan(targets))
         if self._model is None:
             return Estimate(len(planned), Usage())
         size = partial(self._language.brief_size, tokens=self._prompts.context_tokens)
-        requests = sum(
-            map(len, waves(planned, lambda target: target.goals, size, batched=not self._model.small))
-        )
+        if self._settings.mode == "coverage":
+            requests = sum(map(len, waves(planned, lambda t: t.goals, size, batched=not self._model.small)))
+        else:
+            requests = len(planned)
         empty = self._prompts.request([], [Brief("", "", "")], round_number=1, errors=())
         sent = requests * prompt_tokens(empty) + sum(map(size, planned))
         received = requests * min(_USUAL_REPLY_TOKENS, empty.max_tokens)
@@ -91,26 +77,36 @@ class Engine:
         return request_for(self._language, self._prompts, [(target, target.goals)])
 
     def run(self, targets: Sequence[Target]) -> Outcome:
+        if self._is_upkeep:
+            return self._upkeep(targets)
+        books, language, settings = self._books, self._language, self._settings
         plan = self.plan(targets)
         planned = self._planned(targets, plan)
         if not planned:
-            with self._writing():
+            with books.writing():
                 return plan
-        prepared, problems = self._language.prepare(planned)
+        prepared, problems = language.prepare(planned)
         work = [target for target in prepared if target.goals and not target.skip_reason]
-        stock = Stock(self._language, plan.findings, self._ledger.deleted_cases())
-        asker = (
-            Asker(self._settings, self._model, self._replies, self._progress.sending) if self._model else None
-        )
-        search = Search(self._settings, self._language, self._prompts, asker, stock, self._progress)
+        stock = Stock(language, plan.findings, books.ledger.deleted_cases())
+        asker = Asker(settings, self._model, self._replies, self._progress.sending) if self._model else None
+        search = Search(settings, language, self._prompts, asker, stock, self._progress)
         search.run(work)
+        if settings.mode == "bugs":
+            stock.keep_only(Harvest.of(map(language.reproduce, stock.findings.values())).tests)
         self._progress.stage("selecting and verifying tests", 0)
-        with self._writing():
-            written = {case for test in self._ledger.tests.values() for case in test.cases}
-            choices, rendering = finish(self._language, stock, self._settings.max_tests, written)
+        with books.writing():
+            written = {case for test in books.ledger.tests.values() for case in test.cases}
+            kept = finish(language, stock, settings, written, self._gatekeeper)
+            choices, rendering = kept.choices, kept.rendering
             done = {goal for choice in choices for goal in choice.test.goals | choice.test.kills}
             results = {target.name: self._result(target, done, search) for target in prepared}
-            self._write(rendering, work, results, stock.findings.values())
+            owners = {goal: target for target in work for goal in target.goals | language.mutants(target)}
+            books.add(rendering, kept.dropped, owners)
+            for target in work:
+                result = results[target.name]
+                attempt = Attempt(target.fingerprint, result.status, result.goals_after, self._approach)
+                books.ledger.targets[target.name] = attempt
+            books.record_findings(stock.findings.values())
         return Outcome(
             targets=tuple(results.get(result.name, result) for result in plan.targets),
             tests=rendering.tests,
@@ -119,6 +115,7 @@ class Engine:
             overruled=tuple(stock.overruled),
             rejected=tuple(stock.rejected),
             problems=tuple(problems),
+            orphans=plan.orphans,
             usage=asker.usage if asker else Usage(),
             cached_replies=asker.cached_replies if asker else 0,
             mutants_killed=len({mutant for choice in choices for mutant in choice.test.kills}),
@@ -129,44 +126,26 @@ class Engine:
 
     def withdraw(self, outcome: Outcome, nodeids: Collection[str]) -> Outcome:
         """Take back tests that this run wrote."""
-        gone = [test for test in outcome.tests if test.nodeid in nodeids]
-        with self._writing():
-            for path in {self._file_of(test) for test in gone}:
-                names = [test.nodeid.partition("::")[2] for test in gone if self._file_of(test) == path]
-                if (content := self._language.without(path, names)) is None:
-                    path.unlink()
-                else:
-                    write_atomically(path, content)
-            for test in gone:
-                for name in self._ledger.tests.pop(self._ledger_key(test)).covers:
-                    attempt = self._ledger.targets[name]
-                    left = attempt.left + len(test.goals)
-                    self._ledger.targets[name] = replace(attempt, status=Status.EXHAUSTED, left=left)
+        with self._books.writing():
+            self._books.withdraw([test for test in outcome.tests if test.nodeid in nodeids])
         kept = tuple(test for test in outcome.tests if test.nodeid not in nodeids)
-        return replace(outcome, tests=kept, files=tuple(dict.fromkeys(map(self._file_of, kept))))
+        return replace(outcome, tests=kept, files=tuple(dict.fromkeys(map(self._books.file_of, kept))))
 
-    def _load_ledger(self) -> Ledger:
-        ledger = Ledger.load(self._settings.out)
-        ledger.notice_deletions(self._language.tests_in)
-        return ledger
+    @property
+    def _is_upkeep(self) -> bool:
+        return self._settings.prune or self._settings.refresh
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        """Another run may have written since this one began, so the ledger is read anew under the lock."""
-        try:
-            with FileLock(ignored_folder(self._settings.cache) / "write.lock"):
-                self._ledger = self._load_ledger()
-                yield
-                self._ledger.save()
-        except OSError as error:
-            raise StorageError(f"the results cannot be written: {error}") from error
-
-    def _open_findings(self) -> tuple[Finding, ...]:
-        return tuple(
-            entry.finding
-            for entry in self._ledger.findings.values()
-            if entry.finding.id not in self._settings.dismiss
-            and all(self._language.fingerprint(name) == known for name, known in entry.fingerprints.items())
+    def _upkeep(self, targets: Sequence[Target]) -> Outcome:
+        books = self._books
+        with books.writing():
+            pruned = books.prune() if self._settings.prune else ()
+            refreshed = books.refresh(targets) if self._settings.refresh else ()
+        paths = (
+            self._settings.root / nodeid.partition("::")[0]
+            for nodeid in (*pruned, *(one.nodeid for one in refreshed))
+        )
+        return replace(
+            self.plan(targets), pruned=pruned, refreshed=refreshed, files=tuple(dict.fromkeys(paths))
         )
 
     def _standing(self, target: Target, declined: Collection[tuple[str, str]]) -> TargetResult:
@@ -177,14 +156,16 @@ class Engine:
             return result(Status.SKIPPED, reason=target.skip_reason)
         if (target.name, target.fingerprint) in declined:
             return result(Status.SKIPPED, reason="you deleted its generated test")
-        if self._ledger.settles(target, self._approach):
-            return result(self._ledger.targets[target.name].status, reason="tried in an earlier run")
+        # In the other modes a target's goals are not its gaps, so their number says nothing.
+        ledger, gaps = self._books.ledger, target.goals if self._settings.mode == "coverage" else frozenset()
+        if ledger.settles(replace(target, goals=gaps), self._approach):
+            return result(ledger.targets[target.name].status, reason="tried in an earlier run")
         return result(Status.PLANNED)
 
     @staticmethod
     def _planned(targets: Sequence[Target], plan: Outcome) -> list[Target]:
-        pairs = zip(targets, plan.targets, strict=True)
-        return [target for target, result in pairs if result.status is Status.PLANNED]
+        names = {result.name for result in plan.targets if result.status is Status.PLANNED}
+        return [target for target in targets if target.name in names]
 
     @staticmethod
     def _result(target: Target, done: set[Goal], search: Search) -> TargetResult:
@@ -198,46 +179,3 @@ class Engine:
         return TargetResult(
             target.name, status, len(target.goals), left, target.skip_reason, search.usage_of(target)
         )
-
-    def _write(
-        self,
-        rendering: Rendering,
-        targets: Sequence[Target],
-        results: dict[str, TargetResult],
-        findings: Collection[Finding],
-    ) -> None:
-        """Tests first: after a crash in between, a ledger that was ahead would call them deleted."""
-        for path, content in rendering.files.items():
-            write_atomically(path, content)
-        hashes = {path: self._language.tests_in(path) for path in rendering.files}
-        owners = {goal: t for t in targets for goal in t.goals | self._language.mutants(t)}
-        for test in rendering.tests:
-            self._ledger.tests[self._ledger_key(test)] = Written(
-                hashes[self._file_of(test)][test.nodeid.partition("::")[2]],
-                test.target,
-                {oracle.value: count for oracle, count in test.oracles.items()},
-                test.cases,
-                {owners[goal].name: owners[goal].fingerprint for goal in test.goals if goal in owners},
-            )
-        for target in targets:
-            result = results[target.name]
-            attempt = Attempt(target.fingerprint, result.status, result.goals_after, self._approach)
-            self._ledger.targets[target.name] = attempt
-        self._record_findings(findings)
-
-    def _record_findings(self, findings: Collection[Finding]) -> None:
-        standing = {finding.id for finding in findings}
-        for key, entry in list(self._ledger.findings.items()):
-            # One whose function is outside this run's source is not ours to settle.
-            if key not in standing and self._language.fingerprint(entry.finding.target) is not None:
-                del self._ledger.findings[key]
-        for finding in findings:
-            known = {name: self._language.fingerprint(name) for name in (finding.target, *finding.suspects)}
-            self._ledger.findings[finding.id] = Open(finding, {name: fp for name, fp in known.items() if fp})
-
-    def _file_of(self, test: KeptTest) -> Path:
-        return (self._settings.root / test.nodeid.partition("::")[0]).resolve()
-
-    def _ledger_key(self, test: KeptTest) -> str:
-        file = self._file_of(test).relative_to(self._settings.out.resolve())
-        return f"{file.as_posix()}::{test.nodeid.partition('::')[2]}"

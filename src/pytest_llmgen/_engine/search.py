@@ -24,7 +24,7 @@ from pytest_llmgen._errors import ContextTooLong
 from pytest_llmgen._settings import Settings
 
 # Pieces of work under way. More keeps a hosted model busy; fewer wastes less on gaps that others close.
-_WINDOW, _NARROW_WINDOW = 16, 4
+_WINDOW = 16
 # What exploring finds is explored in turn, this often.
 _EXPLORE_PASSES = 3
 # A target is given up after this many replies in a row that brought it nothing.
@@ -77,7 +77,7 @@ class Search:
         self._deadline = None if settings.max_time is None else time.monotonic() + settings.max_time
         self._dialogues: dict[str, _Dialogue] = defaultdict(_Dialogue)
         self._explored: dict[str, set[str]] = defaultdict(set)
-        self._window = max(_WINDOW, 2 * asker.model.concurrency) if asker else _WINDOW
+        self._window = max(_WINDOW, 2 * (asker.model.concurrency if asker else settings.concurrency or 0))
         self._solvers = ThreadPoolExecutor(self._window, "llmgen-solve")
         self._halted: Stop | None = None
 
@@ -111,10 +111,10 @@ class Search:
             self._ask(targets, round_number)
             # After the model: its inputs read better, and its predictions can reveal a bug.
             if round_number == 1 and "seeds" not in self._settings.skip:
-                self._stage("calling by signature", singly, self._start_signature, _NARROW_WINDOW)
+                self._stage("calling by signature", singly, self._start_signature, self._window // 4)
             for _ in range(0 if "explore" in self._settings.skip else _EXPLORE_PASSES):
                 unexplored = [batch for batch in singly if self._exploration(batch[0])]
-                self._stage("exploring inputs", unexplored, self._start_exploring, _NARROW_WINDOW)
+                self._stage("exploring inputs", unexplored, self._start_exploring, self._window // 4)
 
     def _stage(
         self,
@@ -203,12 +203,13 @@ class Search:
         if (asker := self._asker) is None:
             return
         small = asker.model.small
+        batched = not small and self._settings.mode in ("coverage", "mutants")
         hopeful = [
             target for target in targets if self._dialogues[target.name].fruitless < _FRUITLESS_REPLIES
         ]
         size = partial(self._language.brief_size, tokens=self._prompts.context_tokens)
         for wave in (0, 1):
-            batches = waves(hopeful, self._missing, size, batched=not small)[wave]
+            batches = waves(hopeful, self._missing, size, batched=batched)[wave]
             name = f"round {round_number}: {('public', 'private')[wave]} functions"
             window = asker.model.concurrency + 1 if small else self._window
             self._stage(name, batches, partial(self._start_asking, asker, round_number), window)

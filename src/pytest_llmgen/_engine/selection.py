@@ -24,7 +24,7 @@ def select(tests: Collection[Proven], limit: int | None = None) -> list[Choice]:
 
 def _greedy(tests: Iterable[Proven], done: set[Goal]) -> list[Proven]:
     def entry(test: Proven) -> tuple[float, str]:
-        gain = _GOAL_WEIGHT * len(test.goals - done) + len(test.kills - done)
+        gain = _GOAL_WEIGHT * len(test.goals - done) + len(_aims(test) - test.goals - done)
         return -gain / test.cost, test.key
 
     by_key = {test.key: test for test in tests}
@@ -39,7 +39,7 @@ def _greedy(tests: Iterable[Proven], done: set[Goal]) -> list[Proven]:
             heapq.heappush(heap, current)
         else:
             picked.append(test)
-            done |= test.goals | test.kills
+            done |= _aims(test)
     return picked
 
 
@@ -48,12 +48,16 @@ def _without_redundant(picked: list[Proven]) -> list[Proven]:
     kept = {test.key: test for test in picked}
     for rank in (0, 1, 2):
         peers = [test for test in kept.values() if _rank(test) <= rank]
-        counts = Counter(goal for test in peers for goal in test.goals | test.kills)
+        counts = Counter(goal for test in peers for goal in _aims(test))
         for test in sorted(peers, key=lambda test: (-test.cost, test.key)):
-            if _rank(test) == rank and all(counts[goal] > 1 for goal in test.goals | test.kills):
-                counts.subtract(test.goals | test.kills)
+            if _rank(test) == rank and all(counts[goal] > 1 for goal in _aims(test)):
+                counts.subtract(_aims(test))
                 del kept[test.key]
     return list(kept.values())
+
+
+def _aims(test: Proven) -> frozenset[Goal]:
+    return test.goals | test.kills | ({test.shows} if test.shows and not test.private else set())
 
 
 def _rank(test: Proven) -> int:

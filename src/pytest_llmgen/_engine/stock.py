@@ -36,8 +36,7 @@ class Stock:
                     self._leads[name][lead.private, goals] = lead
         vouched_for = {name for test in harvest.tests for name in test.vouches_for}
         self._vouched_for |= vouched_for
-        new = {finding.id: finding for finding in harvest.findings if finding.id not in self.findings}
-        self.findings |= new
+        new = [finding for finding in harvest.findings if self._note(finding)]
         if new or vouched_for & self.implicated:
             self._reconsider()
         for test in harvest.tests:
@@ -51,6 +50,24 @@ class Stock:
     def discard(self, key: str, why: Rejected) -> None:
         del self.tests[key]
         self.rejected.append(why)
+
+    def keep_only(self, tests: Iterable[Proven]) -> None:
+        """In place of all that was proved."""
+        self.tests = {test.key: test for test in tests if test.key not in self._deleted}
+
+    def _note(self, finding: Finding) -> bool:
+        """Whether it is news. Of two reproductions of one finding, the shorter stays."""
+        if known := self.findings.get(finding.id):
+            self.findings[finding.id] = min(known, finding, key=lambda each: len(each.reproduction))
+            return self.findings[finding.id] is not known
+        same_calls = (
+            finding.calls and (other.target, other.calls) == (finding.target, finding.calls)
+            for other in self.findings.values()
+        )
+        if any(same_calls):
+            return False
+        self.findings[finding.id] = finding
+        return True
 
     def _reconsider(self) -> None:
         """A bug may be in any function that its reproduction ran, unless that one's own example holds."""

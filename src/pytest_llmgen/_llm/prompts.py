@@ -1,7 +1,10 @@
 """Requests, made from template files."""
 
 import hashlib
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from string import Template
@@ -14,6 +17,8 @@ from pytest_llmgen._settings import Settings
 
 _TEMPLATES = resources.files("pytest_llmgen._llm") / "templates"
 _SMALL_SUFFIX = "-small"
+# Forms of a prompt that a run picks by itself: for a language, a mode or a size of model.
+_VARIANT = re.compile(r"^(java-|spec|bugs)|-small$")
 _PLACEHOLDERS = {"context", "feedback", "targets"}
 _SYSTEM_END = "\n---\n"
 
@@ -22,19 +27,29 @@ _REPLY_TOKENS, _SMALL_REPLY_TOKENS = 4096, 200
 _RETRY_TEMPERATURE = 0.7
 _ERRORS_SHOWN = 3
 _CODE_SHOWN = 400
+_LACKING = {"spec": "could not be used", "bugs": "showed no disagreement with the docs"}
 # These say nothing that a model could act on.
 _UNHELPFUL = {Rejection.REQUEST_FAILED, Rejection.DELETED, Rejection.CANNOT_FAIL, Rejection.FINDING}
 
 
+@dataclass(frozen=True)
+class _Prompt:
+    system: Template
+    user: Template
+    small: bool
+    """Its replies are to be short, and started for the model."""
+
+
 class Prompter:
     def __init__(self, settings: Settings, *, small: bool) -> None:
+        self._settings = settings
         self._temperature = settings.temperature
         self._conventions = settings.conventions.strip()
+        self._for_small_model = small
         self.context_tokens = settings.context_tokens
-        text, self._small = _read(settings, small=small)
+        text, _ = _read(settings, "python", small=small)
         self.identity = hashlib.sha256((text + self._conventions).encode()).hexdigest()
-        system, _, user = text.rpartition(_SYSTEM_END)
-        self._system, self._user = Template(system), Template(user)
+        self._prompt = cache(self._prompt_for)
         unknown = set(Template(text).get_identifiers()) - _PLACEHOLDERS
         if unknown or "context" not in Template(text).get_identifiers():
             problem = f"has the unknown placeholder ${min(unknown)}" if unknown else "lacks $context"
@@ -42,6 +57,11 @@ class Prompter:
                 f"--llmgen-prompt: {settings.prompt} {problem}. "
                 "It may use $context, $feedback and $targets; write $$ for a dollar sign."
             )
+
+    def _prompt_for(self, language: str) -> _Prompt:
+        text, small = _read(self._settings, language, small=self._for_small_model)
+        system, _, user = text.rpartition(_SYSTEM_END)
+        return _Prompt(Template(system), Template(user), small)
 
     def request(
         self,
@@ -51,15 +71,16 @@ class Prompter:
         round_number: int,
         errors: Sequence[Rejected],
     ) -> Request:
+        prompt = self._prompt(briefs[0].language.lower())
         values = {
             "context": "\n\n".join(brief.context for brief in briefs),
-            "feedback": self._feedback(round_number, errors),
+            "feedback": self._feedback(round_number, errors, small=prompt.small),
             "targets": ", ".join(targets),
         }
-        user = self._user.safe_substitute(values).strip()
-        if values["feedback"] and "feedback" not in self._user.get_identifiers():
+        user = prompt.user.safe_substitute(values).strip()
+        if values["feedback"] and "feedback" not in prompt.user.get_identifiers():
             user += f"\n{values['feedback']}"
-        system = self._system.safe_substitute(values).strip()
+        system = prompt.system.safe_substitute(values).strip()
         if self._conventions:
             system = f"{system}\nThis project's conventions:\n{mask_secrets(self._conventions)}".strip()
         return Request(
@@ -68,34 +89,37 @@ class Prompter:
             temperature=self._temperature
             if round_number == 1
             else max(self._temperature, _RETRY_TEMPERATURE),
-            max_tokens=_SMALL_REPLY_TOKENS if self._small else _REPLY_TOKENS,
-            reply_start=briefs[0].reply_start if self._small else "",
-            stop_on_repeat=self._small,
+            max_tokens=_SMALL_REPLY_TOKENS if prompt.small else _REPLY_TOKENS,
+            reply_start=briefs[0].reply_start if prompt.small else "",
+            stop_on_repeat=prompt.small,
         )
 
-    def _feedback(self, round_number: int, errors: Sequence[Rejected]) -> str:
+    def _feedback(self, round_number: int, errors: Sequence[Rejected], *, small: bool) -> str:
         if round_number == 1:
             return ""
-        lines = [f"\nAttempt {round_number}: earlier tests did not reach the marked code. Use other inputs."]
+        lacking = _LACKING.get(self._settings.mode, "did not reach the marked code")
+        lines = [f"\nAttempt {round_number}: earlier tests {lacking}. Use other inputs."]
         by_detail = {
             error.detail: error for error in errors if error.detail and error.reason not in _UNHELPFUL
         }
         helpful = sorted(by_detail.values(), key=lambda error: error.reason is Rejection.ADDS_NOTHING)
-        for error in helpful[: 1 if self._small else _ERRORS_SHOWN]:
+        for error in helpful[: 1 if small else _ERRORS_SHOWN]:
             # A small model copies any code that it is shown, mistakes included.
-            if error.code and not self._small:
+            if error.code and not small:
                 lines.append(f"```\n{error.code.strip()[-_CODE_SHOWN:]}\n```")
             lines.append(f"Rejected ({error.reason.value}): {error.detail}")
         return mask_secrets("\n".join(lines))
 
 
-def _read(settings: Settings, *, small: bool) -> tuple[str, bool]:
+def _read(settings: Settings, language: str, *, small: bool) -> tuple[str, bool]:
     """The template, and whether its replies are to be short and started for the model."""
     files = {file.name.removesuffix(".txt"): file for file in _TEMPLATES.iterdir()}
-    names = sorted(name for name in files if not name.endswith(_SMALL_SUFFIX))
+    names = sorted(name for name in files if not _VARIANT.search(name))
     if settings.prompt in names:
-        variant = files.get(settings.prompt + _SMALL_SUFFIX) if small else None
-        return (variant or files[settings.prompt]).read_text(encoding="utf-8"), variant is not None
+        name = settings.mode if settings.prompt == "guided" and settings.mode in files else settings.prompt
+        name = f"{language}-{name}" if f"{language}-{name}" in files else name
+        variant = files.get(name + _SMALL_SUFFIX) if small else None
+        return (variant or files[name]).read_text(encoding="utf-8"), variant is not None
     try:
         return (settings.root / Path(settings.prompt)).read_text(encoding="utf-8-sig"), small
     except UnicodeDecodeError as error:

@@ -57,5 +57,8 @@ def _pattern(first: str, second: str) -> str:
     plain = _SPECIAL.split(text)[0]
     if len(plain) >= _TELLING_MATCH or plain == text.rstrip(".?"):
         text = plain
-    text = text.rstrip(" :,;'\"") if text.count("'") % 2 or text.count('"') % 2 else text.rstrip(" :,;")
+    for quote in "\"'":
+        marks = [found.start() for found in re.finditer(rf"(?<!\w){quote}|{quote}(?!\w)", text)]
+        text = text[: marks[-1]] if len(marks) % 2 else text
+    text = text.rstrip(" :,;")
     return _SPECIAL.sub(r"\\\g<0>", text) if len(text) >= _SHORTEST_MATCH else ""

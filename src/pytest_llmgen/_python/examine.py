@@ -1,17 +1,22 @@
 """What happens to one candidate: watch it twice, look for bugs, repair it, and prove it."""
 
 import ast
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pytest_llmgen._domain import Effort, Goal, Oracle, Overruled, Rejected, Rejection
 from pytest_llmgen._engine.language import Harvest, Lead, Proven
-from pytest_llmgen._python.case import Case, checks, is_check, mark_of, statements, test_of
+from pytest_llmgen._python.case import Case, TestDef, checks, is_check, mark_of, statements, test_of
 from pytest_llmgen._python.findings import find_faults, find_hang
 from pytest_llmgen._python.mend import Mender
+from pytest_llmgen._python.mend.patches import patches
 from pytest_llmgen._python.observation import Observation, Seen
+from pytest_llmgen._python.render import as_unittest
 from pytest_llmgen._python.repair import Correction, drained, repair
 from pytest_llmgen._python.scope import Scope
+from pytest_llmgen._python.steps import steps
 from pytest_llmgen._python.trials import Proof, Trials
 from pytest_llmgen._settings import Settings
 
@@ -38,6 +43,7 @@ class Candidate:
     """Once trimmed: what to call it, best first."""
     home: str = ""
     """Once trimmed: the function that it is a test of."""
+    may_fail: bool = False
 
 
 class Examiner:
@@ -54,6 +60,14 @@ class Examiner:
         """For a test of the user's own, which is only a place to start from."""
         return Harvest(leads=self._leads(case, self._trials.observe(case)))
 
+    def rerecord(self, case: Case, first: Observation) -> Case | None:
+        """The case with what the code does now in place of its failing checks."""
+        second = self._trials.observe(case, shaken=True)
+        if second.rejected:
+            return None
+        result = repair(case, first, second, partial(self._docs, case, first), observe=True).result
+        return result if isinstance(result, Case) else None
+
     def _examine(self, case: Case) -> Harvest:
         first = self._trials.observe(case)
         if eager := drained(case, first):
@@ -68,9 +82,8 @@ class Examiner:
             and not self._scope.mutants_on(first.reached)
             and not failures
         ):
-            return Harvest(
-                leads=leads, rejected=(Rejected(Rejection.ADDS_NOTHING, "it reaches no marked line"),)
-            )
+            useless = Rejected(Rejection.ADDS_NOTHING, "it reaches no marked line")
+            return Harvest(leads=leads, rejected=() if self._settings.mode == "bugs" else (useless,))
         second = self._trials.observe(case, shaken=True)
         if second.rejected:
             unstable = Rejected(
@@ -84,13 +97,25 @@ class Examiner:
         ]
         if faults:
             return Harvest(findings=tuple(faults), rejected=(Rejected(Rejection.FINDING, faults[0].message),))
+        if self._settings.mode == "bugs":
+            return replace(self._unproved_suspicions(case, first, second), leads=leads)
         return replace(self._repair_and_prove(case, first, second), leads=leads)
 
-    def _repair_and_prove(self, case: Case, first: Observation, second: Observation) -> Harvest:
-        def docs(seen: Seen) -> str:
-            called = self._scope.called(test_of(case.tree()), self._scope.by_function(first.reached))
-            return "\n".join(map(self._scope.docs_of, [*self._scope.entered(seen.entries), *called.values()]))
+    def _docs(self, case: Case, run: Observation, seen: Seen) -> str:
+        called = self._scope.called(case.tree(), self._scope.by_function(run.reached))
+        return "\n".join(map(self._scope.docs_of, [*self._scope.entered(seen.entries), *called.values()]))
 
+    def _unproved_suspicions(self, case: Case, first: Observation, second: Observation) -> Harvest:
+        """Checks that fail without a quote from the docs. The next round asks for one."""
+        wrong = repair(case, first, second, partial(self._docs, case, first), observe=False).corrections
+        overruled = self._overruled(case, first, wrong)
+        details = (
+            f"`{o.subject}`: expected {o.expected}, got {o.got}; no quote backs this" for o in overruled
+        )
+        return Harvest(overruled=overruled, rejected=tuple(Rejected(Rejection.FAILED, d) for d in details))
+
+    def _repair_and_prove(self, case: Case, first: Observation, second: Observation) -> Harvest:
+        docs = partial(self._docs, case, first)
         plain = repaired = repair(case, first, second, docs, observe=False)
         documented = any(mark.oracle is Oracle.DOCUMENTED for mark in case.marks)
         may_repair = "repair" not in self._settings.skip or case.origin != "model"
@@ -100,7 +125,7 @@ class Examiner:
         if isinstance(repaired.result, Rejected):
             return Harvest(overruled=overruled, rejected=(repaired.result,))
         unobserved = plain.result if isinstance(plain.result, Case) else None
-        surcharge = _REVERSED_COST * any(each.reversed for each in overruled)
+        surcharge = _REVERSED_COST * any(each.reversed for each in repaired.corrections if case.marks)
         harvest = self.prove(repaired.result, first.reached, unobserved, surcharge)
         return replace(harvest, overruled=overruled)
 
@@ -108,9 +133,12 @@ class Examiner:
         self, case: Case, likely: frozenset[Goal], unobserved: Case | None = None, surcharge: float = 0.0
     ) -> Harvest:
         """`likely` is what it reached before it was last edited."""
-        scope, test = self._scope, test_of(case.tree())
+        if self._settings.style == "unittest" and (why := as_unittest.unfit(case)):
+            return Harvest(rejected=(why,))
+        scope, tree = self._scope, case.tree()
+        test = test_of(tree)
         reach = scope.by_function(likely)
-        called = [function.name for function in scope.called(test, reach).values()]
+        called = [function.name for function in scope.called(tree, reach).values()]
         proof = self._trials.prove(case, scope.mutants_for(reach, reversed(called)), likely)
         if isinstance(proof, Rejected):
             return Harvest(rejected=(proof,))
@@ -129,12 +157,23 @@ class Examiner:
             runs=frozenset(reach),
             vouches_for=frozenset(called[-1:] if marks[-1].oracle is Oracle.DOCUMENTED else ()),
             observed=any(mark.oracle is Oracle.OBSERVED for mark in marks),
-            private=self._mender.touches_private(case),
+            private=self._pries(case),
             cost=_cost(case) + surcharge,
             code=case.source,
             payload=Candidate(case, proof.reached, proof.noticed_by, unobserved),
+            shows=_shown(test, called, scope.by_function(goals)),
         )
         return Harvest(tests=(proven,), effort=proof.effort)
+
+    def _pries(self, case: Case) -> bool:
+        """It uses private names, or patches the insides of an object."""
+        nodes = list(ast.walk(test_of(case.tree())))
+        locals_ = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        locals_ |= {
+            node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        }
+        patched = {patch.path.partition(".")[0] for patch in patches(nodes, {}) if patch.undone}
+        return self._mender.touches_private(case) or not locals_.isdisjoint(patched)
 
     def _earned(self, proof: Proof) -> frozenset[Goal]:
         """New lines count only in functions where the test notices a mutant, or where none can be made."""
@@ -150,7 +189,7 @@ class Examiner:
         if run.rejected or not reach:
             return ()
         failed = any(seen.raised and seen.raised.source != "test" for seen in run.steps.values())
-        return (Lead(case.key, reach, self._mender.touches_private(case), _cost(case) + failed, case),)
+        return (Lead(case.key, reach, self._pries(case), _cost(case) + failed, case),)
 
     def _overruled(
         self, case: Case, run: Observation, corrections: tuple[Correction, ...]
@@ -158,13 +197,26 @@ class Examiner:
         """Only a check is a prediction. A bare call expects nothing."""
         if case.origin != "model" or not case.marks or not corrections:
             return ()
-        runs = self._scope.by_function(run.reached)
-        names = [*runs][:1] + [f.name for f in self._scope.called(test_of(case.tree()), runs).values()]
-        return tuple(
-            Overruled(name, c.subject, c.expected, c.got, c.reversed)
-            for name in names[-1:]
-            for c in corrections
-        )
+        scope, tree = self._scope, case.tree()
+        ordered = steps(test_of(tree))
+        runs = scope.by_function(run.reached)
+        overruled = []
+        for each in corrections:
+            # The function that was called last, up to the step that went otherwise.
+            called = scope.called(tree, runs, ordered[: each.step + 1]).values()
+            names = [*runs][:1] + [function.name for function in called]
+            if names and (is_check(ordered[each.step]) or each.expected != "success"):
+                overruled.append(Overruled(names[-1], each.subject, each.expected, each.got, each.reversed))
+        return tuple(overruled)
+
+
+def _shown(test: TestDef, called: Sequence[str], newly_covered: Collection[str]) -> str:
+    """The function whose ordinary use the test shows; for a predicate, with the answer."""
+    text = ast.unparse(test)
+    if not called or called[-1] not in newly_covered or "pytest.raises" in text:
+        return ""
+    answer = re.search(r"\) is (True|False)$", text)
+    return f"{called[-1]} {answer[1] if answer else ''}"
 
 
 def _cost(case: Case) -> float:
@@ -176,6 +228,8 @@ def _cost(case: Case) -> float:
     characters = sum(len(ast.unparse(line).partition("\n")[0]) for line in lines)
     observed = any(is_check(line) and mark_of(line).oracle is Oracle.OBSERVED for line in lines)
     extras = _OBSERVED_COST * observed + _MOCK_COST * ("mock" in case.source or "monkeypatch" in case.source)
+    if case.origin == "hints":  # a made-up value is no better for being short
+        characters = _CHARACTERS_PER_LINE - min(characters, _CHARACTERS_PER_LINE)
     return (
         len(lines) + bool(optional) + characters / _CHARACTERS_PER_LINE + _ORIGIN_COST[case.origin] + extras
     )

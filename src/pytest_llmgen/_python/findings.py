@@ -3,7 +3,7 @@
 import ast
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal
 
 from pytest_llmgen._domain import Finding, Rejection
@@ -18,9 +18,11 @@ from pytest_llmgen._python.case import (
 )
 from pytest_llmgen._python.mend import prune
 from pytest_llmgen._python.observation import Observation, Seen
+from pytest_llmgen._python.render.naming import subject_name
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.source import Function
 from pytest_llmgen._python.steps import steps, subject_of
+from pytest_llmgen._python.tidying import inline_single_uses
 
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”')
 _AFTER_LABEL = re.compile(r"\bdoc(?:s|string|umentation)?(?: says)?:\s*(.+)", re.IGNORECASE)
@@ -44,26 +46,30 @@ def finding(
     tree = case.tree()
     test = test_of(tree)
     ordered = steps(test)
+    called = scope.called(tree, ran)
     holder = next(s for s in test.body if ordered[last_step] in (s, *statements(s)))
-    before = [s for s in test.body[: test.body.index(holder)] if not is_check(s) or _calls(s, scope, ran)]
+    before = [s for s in test.body[: test.body.index(holder)] if not is_check(s) or _calls(s, called)]
     test.body = [*before, holder]
     if kind in ("crash", "hang") and is_expectation(holder):
         test.body[-1:] = holder.body
-    test.name = f"test_{function.qualname.rpartition('.')[2].strip('_')}"
+    if kind in ("crash", "hang") and (last := subject_of(test.body[-1])) and _calls(last, called):
+        test.body[-1] = ast.Expr(last)  # what the author expected of it is beside the point
+    test.name = f"test_{subject_name([function, *scope.called(tree, ran).values()][-1])}"
+    calls = tuple(dict.fromkeys(_calls(test, called)))
+    inline_single_uses(test)
     prune(tree)
     return Finding(
         id=hashlib.sha256(f"{function.name} {kind} {about}".encode(errors="replace")).hexdigest()[:8],
         target=function.name,
         kind=kind,
         message=message,
-        reproduction=ast.unparse(tree) + "\n",
-        calls=tuple(dict.fromkeys(_calls(test, scope, ran))),
+        reproduction=ast.unparse(ast.fix_missing_locations(tree)) + "\n",
+        calls=calls,
         suspects=tuple(sorted(ran - {function.name})) if kind in ("example", "statement") else (),
     )
 
 
-def _calls(node: ast.AST, scope: Scope, ran: set[str]) -> list[str]:
-    names = scope.called(node, ran)
+def _calls(node: ast.AST, names: Collection[str]) -> list[str]:
     return [
         ast.unparse(call)
         for call in ast.walk(node)
@@ -96,7 +102,7 @@ def find_faults(scope: Scope, case: Case, first: Observation, second: Observatio
                 continue
             if not any(seen.raised.kind in scope.docs_of(function) for function in (entered[-1], crashed)):
                 line = scope.index.text(place.path).split("\n")[place.line - 1].strip()
-                message = f"{seen.raised.summary}, at {place.goal}, for input that the type hints allow"
+                message = f"{seen.raised.summary}, at {place.goal}"
                 about = f"{seen.raised.kind} {line}"
                 yield finding(scope, crashed, "crash", about, message, case, number, _ran(scope, first))
 
@@ -126,7 +132,7 @@ def _contradiction(
         return None
     ran = _ran(scope, run)
     for function in (
-        *scope.called(test_of(case.tree()), ran).values(),
+        *scope.called(case.tree(), ran).values(),
         *map(scope.index.functions.get, sorted(ran)),
     ):
         if function and (quote := quoted_from(mark_of(check).quote, scope.docs_of(function))):

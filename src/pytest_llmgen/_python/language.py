@@ -8,21 +8,34 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from pytest_llmgen._domain import Goal, Problem, Rejected, Rejection, Reply, Target
-from pytest_llmgen._engine.language import Brief, Choice, Harvest, Lead, Proven, Rendering
+from pytest_llmgen._domain import Finding, Goal, Problem, Rejected, Rejection, Reply, Target
+from pytest_llmgen._engine.language import (
+    Brief,
+    Choice,
+    Harvest,
+    Lead,
+    Proven,
+    Recorded,
+    Refreshment,
+    Rendering,
+)
+from pytest_llmgen._python.case import Case
 from pytest_llmgen._python.context import ContextBuilder
 from pytest_llmgen._python.examine import Candidate, Examiner
 from pytest_llmgen._python.explore.guide import Guide
 from pytest_llmgen._python.index import SourceIndex
 from pytest_llmgen._python.mend import Mended, Mender
 from pytest_llmgen._python.mutants import describe, is_mutant, mutants_of
+from pytest_llmgen._python.orphans import is_gone
+from pytest_llmgen._python.refresh import Refresher
 from pytest_llmgen._python.render import files
 from pytest_llmgen._python.render.module import Renderer
 from pytest_llmgen._python.render.naming import subject_name
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.seeds.documented import Documented
 from pytest_llmgen._python.seeds.signature import calls_by_signature
-from pytest_llmgen._python.source import Suite
+from pytest_llmgen._python.source import Function, Suite
+from pytest_llmgen._python.specification import Specifier, contract, reproduction
 from pytest_llmgen._python.trials import Trials
 from pytest_llmgen._python.trim import trim
 from pytest_llmgen._python.weak_spots import with_survivors
@@ -34,23 +47,30 @@ from pytest_llmgen._trial.protocol import Launch
 _MAX_WORKERS = 8
 # Fresh processes that run the finished files, each with its own order, hash seed, clock and locale.
 _VERIFICATIONS = 4
+_TOLERATED: dict[str, set[Rejection | None]] = {"spec": {None, Rejection.FAILED}, "bugs": {Rejection.SKIPPED}}
 _EXISTING_TESTS = 3
 _MUTANTS_SHOWN = 8
 
 
 class PythonLanguage:
-    def __init__(self, settings: Settings, index: SourceIndex, suite: Suite, launch: Launch) -> None:
+    def __init__(
+        self, settings: Settings, index: SourceIndex, suite: Suite, launch: Launch, workers: int | None = None
+    ) -> None:
         self._settings, self._index, self._suite = settings, index, suite
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._workers = min(cores or 1, _MAX_WORKERS)
+        self._workers = workers or min(cores or 1, _MAX_WORKERS)
         self._pool = Pool(launch, self._workers)
         self._contexts = ContextBuilder(index, suite, settings.context)
+        self._from_docs_alone = settings.mode in ("spec", "bugs")
         self._hurried = threading.Event()
         self._mend = lru_cache(64)(self._mend_reply)
 
     @cached_property
     def _mender(self) -> Mender:
         return Mender(self._index, self._suite, allow_private=self._settings.allow_private)
+
+    def warm(self) -> None:
+        self._pool.start()
 
     def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
         index = self._index
@@ -62,8 +82,16 @@ class PythonLanguage:
         usable = [target for target in targets if target.path not in broken]
         if self._settings.mode == "mutants":
             usable = with_survivors(usable, index, self._trials, self._suite.passed, self._workers)
-        self._scope = Scope(index, usable, mutate="mutate" not in self._settings.skip)
+        elif self._from_docs_alone:
+            usable = [replace(t, goals=frozenset({contract(index.functions[t.name])})) for t in usable]
+        self._scope = Scope(
+            index, usable, mutate="mutate" not in self._settings.skip and not self._from_docs_alone
+        )
         self._examiner = Examiner(self._settings, self._scope, self._trials, self._mender)
+        self._specifier = Specifier(self._scope, self._trials, self._mender)
+        self._documented = Documented(
+            self._scope, self._trials, self._mender, self._examiner, self._settings.dismiss
+        )
         skipped = [
             replace(t, skip_reason="its module cannot be imported") for t in targets if t.path in broken
         ]
@@ -84,7 +112,8 @@ class PythonLanguage:
 
     def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief:
         function = self._index.functions[target.name]
-        context = self._contexts.build(function, [goal for goal in wanted if not is_mutant(goal)], tokens)
+        gaps = [] if self._from_docs_alone else [goal for goal in wanted if not is_mutant(goal)]
+        context = self._contexts.build(function, gaps, tokens, hide_body=self._settings.mode == "spec")
         text = context.text
         if any(map(is_mutant, wanted)):
             alive = [
@@ -94,20 +123,28 @@ class PythonLanguage:
             ]
             changes = "".join(f"\n- {describe(mutant)}" for mutant in alive[:_MUTANTS_SHOWN])
             text += f"\nThe existing tests miss each of these changes. Write tests that fail:{changes}"
-        opening = f"def test_{subject_name(context.entry)}():\n    result = {context.call_opening}"
+        start = {"spec": f"assert {context.call_opening}", "bugs": '# docs: "'}
+        if self._settings.mode == "bugs" and not self._index.docstring(function):
+            del start["bugs"]
+        first_line = start.get(self._settings.mode, f"result = {context.call_opening}")
+        opening = f"def test_{subject_name(context.entry)}():\n    {first_line}"
         return Brief("Python", text, f"```python\n{context.import_line}\n\n\n{opening}")
 
     def brief_size(self, target: Target, tokens: int) -> int:
         return self._contexts.estimate(self._index.functions[target.name], tokens) + 1
 
     def from_docs(self, target: Target) -> Harvest:
-        documented = Documented(
-            self._scope, self._trials, self._mender, self._examiner, self._settings.dismiss
-        )
-        return self._gather(documented.harvest(self._index.functions[target.name]))
+        function = self._index.functions[target.name]
+        if self._settings.mode == "spec":
+            return self._specify(
+                self._documented.as_written(function), function, settles=self._settings.model == "none"
+            )
+        return self._gather(self._documented.harvest(function))
 
     def from_signature(self, target: Target) -> Harvest:
         function = self._index.functions[target.name]
+        if self._settings.mode == "spec":
+            return Harvest()
 
         def harvests() -> Iterator[Harvest]:
             for test in self._contexts.existing_tests(function, _EXISTING_TESTS):
@@ -131,9 +168,12 @@ class PythonLanguage:
 
     def from_reply(self, targets: Sequence[Target], reply: Reply) -> Harvest:
         mended = self._mend(targets[0].name, reply)
-        return Harvest.of(
-            [Harvest(rejected=mended.rejected), self._gather(map(self._examiner.examine, mended.cases))]
-        )
+        self._scope.documentation |= {target.name: target.documentation for target in targets}
+        if self._settings.mode == "spec":
+            harvest = self._specify(mended.cases, self._index.functions[targets[0].name], settles=True)
+        else:
+            harvest = self._gather(map(self._examiner.examine, mended.cases))
+        return Harvest.of([Harvest(rejected=mended.rejected), harvest])
 
     def explore(
         self, target: Target, leads: Sequence[Lead], wanted: frozenset[Goal], unreached: frozenset[Goal]
@@ -149,6 +189,29 @@ class PythonLanguage:
             else Harvest()
         )
 
+    def reproduce(self, finding: Finding) -> Harvest:
+        function = self._index.functions.get(finding.target)
+        return Harvest(tests=(reproduction(finding, function),) if function else ())
+
+    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> Refreshment:
+        if not tests:
+            return Refreshment()
+        targets, _ = self.prepare(list({test.target: None for test in tests}))
+        usable = [target for target in targets if target.name in self._scope.unkilled]
+        # A change that breaks a documented example is a bug, and must not become the new expectation.
+        findings = Harvest.of(map(self.from_docs, usable)).findings
+        suspects = {*implicated, *(finding.target for finding in findings)}
+        renderer = Renderer(replace(self._settings, style="pytest"), self._suite, self._scope)
+        refresher = Refresher(
+            self._settings.root, self._scope, self._trials, self._examiner, renderer, suspects
+        )
+        return replace(
+            refresher.refresh([test for test in tests if test.target in usable]), findings=findings
+        )
+
+    def is_gone(self, name: str) -> bool:
+        return is_gone(self._index, name)
+
     def trim(self, choice: Choice) -> Choice | Rejected:
         return trim(choice, self._scope, self._trials)
 
@@ -163,8 +226,14 @@ class PythonLanguage:
             )
         failures: dict[str, Rejected] = {}
         for test in rendering.tests:
-            key = test.nodeid.rpartition("/")[2]
-            found = [run.get(key) or run.get(key.partition("::")[0]) for run in runs]
+            file, *_, name = test.nodeid.rpartition("/")[2].split("::")
+            found = [run.get(f"{file}::{name}") or run.get(file) for run in runs]
+            if test.may_fail and not any(file in run for run in runs):
+                # It must fail, or be an expected failure, in every run or in none.
+                reasons = {failure.reason if failure else None for failure in found}
+                if len(reasons) == 1 and reasons <= _TOLERATED[self._settings.mode]:
+                    continue
+                found = found if any(found) else [Rejected(Rejection.UNSTABLE, "it does not fail")]
             if failure := next(filter(None, found), None):
                 flaky = failure.reason is Rejection.FAILED and not all(found)
                 failures[test.nodeid] = replace(failure, reason=Rejection.UNSTABLE) if flaky else failure
@@ -175,6 +244,9 @@ class PythonLanguage:
 
     def without(self, path: Path, names: Collection[str]) -> bytes | None:
         return files.without(path, self._settings.root, names)
+
+    def _specify(self, cases: Iterable[Case], function: Function, *, settles: bool) -> Harvest:
+        return self._gather(self._specifier.examine(case, function, settles=settles) for case in cases)
 
     def _mend_reply(self, name: str, reply: Reply) -> Mended:
         return self._mender.mend(reply.text, self._index.functions[name], cut_off=reply.cut_off)

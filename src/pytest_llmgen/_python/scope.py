@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from pytest_llmgen._domain import Goal, Target
 from pytest_llmgen._python.goals import Place, place_of
-from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._python.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.mutants import FunctionNode, is_mutant, line_of, mutants_of
 from pytest_llmgen._python.source import Function
 
@@ -18,6 +18,8 @@ class Scope:
     def __init__(self, index: SourceIndex, targets: Sequence[Target], *, mutate: bool) -> None:
         self.index = index
         self.goals = frozenset(goal for target in targets for goal in target.goals if not is_mutant(goal))
+        self.documentation: dict[str, str] = {}
+        """By target: what is written about it outside its source."""
         self.unkilled: dict[str, frozenset[Goal]] = {}
         """By target: the mutants whose kill is news."""
         self._at_line: dict[Goal, list[Goal]] = defaultdict(list)
@@ -64,29 +66,50 @@ class Scope:
             if function.first_line == place.line
         ]
 
-    def called(self, test: ast.AST, runs: Iterable[str]) -> dict[str, Function]:
-        """Of the functions that ran, those that the test names, by that name and in its order."""
-        by_name: dict[str, Function] = {}
-        for function in (self.index.functions[name] for name in sorted(runs)):
+    def called(
+        self, tree: ast.Module, runs: Iterable[str], within: Sequence[ast.AST] = ()
+    ) -> dict[str, Function]:
+        """Of the functions that ran, those that the test names, by that name and in its order.
+
+        With `within`, only those parts of the test are read.
+        """
+        origins = {
+            alias.asname or alias.name: self.index.origin(node.module, alias.name)
+            for node in ast.walk(tree)
+            if isinstance(node, ast.ImportFrom) and node.module
+            for alias in node.names
+        }
+        by_name: dict[str, list[Function]] = defaultdict(list)
+        for function in map(self.index.functions.__getitem__, sorted(runs)):
             *owners, name = function.qualname.split(".")
-            if owners and name in ("__init__", "__new__", "__post_init__"):
-                by_name.setdefault(owners[-1], function)
-            elif function.kind != "nested":
-                by_name.setdefault(name, function)
-        mentions = [node for node in ast.walk(test) if isinstance(node, ast.Name | ast.Attribute)]
+            if function.kind != "nested":
+                by_name[owners[-1] if owners and name in CONSTRUCTORS else name].append(function)
+
+        def meant_by(node: ast.Name | ast.Attribute) -> Function | None:
+            def is_imported(function: Function) -> bool:
+                return (function.module, function.qualname.partition(".")[0]) in origins.values()
+
+            if isinstance(node, ast.Attribute):
+                return min(by_name[node.attr], key=lambda f: (not is_imported(f), f.private), default=None)
+            module, name = origins.get(node.id) or ("", node.id)
+            found = (f for f in by_name[name] if f.qualname.partition(".")[0] == name)
+            return next((f for f in found if module in ("", f.module)), None)
+
+        parts = within or [tree.body[-1]]
+        mentions = [n for part in parts for n in ast.walk(part) if isinstance(n, ast.Name | ast.Attribute)]
         mentions.sort(key=lambda node: (node.end_lineno or 0, node.end_col_offset or 0))
-        names = (node.id if isinstance(node, ast.Name) else node.attr for node in mentions)
-        return {name: by_name[name] for name in names if name in by_name}
+        meant = ((node, meant_by(node)) for node in mentions)
+        return {node.id if isinstance(node, ast.Name) else node.attr: f for node, f in meant if f}
 
     def nodes(self, called: Mapping[str, Function]) -> dict[str, FunctionNode]:
         return {name: self.index.node(function) for name, function in called.items()}
 
     def docs_of(self, function: Function) -> str:
-        """Its docstring; for a constructor, its class's too."""
-        owner = self.class_of(function) if function.qualname.endswith(("__init__", "__post_init__")) else None
-        return "\n\n".join(
-            filter(None, [self.index.docstring(function), ast.get_docstring(owner) if owner else None])
-        )
+        """Its docstring and other documentation; for a constructor, its class's docstring too."""
+        is_constructor = function.qualname.endswith(("__init__", "__post_init__"))
+        owner = self.class_of(function) if is_constructor else None
+        texts = self.index.docstring(function), ast.get_docstring(owner) if owner else None
+        return "\n\n".join(filter(None, [*texts, self.documentation.get(function.name)]))
 
     def class_of(self, function: Function) -> ast.ClassDef | None:
         holders = [

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pytest_llmgen._domain import Effort, Goal, Rejected, Rejection
 from pytest_llmgen._python.case import Case
-from pytest_llmgen._python.explore.search import Explore, Found
+from pytest_llmgen._python.explore.search import Explore, Found, Material
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.index import SourceIndex
 from pytest_llmgen._python.inside.jobs import Control, MutateSuite, Observe, Passed, Prove, RunSuite, Verdict
@@ -70,12 +70,10 @@ class Trials:
         focus: Place,
         wanted: frozenset[Goal],
         mutants: Sequence[Goal],
-        constants: Sequence[object],
+        material: Material,
         likely: frozenset[Goal],
     ) -> tuple[list[Found], Effort]:
-        job = Explore(
-            self._subject, paths_of(likely), tuple(mutants), skeleton, focus, wanted, tuple(constants)
-        )
+        job = Explore(self._subject, paths_of(likely), tuple(mutants), skeleton, focus, wanted, material)
         results = self._pool.run(job).results
         executions = sum(result for result in results if isinstance(result, int))
         return [result for result in results if isinstance(result, Found)], Effort(explored_inputs=executions)

@@ -6,25 +6,26 @@ from dataclasses import replace
 
 from pytest_llmgen._domain import Goal, Rejected
 from pytest_llmgen._engine.language import Choice
-from pytest_llmgen._python.case import Case, TestDef, checks, is_check, mark_of, statements, test_of
+from pytest_llmgen._python.case import Case, TestDef, checks, is_check, mark_of, test_of
 from pytest_llmgen._python.examine import Candidate
 from pytest_llmgen._python.mend import prune
 from pytest_llmgen._python.render.naming import names_for
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.source import Function
-from pytest_llmgen._python.steps import assigned_name, is_literal, steps, subject_of, substitute, uses
+from pytest_llmgen._python.steps import steps
+from pytest_llmgen._python.tidying import drop_checks, import_by_name, inline_single_uses
 from pytest_llmgen._python.trials import Trials
-
-# A longer value is easier to read with a name.
-_INLINE_LENGTH = 50
 
 
 def trim(choice: Choice, scope: Scope, trials: Trials) -> Choice | Rejected:
     candidate: Candidate = choice.test.payload
+    if candidate.may_fail:
+        return choice
     tree = candidate.case.tree()
     test = test_of(tree)
-    _drop(test, _needless_checks(test, candidate, choice.duty))
-    _inline_single_uses(test)
+    drop_checks(test, _needless_checks(test, candidate, choice.duty))
+    inline_single_uses(test)
+    import_by_name(tree, scope.index)
     prune(tree)
     case = candidate.case.edited(tree)
     # It runs alone here, in a process that no other test has touched.
@@ -63,61 +64,9 @@ def _tells_a_value(check: ast.stmt) -> bool:
     return not text.startswith(("assert isinstance(", "assert len(")) and not text.endswith(" is None")
 
 
-def _drop(test: TestDef, needless: list[ast.stmt]) -> None:
-    for holder in (test, *statements(test)):
-        if isinstance(holder, TestDef | ast.With | ast.AsyncWith):
-            holder.body = [step for step in holder.body if step not in needless] or [ast.Pass()]
-    # A result that nothing looks at any more needs no name.
-    for at, step in enumerate(test.body):
-        name, value = assigned_name(step), subject_of(step)
-        if name and isinstance(value, ast.Call | ast.Await) and not uses(test, name):
-            test.body[at] = ast.Expr(value)
-
-
-def _inline_single_uses(test: TestDef) -> None:
-    """`x = 3; result = f(x); assert result == 4` is `assert f(3) == 4`."""
-    stores = Counter(n.id for n in ast.walk(test) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-    for step in list(test.body):
-        name, value = assigned_name(step), subject_of(step)
-        later = test.body[test.body.index(step) + 1 :]
-        if not name or value is None or stores[name] != 1 or uses(test, name) != 1 or not later:
-            continue
-        use = next(
-            n for n in ast.walk(test) if isinstance(n, ast.Name) and n.id == name and n is not _target(step)
-        )
-        if is_literal(value):
-            user = next((each for each in steps(test) if use in ast.walk(each)), None)
-            simple = isinstance(user, ast.Assert | ast.Assign | ast.Expr | ast.With)
-            fits = (
-                simple and len(ast.unparse(value)) <= _INLINE_LENGTH and _is_argument_or_expected(test, use)
-            )
-        else:
-            fits = isinstance(later[0], ast.Assert) and subject_of(later[0]) is use and len(later) == 1
-        if fits:
-            test.body.remove(step)
-            substitute(test, use, value)
-
-
-def _target(step: ast.stmt) -> ast.expr:
-    assert isinstance(step, ast.Assign | ast.AnnAssign)
-    return step.targets[0] if isinstance(step, ast.Assign) else step.target
-
-
-def _is_argument_or_expected(test: TestDef, use: ast.Name) -> bool:
-    for node in ast.walk(test):
-        if isinstance(node, ast.Lambda | ast.GeneratorExp | ast.ListComp) and use in ast.walk(node):
-            return False
-    return any(
-        (isinstance(node, ast.Call) and use in node.args)
-        or (isinstance(node, ast.keyword) and node.value is use)
-        or (isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq) and use in node.comparators)
-        for node in ast.walk(test)
-    )
-
-
 def _home(case: Case, choice: Choice, scope: Scope) -> Function:
     """Of the functions that the test names, the last that acts; else the one that it serves most."""
-    called = list(scope.called(test_of(case.tree()), choice.test.runs).values())
+    called = list(scope.called(case.tree(), choice.test.runs).values())
     duties = {name: len(goals) for name, goals in scope.by_function(choice.duty).items()}
 
     def claim(function: Function) -> tuple[bool, bool, int]:
@@ -125,8 +74,9 @@ def _home(case: Case, choice: Choice, scope: Scope) -> Function:
         served = function.name in duties or (acts and not duties.keys() <= {each.name for each in called})
         return served, acts, called.index(function)
 
-    if called and (claim(best := max(called, key=claim))[0] or not duties):
+    # A special method is called without being named, as in `len(cart)`.
+    special = [name for name in duties if name.endswith("__") and not name.endswith("init__")]
+    if called and (claim(best := max(called, key=claim))[0] or not special):
         return best
-    return scope.index.functions[
-        max(duties or dict.fromkeys(sorted(choice.test.runs), 0), key=lambda n: duties.get(n, 0))
-    ]
+    served = special or duties or sorted(choice.test.runs)
+    return scope.index.functions[max(served, key=lambda name: duties.get(name, 0))]

@@ -7,16 +7,19 @@ from pytest_llmgen._domain import Goal, Target
 from pytest_llmgen._engine.language import Harvest, Lead
 from pytest_llmgen._python.case import Case, test_of
 from pytest_llmgen._python.examine import Examiner
-from pytest_llmgen._python.explore.skeleton import drop_defaults, skeleton_of
+from pytest_llmgen._python.explore.search import Material
+from pytest_llmgen._python.explore.skeleton import drop_defaults, skeleton_of, slots_in
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.mend import prune
 from pytest_llmgen._python.mutants import is_mutant, line_of
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.source import Function
-from pytest_llmgen._python.steps import assigned_name, uses
+from pytest_llmgen._python.steps import assigned_name, is_literal, uses
 from pytest_llmgen._python.trials import Trials
 
 _LEADS = 4
+_EDITS_FOR_A_MUTANT = 2
+_EXAMPLES, _LONGEST_EXAMPLE = 20, 120
 _CONSTANTS = 30
 _LONGEST_CONSTANT = 24
 _LARGEST_CONSTANT = 10**9
@@ -32,16 +35,26 @@ class Guide:
         function = self._scope.index.functions[target.name]
         focus = Place(target.path, self._scope.index.node(function).body[-1].lineno)
         constants = self._constants(function)
+        examples = _examples(leads)
         done: set[Goal] = set()
         for lead in _most_promising(leads, target.name, wanted):
             missing = (unreached if lead.private else wanted) - done
-            callees = self._scope.nodes(self._scope.called(test_of(lead.payload.tree()), lead.reach))
-            if not missing or (skeleton := skeleton_of(lead.payload, callees)) is None:
+            callees = self._scope.nodes(self._scope.called(lead.payload.tree(), lead.reach))
+            if not missing or (lead.private and "patch" in lead.payload.source):
+                continue
+            if (skeleton := skeleton_of(lead.payload, callees)) is None:
                 continue
             goals = frozenset(goal for goal in missing if not is_mutant(goal))
             likely = frozenset().union(*lead.reach.values())
+            # Each edit takes an input further from what a person would write. A mutant is worth few.
+            reach_for_mutants = _EDITS_FOR_A_MUTANT - (lead.payload.origin == "explored")
             finds, effort = self._trials.explore(
-                skeleton, focus, goals, sorted(missing - goals), constants, likely
+                skeleton,
+                focus,
+                goals,
+                sorted(missing - goals),
+                Material(constants, examples, reach_for_mutants),
+                likely,
             )
             yield Harvest(effort=effort)
             for found in finds:
@@ -60,7 +73,7 @@ class Guide:
                 return harvest
         return self._examiner.examine(case)
 
-    def _constants(self, function: Function) -> list[object]:
+    def _constants(self, function: Function) -> tuple[object, ...]:
         """Those in the function, then those in the module-level values that it names."""
         index = self._scope.index
         node = index.node(function)
@@ -72,7 +85,16 @@ class Guide:
             for constant in _without_wording(root)
             if isinstance(constant, ast.Constant) and _is_input_like(constant.value)
         ]
-        return list({repr(value): value for value in found}.values())[:_CONSTANTS]
+        return tuple({repr(value): value for value in found}.values())[:_CONSTANTS]
+
+
+def _examples(leads: Sequence[Lead]) -> tuple[object, ...]:
+    """Inputs that someone wrote. What worked through a private name may work through a public one."""
+    written = (lead.payload for lead in leads if lead.payload.origin in ("docs", "model", "suite"))
+    skeletons = filter(None, (skeleton_of(case, {}) for case in written))
+    slots = (slot for skeleton in skeletons for slot in slots_in(test_of(skeleton.tree())))
+    texts = dict.fromkeys(ast.unparse(slot) for slot in slots if is_literal(slot))
+    return tuple(ast.literal_eval(text) for text in texts if len(text) <= _LONGEST_EXAMPLE)[:_EXAMPLES]
 
 
 def _is_wording(node: ast.AST) -> bool:

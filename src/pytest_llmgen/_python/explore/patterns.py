@@ -15,8 +15,9 @@ _MAX_LENGTH = 80
 @functools.lru_cache(maxsize=256)
 def sample_matching(pattern: str, flags: int = 0) -> str | None:
     try:
-        sample = _spell(_parser.parse(pattern, flags), {})
-        return sample if len(sample) <= _MAX_LENGTH and re.search(pattern, sample, flags) else None
+        plain = _spell(_parser.parse(pattern, flags), {})
+        samples = (re.sub("(text)+", "example", plain).replace(".aa", ".org"), plain)
+        return next((s for s in samples if len(s) <= _MAX_LENGTH and re.search(pattern, s, flags)), None)
     except (re.error, StopIteration, RecursionError):
         return None
 

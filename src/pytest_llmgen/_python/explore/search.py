@@ -55,6 +55,15 @@ class Found:
 
 
 @dataclass(frozen=True)
+class Material:
+    constants: tuple[object, ...]
+    """Those of the code under test."""
+    examples: tuple[object, ...]
+    """Whole inputs of other tests."""
+    edits_for_a_mutant: int
+
+
+@dataclass(frozen=True)
 class Explore(MutatingJob):
     """Yields what it finds, then the number of executions."""
 
@@ -62,7 +71,7 @@ class Explore(MutatingJob):
     focus: Place
     """A line in the function whose comparisons guide the search."""
     wanted: frozenset[Goal]
-    constants: tuple[object, ...]
+    material: Material
 
     def run(self, bench: Bench) -> Iterator[Found | int]:
         search = _Search(self, bench, load(self.subject))
@@ -151,12 +160,18 @@ class _Search:
             if raised[0].is_crash:
                 self._faults.setdefault(raised[0].place, values)
             return None
-        same_types = all(type(value) is type(self._slots.originals[slot]) for slot, value in values.items())
+        retyped = self._retyped(values)
+        well_typed = not retyped or probe.hints_allow_input
+        if probe.hints_forbid_input and not raised and any(value is not None for value in retyped):
+            return None  # nonsense that the code happens to accept
         reached = self._project.goals(tracer.arcs)
         wishes = tuple(self._operands.wishes)
-        return _Result(
-            values, edits, reached, wishes, same_types or probe.hints_allow_input, self._behaviour()
-        )
+        return _Result(values, edits, reached, wishes, well_typed, self._behaviour())
+
+    def _retyped(self, values: Input) -> list[object]:
+        return [
+            value for slot, value in values.items() if type(value) is not type(self._slots.originals[slot])
+        ]
 
     def _behaviour(self) -> Hashable:
         seen = tuple((step.facts, step.raised and step.raised.summary) for step in self._probe.steps.values())
@@ -200,7 +215,7 @@ class _Search:
 
     def _edits(self, parent: _Result) -> Iterator[Input]:
         current = {**self._slots.originals, **parent.input}
-        constants = self._job.constants
+        constants, examples = self._job.material.constants, self._job.material.examples
 
         def each(vary: Callable[[object], Iterator[object]], limit: int) -> list[Input]:
             edits = [
@@ -212,6 +227,10 @@ class _Search:
             kept = self._random.sample(range(len(edits)), min(limit, len(edits)))
             return [edits[at] for at in sorted(kept)]
 
+        if not parent.edits:
+            yield from each(
+                lambda value: (e for e in examples if type(e) is type(value)), _EDITS_PER_INPUT // 3
+            )
         yield from each(lambda value: variations.guided(value, parent.wishes), _EDITS_PER_INPUT // 2)
         yield from each(lambda value: variations.similar(value, constants), _EDITS_PER_INPUT)
         if not parent.edits:
@@ -240,7 +259,8 @@ class _Search:
         patch, line = self._project.mutant_patch(mutant), line_of(mutant).goal
         if not patch or self._violations >= _MAX_VIOLATIONS:
             return None
-        candidates = [*chosen, *(result for result in corpus if result.well_typed)]
+        near = self._job.material.edits_for_a_mutant
+        candidates = [*chosen, *(result for result in corpus if result.well_typed and result.edits <= near)]
         for result in [result for result in candidates if line in result.reached][:_INPUTS_PER_MUTANT]:
             if self._differs(result, patch) and not self._differs(result, ()):
                 return result if result in chosen else self._shrink(result, lambda r: self._differs(r, patch))

@@ -104,7 +104,7 @@ def _defaults(test: TestDef, callees: Mapping[str, FunctionNode]) -> list[tuple[
             found += [
                 (call, ast.keyword(parameter.arg, expression(ast.unparse(default))))
                 for parameter, default in with_defaults
-                if default is not None and is_literal(default) and not parameter.arg.startswith("_")
+                if default and is_literal(default) and not parameter.arg.startswith("_")
             ]
     return found
 

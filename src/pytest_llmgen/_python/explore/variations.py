@@ -42,7 +42,10 @@ def _toward_number(value: Any, seen: Any, wanted: Any) -> Iterator[object]:
             if type(value) is str or edited.lstrip("-").isdigit():
                 yield type(value)(edited)
         if type(value) in (str, list, tuple, bytes) and len(value) == seen and 0 <= number <= _MAX_SIZE:
-            yield (value * _MAX_SIZE)[: int(number)]
+            if type(value) is not str or " " not in value or number < seen:
+                yield (value * _MAX_SIZE)[: int(number)]
+            else:
+                yield value.ljust(int(number), ".")
 
 
 def similar(value: Any, constants: Sequence[object]) -> Iterator[object]:
@@ -81,7 +84,8 @@ def _similar_text(text: str, words: list[str]) -> Iterator[str]:
         for at, line in enumerate(lines):
             before, after = lines[:at], lines[at + 1 :]
             indent = line[: len(line) - len(line.lstrip())]
-            for instead in ([], [line, ""], [line.lstrip()], [line, f"{indent}    More text."], [line, line]):
+            twice = [[line, line]] if _WORD.search(line) else []
+            for instead in ([], [line, ""], [line.lstrip()], [line, f"{indent}    More text."], *twice):
                 yield "\n".join([*before, *instead, *after])
     else:
         yield from (f"{text}\nMore text.", f"{text}\n\nMore text.", f"{text} more")
@@ -98,7 +102,7 @@ def _similar_text(text: str, words: list[str]) -> Iterator[str]:
 
 def other_types(value: object, constants: Sequence[object]) -> Iterator[object]:
     """For guards that refuse a wrong type, and for parameters whose default is None."""
-    others: list[object] = [None, 123, "text", [], True, 1.5]
+    others: list[object] = [None, "unknown", 123, [], True, 1.5]
     if value is None:
         others += [0, 1, *constants[: 2 * _ELEMENTS]]
     return (other for other in others if type(other) is not type(value))

@@ -69,8 +69,9 @@ class Describer:
 
     def _parts(self, value: Any, path: str, depth: int) -> Iterator[Fact]:
         if isinstance(value, str) and len(value) > _MAX_LITERAL // 2:
-            opening = value[:_PREFIX_LENGTH].rpartition(" ")[0] or value[:_PREFIX_LENGTH]
-            yield from self._fact(path, lambda w: f"{path}.startswith({w.write(opening)})")
+            # Without words it is an encoding of something, and its first bytes tell a reader nothing.
+            if opening := value[:_PREFIX_LENGTH].rpartition(" ")[0]:
+                yield from self._fact(path, lambda w: f"{path}.startswith({w.write(opening)})")
         elif isinstance(value, dict):
             yield from self._fact(path, lambda w: f"set({path}) == {w.write(set(value))}")
             for key, item in itertools.islice(value.items(), 2 * _MAX_ELEMENTS):

@@ -32,6 +32,32 @@ def arguments_conform(function: types.FunctionType, arguments: Mapping[str, obje
     return True
 
 
+def arguments_clash(function: types.FunctionType, arguments: Mapping[str, object]) -> bool:
+    """A plain value is passed where the hint clearly wants something else."""
+    try:
+        hints = typing.get_type_hints(function)
+    except Exception:
+        return False
+    defaults = {name: each.default for name, each in inspect.signature(function).parameters.items()}
+    return any(
+        type(value) in (bool, int, float, str, list)
+        and value is not defaults.get(name)
+        and _rules_out(hint, value)
+        for name, hint in hints.items()
+        for value in [arguments.get(name)]
+    )
+
+
+def _rules_out(hint: Any, value: object) -> bool:
+    origin = typing.get_origin(hint)
+    if origin in (typing.Union, types.UnionType):
+        return all(_rules_out(part, value) for part in typing.get_args(hint))
+    try:
+        return hint is not Any and not isinstance(value, _NUMERIC_TOWER.get(hint) or origin or hint)
+    except TypeError:
+        return False
+
+
 def conforms(value: Any, hint: Any) -> bool:
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
     if isinstance(value, mock.NonCallableMock) or hint in (Any, object):

@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from types import FrameType
 from typing import Any, TypeVar
+from unittest import mock
 
 import pytest
 
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.inside.facts import Describer
-from pytest_llmgen._python.inside.hints import arguments_conform
+from pytest_llmgen._python.inside.hints import arguments_clash, arguments_conform
 from pytest_llmgen._python.inside.project import Project
 from pytest_llmgen._python.inside.raised import describe_raised
 from pytest_llmgen._python.inside.values import Writer
@@ -58,6 +59,7 @@ class Probe:
         self.variables: dict[str, tuple[Fact, ...]] = {}
         self.errors: dict[int, BaseException] = {}
         self.hints_allow_input = self.input_is_small = True
+        self.hints_forbid_input = False
         self._describe = describe
         self._arguments: list[object] = []
         self._current: int | None = None
@@ -77,6 +79,7 @@ class Probe:
         function = self._project.function_of(code)
         self._arguments = list(arguments.values())
         self.hints_allow_input &= function is not None and arguments_conform(function, arguments)
+        self.hints_forbid_input |= function is not None and arguments_clash(function, arguments)
         numbers = (value for value in self._arguments if type(value) in (int, float))
         self.input_is_small &= all(abs(number) <= _SMALL_NUMBER for number in numbers)  # type: ignore[arg-type]
 
@@ -97,7 +100,9 @@ class Probe:
         if final and inspect.iscoroutine(value):
             value.close()
             described, lazy = None, "coroutine"
-        elif final and isinstance(value, Iterator) and not isinstance(value, io.IOBase):
+        elif (
+            final and isinstance(value, Iterator) and not isinstance(value, io.IOBase | mock.NonCallableMock)
+        ):
             if self._describe:
                 self._update(step, lazy="iterator")  # stands if draining it raises
             described = items = list(itertools.islice(value, _LISTABLE + 1))

@@ -45,6 +45,8 @@ def describe_raised(
     text = ""
     with suppress(Exception):
         text = volatile.safe_prefix(str(error).partition("\n")[0])
+        if isinstance(error, KeyError) and " " in text:  # it shows a message as it would a key: in quotes
+            text = text.strip(text[0]) if text[0] in "'\"" else text
     spelling = None
     with suppress(Unwritable):
         spelling = writer.name(kind)

@@ -40,7 +40,7 @@ class Writer:
             if value is cls and not name.startswith(("_", "@")):
                 return str(name)
         if getattr(builtins, cls.__name__, None) is cls:
-            return cls.__name__
+            return str(cls.__name__)
         top, *inner = cls.__qualname__.split(".")
         parts = cls.__module__.split(".")
         for length in range(1, len(parts) + 1):

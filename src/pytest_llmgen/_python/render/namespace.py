@@ -2,9 +2,10 @@
 
 import ast
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pytest_llmgen._python.case import TestDef, test_of
+from pytest_llmgen._python.index import SourceIndex
 from pytest_llmgen._python.mend.pruning import changed_names, needs
 from pytest_llmgen._python.steps import assigned_name
 
@@ -12,24 +13,31 @@ Import = ast.Import | ast.ImportFrom
 
 
 class Namespace:
-    def __init__(self, existing: ast.Module) -> None:
+    def __init__(self, existing: ast.Module, index: SourceIndex) -> None:
+        self._index = index
+        self._renamed: dict[str, str] = {}
         self.imports: list[str] = []
         """Those that the file does not have yet."""
+        self.helpers: list[ast.stmt] = []
+        """Likewise."""
         self._meanings: dict[str, str] = {}
         for node in existing.body:
             if isinstance(node, Import):
-                self._meanings |= {name: meaning for name, meaning, _ in _bindings(node)}
+                self._meanings |= {name: meaning for name, meaning, _ in self._bindings(node)}
             else:
                 self._meanings |= dict.fromkeys(changed_names(node), ast.unparse(node))
 
     def __contains__(self, name: str) -> bool:
         return name in self._meanings
 
-    def reserve(self, name: str) -> None:
+    def claim(self, wishes: Iterable[str]) -> str:
+        """The first of these names that is free."""
+        name = next(name for name in wishes if name not in self)
         self._meanings[name] = ""
+        return name
 
-    def admit(self, tree: ast.Module) -> list[ast.stmt]:
-        """The helpers that are new to the file. Names that clash are moved into the test, or renamed."""
+    def admit(self, tree: ast.Module) -> None:
+        """Note what is new to the file. Names that clash are moved into the test, or renamed."""
         for node in tree.body:
             if isinstance(node, Import):
                 self._import(node, tree)
@@ -44,7 +52,8 @@ class Namespace:
             names = sorted(changed_names(node))
             if _defines(node) and self._clashes([node]):
                 free = (f"{names[0]}{'_' * names[0].islower()}{number}" for number in itertools.count(2))
-                _rename(tree, names[0], next(name for name in free if name not in self))
+                name = self._renamed.setdefault(ast.unparse(node), next(n for n in free if n not in self))
+                _rename(tree, names[0], name)
                 names = sorted(changed_names(node))
             is_new = not _defines(node) or names[0] not in self
             if _defines(node):
@@ -52,7 +61,7 @@ class Namespace:
             # A statement that alters a helper belongs with it, and is there already if the helper is.
             if is_new and (_defines(node) or not names or any(changed_names(n) & {*names} for n in new)):
                 new.append(node)
-        return new
+        self.helpers += new
 
     def _clashes(self, helpers: list[ast.stmt]) -> bool:
         return any(
@@ -63,15 +72,12 @@ class Namespace:
         )
 
     def _import(self, node: Import, tree: ast.Module) -> None:
-        for name, meaning, line in _bindings(node):
+        for name, meaning, line in self._bindings(node):
             if self._meanings.get(name, meaning) != meaning:
                 *owners, last = meaning.split(".")
-                prefixed = f"{owners[-1].strip('_')}_{last}" if owners else f"{last}_module"
-                alias = (
-                    prefixed.title().replace("_", "")
-                    if last[0].isupper() and not last.isupper()
-                    else prefixed
-                )
+                alias = f"{owners[-1].strip('_')}_{last}" if owners else f"{last}_module"
+                if owners and last[0].isupper() and not last.isupper():
+                    alias = owners[-1].title().replace("_", "") + last
                 _rename(tree, name, alias)
                 name, line = alias, f"{line.partition(' as ')[0]} as {alias}"
             is_submodule = line.startswith("import ") and "." in line
@@ -79,17 +85,17 @@ class Namespace:
                 self.imports.append(line)
             self._meanings[name] = meaning
 
-
-def _bindings(node: Import) -> Iterator[tuple[str, str, str]]:
-    """Each name that it binds, what that stands for, and an import of that alone."""
-    for alias in node.names:
-        tail = alias.name + (f" as {alias.asname}" if alias.asname else "")
-        if isinstance(node, ast.ImportFrom):
-            module = "." * node.level + (node.module or "")
-            yield alias.asname or alias.name, f"{module}.{alias.name}", f"from {module} import {tail}"
-        else:
-            top = alias.name.partition(".")[0]
-            yield alias.asname or top, alias.name if alias.asname else top, f"import {tail}"
+    def _bindings(self, node: Import) -> Iterator[tuple[str, str, str]]:
+        """Each name that it binds, what that stands for, and an import of that alone."""
+        for alias in node.names:
+            tail = alias.name + (f" as {alias.asname}" if alias.asname else "")
+            if isinstance(node, ast.ImportFrom):
+                module = "." * node.level + (node.module or "")
+                meaning = ".".join(self._index.origin(module, alias.name) or (module, alias.name))
+                yield alias.asname or alias.name, meaning, f"from {module} import {tail}"
+            else:
+                top = alias.name.partition(".")[0]
+                yield alias.asname or top, alias.name if alias.asname else top, f"import {tail}"
 
 
 def _defines(node: ast.stmt) -> bool:

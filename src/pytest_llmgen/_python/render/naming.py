@@ -1,11 +1,13 @@
 """Names that say what a test checks."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 
 from pytest_llmgen._domain import Goal
 from pytest_llmgen._python.case import Case, TestDef, called_name, checks, is_expectation, test_of
+from pytest_llmgen._python.explore.skeleton import positional_names
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.seeds.signature import snake_case
@@ -18,6 +20,24 @@ _MAX_LENGTH = 72
 _EMPTY_WORDS = re.compile(
     r"(^|_)(cover\w*|lines?_\d+|branch(es)?|mutants?|execut\w+|case_?\d+|example)(_|$)|_\d$"
 )
+_DANGLING = {
+    "a",
+    "an",
+    "the",
+    "be",
+    "is",
+    "are",
+    "of",
+    "to",
+    "for",
+    "from",
+    "in",
+    "or",
+    "and",
+    "must",
+    "not",
+    "at",
+}
 _RELATIONS: dict[type[ast.cmpop], tuple[str, str]] = {
     ast.Eq: ("is", "is not"),
     ast.NotEq: ("is not", "is"),
@@ -50,11 +70,11 @@ def names_for(
     says_more = set(given.split("_")) - set(subject.split("_")) - {short, "init", "function", "method"}
     names = [given] if case.named and says_more and not _EMPTY_WORDS.search(given) else []
     if names and short not in given and subject not in given:
-        names = [f"{subject}_{given}", given]
+        owner = subject.removesuffix(short)
+        names = [f"{subject}_{given.removeprefix(owner)}", given]
     conditions = list(_conditions(home, duty, reached, scope, raising=_raises(test) is not None))
-    names += [
-        f"{subject}_{'_'.join(_words(phrase))}" for phrase in _phrases(test, conditions) if _words(phrase)
-    ]
+    phrases = _phrases(test, conditions, list(_inputs(test, home, scope)))
+    names += [f"{subject}_{'_'.join(_words(phrase))}" for phrase in phrases if _words(phrase)]
     return (*dict.fromkeys(name for name in names if len(name) <= _MAX_LENGTH), subject)
 
 
@@ -65,15 +85,17 @@ def _raises(test: TestDef) -> ast.Call | None:
     )
 
 
-def _phrases(test: TestDef, conditions: list[str]) -> Iterator[str]:
+def _phrases(test: TestDef, conditions: list[str], inputs: list[str]) -> Iterator[str]:
     if raises := _raises(test):
         yield from (f"raises when {condition}" for condition in conditions[:1])
         error = ast.unparse(raises.args[0]).rpartition(".")[2] if raises.args else ""
+        yield from (f"rejects {text}" for text in inputs[:1])
         for keyword in raises.keywords:
-            if isinstance(keyword.value, ast.Constant) and (words := _words(str(keyword.value.value))[:5]):
-                yield f"raises {' '.join(words)}"
+            words = _words(str(keyword.value.value))[:5] if isinstance(keyword.value, ast.Constant) else []
+            while words and words[-1] in _DANGLING:
+                words.pop()
+            yield from [f"raises {' '.join(words)}"] if words else []
         yield f"raises {snake_case(error)}"
-        yield from (f"raises for {text}" for text in _inputs(test))
         return
     yield from (f"when {condition}" for condition in conditions[:2])
     calls = [
@@ -82,8 +104,8 @@ def _phrases(test: TestDef, conditions: list[str]) -> Iterator[str]:
     options = [keyword.arg for call in calls for keyword in call.keywords if keyword.arg]
     if 0 < len(options) <= 2:
         yield f"with {' and '.join(options)}"
+    yield from (f"with {text}" for text in inputs[:2])
     yield from _outcomes(test)
-    yield from (f"of {text}" for text in _inputs(test))
 
 
 def _outcomes(test: TestDef) -> Iterator[str]:
@@ -91,7 +113,7 @@ def _outcomes(test: TestDef) -> Iterator[str]:
     subjects = [subject_of(check) for check in asserted]
     attributes = list(dict.fromkeys(each.attr for each in subjects if isinstance(each, ast.Attribute)))
     if attributes:
-        yield f"sets {' and '.join(attributes[-2:])}"
+        yield " and ".join(attributes[-2:])
     for check in checks(test):
         text = ast.unparse(check)
         if called := re.search(r"(\w+)\.(assert_called|call_count)", text):
@@ -106,15 +128,35 @@ def _outcomes(test: TestDef) -> Iterator[str]:
             yield f"returns {result[1] or 'empty'}"
 
 
-def _inputs(test: TestDef) -> Iterator[str]:
+def _inputs(test: TestDef, home: Function, scope: Scope) -> Iterator[str]:
+    """What is remarkable about the arguments, such as "empty text"."""
+    parameters = positional_names(scope.index.node(home))
     for call in ast.walk(test):
-        for argument in call.args if isinstance(call, ast.Call) and called_name(call) != "raises" else ():
-            if is_literal(argument):
-                value = ast.literal_eval(argument)
-                if value in ("", [], {}, ()):
-                    yield "empty input"
-                elif value is None or isinstance(value, str):
-                    yield " ".join(_words(str(value))[:3]) or "symbols"
+        if isinstance(call, ast.Call) and called_name(call) in home.qualname.split(".")[-2:]:
+            if called_name(call) != home.qualname.rpartition(".")[2] and not home.qualname.endswith(
+                "__init__"
+            ):
+                continue
+            passed = [*zip(parameters, call.args, strict=False), *((k.arg, k.value) for k in call.keywords)]
+            for name, value in passed:
+                if name and is_literal(value) and (kind := _kind_of(ast.literal_eval(value))):
+                    yield f"{kind} {name if len(name) > 1 else 'input'}"
+
+
+def _kind_of(value: object) -> str | None:
+    if value is None:
+        return "no"
+    if isinstance(value, str) and value:
+        kinds = {
+            "blank": value.isspace(),
+            "multiline": "\n" in value.strip(),
+            "non ascii": not value.isascii(),
+            "padded": value != value.strip(),
+        }
+        return next((kind for kind, applies in kinds.items() if applies), None)
+    if type(value) in (int, float):
+        return "zero" if value == 0 else "negative" if value < 0 else None  # type: ignore[operator]
+    return "empty" if value in ("", b"", [], {}, ()) else None
 
 
 def _conditions(
@@ -122,6 +164,7 @@ def _conditions(
 ) -> Iterator[str]:
     """The conditions that set this test apart, innermost and last first."""
     names = sorted(scope.by_function(reached if raising else duty), key=lambda name: name != home.name)
+    known = {node.arg for node in ast.walk(scope.index.node(home).args) if isinstance(node, ast.arg)}
     for function in (scope.index.functions[name] for name in names):
         node = scope.index.node(function)
 
@@ -134,9 +177,22 @@ def _conditions(
                 ends_in_raise = bool(block) and isinstance(block[-1], ast.Raise)
                 telling = ends_in_raise and among(reached, block[-1:]) if raising else among(duty, block)
                 is_elif = not truth and len(block) == 1 and isinstance(block[0], ast.If)
-                if telling and not is_elif and (clause := _clause(guard.test, truth)):
+                if (
+                    telling
+                    and not is_elif
+                    and _is_about(guard.test, known)
+                    and (clause := _clause(guard.test, truth))
+                ):
                     if len(_words(clause)) <= _MAX_WORDS:
                         yield clause
+
+
+def _is_about(condition: ast.expr, parameters: set[str]) -> bool:
+    """It speaks only of what the caller passes. A local variable means nothing to a reader of the test."""
+    callees = {node.func for node in ast.walk(condition) if isinstance(node, ast.Call)}
+    names = {node.id for node in ast.walk(condition) if isinstance(node, ast.Name) and node not in callees}
+    variables = {name for name in names if name.islower() and not hasattr(builtins, name)}
+    return bool(names & parameters) and variables <= parameters
 
 
 def _clause(test: ast.expr, truth: bool) -> str | None:
@@ -184,4 +240,4 @@ def _noun(node: ast.expr) -> str | None:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", text.lower())
+    return re.findall(r"[a-z0-9]+", text.lower().replace("'", ""))

@@ -2,28 +2,32 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pytest_llmgen._domain import Oracle
 from pytest_llmgen._python.case import Case, TestDef, checks, mark_of, statements, test_of
-from pytest_llmgen._python.render.tables import Table
-from pytest_llmgen._python.steps import substitute
+from pytest_llmgen._python.render.as_unittest import as_method
+from pytest_llmgen._python.render.tables import Table, is_result
+from pytest_llmgen._python.steps import statement, substitute
 
 OBSERVED = "# observed"
 
-_MARKER = "llmgen_observed"
+_MARKER, _ROWS = "llmgen_observed", "llmgen_rows"
+_GAP_AFTER_HEADER = re.compile(r"^((?:async )?def .*:\n)\n", re.MULTILINE)
 _LINE_LENGTH = 88
 # Shorter text reads well enough with its newlines escaped.
 _MULTILINE_LENGTH = 50
 
 
-def print_test(test: TestDef) -> str:
+def print_test(test: TestDef, restyle: Callable[[TestDef], None] | None = None) -> str:
     observed = [check for check in checks(test) if mark_of(check).oracle is Oracle.OBSERVED]
     throughout = len(observed) == len(checks(test)) > 1
     for holder in (test, *statements(test)):
         body = getattr(holder, "body", [])
         for check in () if throughout else filter(body.__contains__, observed):
             body.insert(body.index(check), ast.Expr(ast.Name(_MARKER)))
+    if restyle:
+        restyle(test)
     lines = print_code(test).split("\n")
     if throughout:
         lines.insert(len(test.decorator_list), _MARKER)
@@ -39,20 +43,32 @@ def print_test(test: TestDef) -> str:
 
 
 def print_table(table: Table, cases: Sequence[Case]) -> str:
+    rows, comment = _rows(table, cases)
+    names = repr(table.columns[0] if len(table.columns) == 1 else table.columns)
+    return f"@pytest.mark.parametrize(\n{names},{comment}\n[\n{rows}],\n)\n{print_code(test_of(table.tree))}"
+
+
+def print_subtests(table: Table, cases: Sequence[Case]) -> str:
+    """A unittest method that loops over the rows."""
+    rows, comment = _rows(table, cases)
+    test = test_of(table.tree)
+    test.args.args = [argument for argument in test.args.args if argument.arg not in table.columns]
+    as_method(test)
+    labels = ", ".join(f"{name}={name}" for name in table.columns if not is_result(name))
+    loop = f"for {', '.join(table.columns)} in {_ROWS}:\n with self.subTest({labels}): pass"
+    body, test.body = test.body, [statement(loop)]
+    test.body[0].body[0].body = body  # type: ignore[attr-defined]
+    return print_code(test).replace(_ROWS, f"[{comment}\n{rows}]", 1)
+
+
+def _rows(table: Table, cases: Sequence[Case]) -> tuple[str, str]:
+    """With the comment for the whole table."""
     observed = [any(mark.oracle is Oracle.OBSERVED for mark in case.marks) for case in cases]
     single = len(table.columns) == 1
     rows = [print_code(row[0] if single else ast.Tuple(list(row), ast.Load())) for row in table.rows]
-    names = repr(table.columns[0] if single else table.columns)
-    if any(observed) and not all(observed):
-        listed = "".join(
-            f"{row},{f'  {OBSERVED}' * mark}\n" for row, mark in zip(rows, observed, strict=True)
-        )
-    else:
-        listed = ", ".join(rows)
-    comment = f"  {OBSERVED}" if all(observed) else ""
-    return (
-        f"@pytest.mark.parametrize(\n{names},{comment}\n[\n{listed}],\n)\n{print_code(test_of(table.tree))}"
-    )
+    if all(observed) or not any(observed):
+        return ", ".join(rows), f"  {OBSERVED}" * observed[0]
+    return "".join(f"{row},{f'  {OBSERVED}' * mark}\n" for row, mark in zip(rows, observed, strict=True)), ""
 
 
 def print_code(node: ast.AST) -> str:
@@ -73,7 +89,7 @@ def print_code(node: ast.AST) -> str:
         elif "\n" in text[:-1] and len(text) > _MULTILINE_LENGTH and constant not in formatted | docstrings:
             pieces = " ".join(map(repr, re.findall(r"\n*[^\n]+\n*|\n+", text)))
             substitute(holder, constant, ast.Name(f"({pieces})"))
-    return ast.unparse(ast.fix_missing_locations(holder.body[0]))
+    return _GAP_AFTER_HEADER.sub(r"\1", ast.unparse(ast.fix_missing_locations(holder.body[0])))
 
 
 def _can_be_raw(text: str) -> bool:

@@ -54,8 +54,14 @@ def tabulate(cases: Sequence[Case], callees: Mapping[str, FunctionNode]) -> Tabl
         columns.append(name)
         for place in places:
             substitute(test, holes[place], ast.Name(name, ast.Load()))
-    test.args.args += map(ast.arg, columns)
-    return Table(tree, tuple(columns), tuple(tuple(row[places[0]] for places in varying) for row in values))
+    ordered = sorted(zip(columns, varying, strict=True), key=lambda column: is_result(column[0]))
+    test.args.args += (ast.arg(name) for name, _ in ordered)
+    rows = tuple(tuple(row[places[0]] for _, places in ordered) for row in values)
+    return Table(tree, tuple(name for name, _ in ordered), rows)
+
+
+def is_result(column: str) -> bool:
+    return column.startswith(("expected", "message"))
 
 
 def _shape(case: Case) -> str | None:

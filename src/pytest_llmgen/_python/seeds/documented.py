@@ -1,6 +1,7 @@
 """Turns each documented example into a test, or into a finding."""
 
 import ast
+import itertools
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
@@ -41,6 +42,13 @@ class Documented:
                 elif case := self._case(function, example, example.source):
                     yield self._examiner.examine(case)
 
+    def as_written(self, function: Function) -> Iterator[Case]:
+        """The examples that state a result, in their likeliest reading, without running any."""
+        for example in examples_in(self._scope.index.docstring(function))[:_MAX_EXAMPLES]:
+            for reading, _ in itertools.islice(_readings(example), bool(example.output or example.error)):
+                if case := self._case(function, example, reading):
+                    yield case
+
     def _is_first_target(self, function: Function) -> bool:
         owner = function.qualname.rpartition(".")[0] + "."
         siblings = (f for f in self._scope.index.in_file(function.path) if f.qualname.startswith(owner))
@@ -73,7 +81,7 @@ class Documented:
             return Harvest()
         case, run, outcome = failure
         ran, test = set(self._scope.by_function(run.reached)), test_of(case.tree())
-        called = list(self._scope.called(test, ran).values())
+        called = list(self._scope.called(case.tree(), ran).values())
         if not called or (own and function.name not in ran):
             return Harvest()
         stated = f"raises {example.error}" if example.error else f"gives {example.output}"

@@ -157,7 +157,7 @@ class _Maker:
                 return self._generic(name, ast.unparse(generic).rpartition(".")[2], parts, depth)
         kind = ast.unparse(hint).rpartition(".")[2]
         if kind == "str":
-            return _texts(name)
+            return _texts(name)[: 1 if depth else None]
         if kind in _SEQUENCES | _SETS | _MAPPINGS | {"tuple", "Tuple"}:
             return self._generic(name, kind, [ast.Name("int"), ast.Name("int")], depth)
         return _VALUES.get(kind) or self.instances(kind, depth + 1) or _guesses(name)

@@ -1,0 +1,67 @@
+"""What seeds, exploring and mutants find without a model."""
+
+import shutil
+
+from support.runs import reply
+from support.scripted_server import ScriptedServer
+
+PARCELS = """
+    def price(kilos: int, zone: str = "home") -> int:
+        if kilos <= 0:
+            raise ValueError("a parcel must weigh something")
+        if zone == "overseas":
+            return 40 + kilos
+        if kilos >= 731:
+            return 900
+        return 5 + kilos
+
+
+    def carrier(code: str) -> str:
+        if code.startswith("RX-"):
+            return "rail"
+        return "road"
+"""
+
+
+def start(project, tests=""):
+    project.write(
+        {"parcels.py": PARCELS, "pytest.ini": "[pytest]\npythonpath = .\n", "tests/test_own.py": tests}
+    )
+
+
+def test_exploring_reaches_guarded_branches_and_gives_the_same_files_twice(project):
+    start(project)
+    run = project.llmgen()
+    first = project.generated()
+    code = first["test_parcels_generated.py"].decode()
+    assert run.report["coverage"]["after"] == 100
+    assert "(731, 900)" in code
+    assert 'zone="overseas"' in code
+    assert "def test_price_raises_when_kilos_is_at_most_0" in code
+
+    shutil.rmtree(project.root / "tests/generated")
+    project.llmgen()
+    assert project.generated() == first
+
+
+def test_without_exploring_those_branches_stay_unreached(project):
+    start(project)
+    assert project.llmgen("--llmgen-skip=explore").report["coverage"]["after"] < 80
+
+
+def test_mutants_mode_shows_survivors_and_keeps_the_test_that_kills_them(project):
+    weak = "from parcels import carrier\n\ndef test_runs():\n    carrier('RX-1')\n    carrier('A')\n"
+    start(project, weak)
+    strong = reply("def test_rail():\n    assert carrier('RX-7') == 'rail'")
+    with ScriptedServer({"parcels:carrier": [strong]}) as server:
+        run = project.llmgen("--llmgen-mode=mutants", "--llmgen-target=parcels:carrier", server=server)
+    assert "`return 'rail'` returns None" in server.requests[0].prompt
+    assert [test["nodeid"].rpartition(":")[2] for test in run.report["tests"]] == ["test_carrier_rail"]
+
+
+def test_mutants_mode_finds_nothing_to_do_where_the_suite_kills_them_all(project):
+    strong = "from parcels import carrier\n\ndef test_both():\n    assert carrier('RX-1') == 'rail'\n"
+    start(project, strong + "    assert carrier('A') == 'road'\n")
+    with ScriptedServer({}) as server:
+        run = project.llmgen("--llmgen-mode=mutants", "--llmgen-target=parcels:carrier", server=server)
+    assert (server.requests, run.report["tests"]) == ([], [])
