@@ -1,12 +1,22 @@
 """The pytest plugin's entry point. Without --llmgen it only declares itself. PYTEST_DONT_REWRITE"""
 
 import os
-from collections.abc import Generator
+import sys
+from collections.abc import Generator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 
 import pytest
 
 from pytest_llmgen import hookspecs
 from pytest_llmgen._options import OPTIONS
+
+
+class _PlainImports:
+    """pytest would rewrite the asserts in all our modules, which takes seconds where it can cache nothing."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("pytest_llmgen.") else None
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -31,7 +41,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser) -> Generator[None]:
     options = early_config.known_args_namespace
-    if not options.llmgen or options.help or options.version or os.environ.get("LLMGEN_TRIAL"):
+    in_trial = os.environ.get("LLMGEN_TRIAL")
+    if (options.llmgen or in_trial) and _PlainImports not in sys.meta_path:
+        sys.meta_path.insert(0, _PlainImports)
+    if not options.llmgen or options.help or options.version or in_trial:
         return (yield)
 
     from pytest_llmgen._session.activation import activated

@@ -3,19 +3,25 @@
 import hashlib
 import os
 import sys
+from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_llmgen._domain import Problem
 from pytest_llmgen._python.index import SourceIndex
 from pytest_llmgen._python.source import Suite
 from pytest_llmgen._session.imports import Importability, on_path
+from pytest_llmgen._session.library import UNSUPPORTED
+from pytest_llmgen._session.native import PLUGIN, write_stand_ins
 from pytest_llmgen._session.start import Start
 from pytest_llmgen._settings import Settings
 
 if TYPE_CHECKING:
     from pytest_llmgen._python.language import PythonLanguage
+
+_APART = "is native, and its module has selected Python functions too; give it a run of its own"
 
 
 class Bench:
@@ -23,12 +29,22 @@ class Bench:
 
     def __init__(self, start: Start, settings: Settings) -> None:
         self._start, self._settings = start, settings
-        library = start.sources.library.files
-        self._library_paths = {Path(os.path.relpath(file, settings.root)).as_posix() for file in library}
+        library = start.sources.library
+        # A module that defines a selected function in Python must be traced itself, not as a copy.
+        defining = {pattern.partition(":")[0] for pattern in library.patterns}
+        natives = [each for each in library.native if each.module not in defining]
+        self.problems = (
+            *(Problem(name, UNSUPPORTED) for name in library.unsupported),
+            *(Problem(each.target, _APART) for each in library.native if each.module in defining),
+        )
+        self._stand_ins = write_stand_ins(natives, library.modules, settings.cache)
+        self.natives = frozenset(native.target for native in natives)
+        files = {**library.modules, **self._stand_ins.files}.values()
+        self._library_paths = {Path(os.path.relpath(file, settings.root)).as_posix() for file in files}
         # What the project omits, such as its virtual environment, says nothing about a library that it names.
-        omit = () if library else start.scope.omit
+        omit = () if files else start.scope.omit
         with on_path(start.sys_path_with_conftests):
-            self.index = SourceIndex(settings.root, start.sources.paths, omit)
+            self.index = SourceIndex(settings.root, (*start.sources.python, *files), omit)
 
     @cached_property
     def importability(self) -> Importability:
@@ -50,4 +66,7 @@ class Bench:
         from pytest_llmgen._python.language import PythonLanguage
 
         launch = self._start.launch(self._settings, self.importability.missing_roots)
+        if self.natives:
+            environment = {**launch.environment, **self._stand_ins.variables}
+            launch = replace(launch, args=(*launch.args, "-p", PLUGIN), environment=environment)
         return PythonLanguage(self._settings, self.index, suite, launch, workers)

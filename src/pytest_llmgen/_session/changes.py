@@ -49,7 +49,8 @@ class _Git:
         base = self._run("merge-base", commit.stdout.decode().strip(), "HEAD")
         if base.returncode and shallow:
             raise self._error(
-                f"this clone is shallow and lacks the merge base; run `git fetch --unshallow`. {_FULL_HISTORY}"
+                "this clone is shallow and lacks the merge base; run `git fetch --unshallow`. "
+                + _FULL_HISTORY
             )
         if base.returncode:
             raise self._error("it has no history in common with HEAD")

@@ -54,7 +54,9 @@ def open_codebase(start: Start, settings: Settings, history: History, late: Late
     if start.sources.java is None:
         return PythonCodebase(start, settings, history, late, crew)
     if not all(map(find_spec, _JAVA_EXTRA)):
-        raise SettingsError("Java needs the java extra: pip install 'pytest-llmgen[java]'")
+        raise SettingsError(
+            "Java needs the `java` extra: run `pip install '.[java]'` in pytest-llmgen's folder"
+        )
     from pytest_llmgen._java.codebase import open_codebase as open_java
 
     changes = changes_since(settings.diff, settings.root, ".java") if settings.diff else None

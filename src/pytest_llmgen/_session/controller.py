@@ -137,7 +137,7 @@ class Controller:
         else:
             message = (
                 f"Nothing was {what}: {why}, so tested code would look untested.\n"
-                "Run the whole suite, or name the code with --llmgen-source, --llmgen-target or --llmgen-diff."
+                "Run the whole suite, or name the code with --llmgen-source, -target or -diff."
             )
         # A check that was not made must not pass.
         (self._generation.fail if self._settings.check else self._generation.refuse)(message)

@@ -122,7 +122,8 @@ class Generation:
         self.note(*survey.notes)
         # During upkeep the generated tests have not run yet, so the figure would mislead.
         if not (self._settings.refresh or self._settings.prune):
-            self.tell(coverage=Measured(survey.coverage, survey.coverage, survey.branch), gaps=tuple(targets))
+            coverage = survey.coverage or None  # native code, or a diff without a function
+            self.tell(coverage=Measured(coverage, coverage, survey.branch), gaps=tuple(targets))
         if self._settings.check:
             names = (target.name for target in targets if not target.skip_reason)
             self.tell(untested=tuple(name for name in names if name in survey.never_run))
@@ -173,7 +174,7 @@ class Generation:
                 )
             after = self.report.coverage.before
             if self.report.outcome.tests:
-                after = codebase.measure()
+                after = codebase.measure() or None
                 if failures:
                     self.note("This session's coverage also counts what the withdrawn tests reached.")
             self.tell(coverage=replace(self.report.coverage, after=after))

@@ -46,7 +46,7 @@ def _solve(channel: Any, language: Language, number: int, method: str, arguments
 
 @contextlib.contextmanager
 def _resigning(channel: Any) -> Iterator[None]:
-    """Whatever goes wrong here, the work is done elsewhere. A fault that is not this machine's shows there."""
+    """Whatever goes wrong here, the work is done elsewhere. A fault of ours then shows there."""
     try:
         yield
     except Exception as error:

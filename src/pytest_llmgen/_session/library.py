@@ -4,13 +4,16 @@ import json
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._python.layout import default_sources, resolve_source
+from pytest_llmgen._session.native import Native
+
+UNSUPPORTED = "is a class without Python methods, or part of one; of native code, only functions are tested"
 
 _DOTTED = re.compile(r"[^\W\d]\w*(\.[\w*?\[\]!-]+)+")
 _IMPORT_SECONDS = 300
@@ -20,10 +23,16 @@ _IMPORT_SECONDS = 300
 class Library:
     patterns: tuple[str, ...] = ()
     """The definitions, as `pkg.mod:Class.method`."""
-    files: tuple[Path, ...] = ()
+    modules: Mapping[str, Path] = field(default_factory=dict)
     """Those that define the APIs, and those that export them."""
-    native: tuple[str, ...] = ()
-    """APIs that have no Python source."""
+    native: tuple[Native, ...] = ()
+    """Functions that have no Python source."""
+    unsupported: tuple[str, ...] = ()
+    """Classes without any Python method, and their methods."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(sorted(set(self.modules.values())))
 
 
 def names_a_library(pattern: str, root: Path) -> bool:
@@ -60,4 +69,11 @@ def find_apis(patterns: Sequence[str]) -> Library:
         raise SettingsError(f"--llmgen-target={patterns[0]} cannot be imported: {cause}") from None
     if "error" in answer:
         raise SettingsError(f"--llmgen-target={answer['error']}")
-    return Library(tuple(answer["patterns"]), tuple(map(Path, answer["files"])), tuple(answer["native"]))
+    if not (answer["patterns"] or answer["native"]):
+        raise SettingsError(f"--llmgen-target={answer['unsupported'][0]} {UNSUPPORTED}")
+    return Library(
+        tuple(answer["patterns"]),
+        {module: Path(file) for module, file in answer["files"].items()},
+        tuple(Native(*entry) for entry in answer["native"]),
+        tuple(answer["unsupported"]),
+    )

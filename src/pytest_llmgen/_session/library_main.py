@@ -74,16 +74,26 @@ def _definition(api: Any) -> tuple[str, str, str] | None:
     return api.__globals__["__name__"], name, api.__code__.co_filename
 
 
-def _files_on_the_way(dotted_name: str) -> Iterator[str]:
+def _files_on_the_way(dotted_name: str) -> Iterator[tuple[str, str]]:
     parts = dotted_name.split(".")
-    for length in range(1, len(parts) + 1):
-        file = getattr(sys.modules.get(".".join(parts[:length])), "__file__", None)
+    for module in (".".join(parts[:length]) for length in range(1, len(parts) + 1)):
+        file = getattr(sys.modules.get(module), "__file__", None)
         if file and file.endswith(".py"):
-            yield file
+            yield sys.modules[module].__name__, file
+
+
+def _native_doc(name: str, api: Any) -> str:
+    doc = inspect.getdoc(api) or ""
+    try:
+        return f"{name}{inspect.signature(api)}\n\n{doc}"
+    except (TypeError, ValueError):
+        return doc
 
 
 def _answer(patterns: list[str]) -> dict[str, Any]:
-    found, files, native = set(), set(), set()
+    found, classes = set(), set()
+    files: dict[str, str] = {}
+    native: dict[tuple[str, str], str] = {}
     for pattern in patterns:
         top, *parts = pattern.split(".")
         try:
@@ -93,13 +103,18 @@ def _answer(patterns: list[str]) -> dict[str, Any]:
         if not any(callable(api) or isinstance(api, property) for _, api in apis):
             return {"error": f"{pattern} matches no function"}
         for name, api in apis:
+            holder, _, last = name.rpartition(".")
             if definition := _definition(api):
                 module, qualname, file = definition
                 found.add(f"{module}:{qualname}")
-                files |= {file, *_files_on_the_way(name), *_files_on_the_way(module)}
+                files.update([*_files_on_the_way(name), *_files_on_the_way(module), (module, file)])
+            elif holder in sys.modules and not inspect.isclass(api):
+                native[sys.modules[holder].__name__, last] = _native_doc(last, api)
+                files.update(_files_on_the_way(name))
             else:
-                native.add(name)
-    return {"patterns": sorted(found), "files": sorted(files), "native": sorted(native)}
+                classes.add(name)
+    natives = [(*key, doc) for key, doc in sorted(native.items())]
+    return {"patterns": sorted(found), "files": files, "native": natives, "unsupported": sorted(classes)}
 
 
 if __name__ == "__main__":

@@ -76,7 +76,8 @@ class Measurement:
 
     def attach(self) -> None:
         """Find the user's Coverage. Call it once the session has started, as pytest-cov's then has too."""
-        self._live = self._live or Coverage.current()
+        if self._scope.owner:
+            self._live = Coverage.current()
 
     def close(self) -> None:
         if self._scope.owner is None and self._live and self._live is Coverage.current():

@@ -14,7 +14,7 @@ DEFAULT_MAX_TOKENS = 2_000_000
 
 HOW_TO_GET_A_MODEL = (
     "No model was used. For more tests, pass --llmgen-model=NAME, "
-    "or install the embedded one: pip install 'pytest-llmgen[local]'"
+    "or install the `local` extra for the embedded one."
 )
 
 

@@ -41,7 +41,7 @@ class PythonCodebase:
         self._history, self._late, self._crew = history, late, crew
         self._bench = Bench(start, settings)
         self.index = self._bench.index
-        self._selected = selected_functions(self.index, settings, start.sources)
+        self._selected = selected_functions(self.index, settings, start.sources, self._bench.natives)
         self._paths = None if self._selected is None else {function.path for function in self._selected}
         self._notes: list[str] = []
         self._wrote_conftest = False
@@ -70,13 +70,17 @@ class PythonCodebase:
         covered_too = settings.mode != "coverage" or settings.refresh
         found = gaps.targets(exact=self._exact, covered_too=covered_too)
         names = None if self._selected is None else {function.name for function in self._selected}
+        settled = self._settled_natives()
         problems: dict[str, str] = {}
         targets = []
         for target in found:
             if names is not None and target.name not in names:
                 continue
             top = self.index.module_of(target.path).partition(".")[0]
-            if not self._is_measured(target.path):
+            if target.name in self._bench.natives:
+                if (target.name, target.fingerprint) not in settled:
+                    targets.append(target)
+            elif not self._is_measured(target.path):
                 problems[target.path] = f"{scope.owner} does not measure it"
             elif elsewhere := self._bench.importability.elsewhere.get(top):
                 problems[top] = (
@@ -87,6 +91,8 @@ class PythonCodebase:
                 targets.append(target)
         if problems and not targets:
             raise LlmgenError("{}: {}".format(*next(iter(problems.items()))))
+        if self._bench.natives:
+            self._notes.append("Native functions have no coverage. A test of one must notice a wrong result.")
         if not gaps.branch:
             owner = settings.coverage_file.name if settings.coverage_file else scope.owner
             self._notes.append(f"{owner} measures lines only; with branches, more gaps are found.")
@@ -95,7 +101,11 @@ class PythonCodebase:
             coverage=self._coverage(gaps),
             never_run=self._never_run(targets, snapshot),
             branch=gaps.branch,
-            problems=(*self.index.problems, *(Problem(*problem) for problem in problems.items())),
+            problems=(
+                *self.index.problems,
+                *self._bench.problems,
+                *(Problem(*problem) for problem in problems.items()),
+            ),
             notes=tuple(self._notes),
         )
 
@@ -144,12 +154,21 @@ class PythonCodebase:
         """An estimate is for a dry run over a whole project."""
         return not self._settings.dry_run or self._selected is not None
 
+    def _settled_natives(self) -> set[tuple[str, str]]:
+        """No coverage shows that a native function has its test, so the ledger must."""
+        if not self._bench.natives or self._settings.mode != "coverage" or self._settings.refresh:
+            return set()
+        tests = Ledger.load(self._settings.out).tests.values()
+        return {pair for test in tests for pair in test.covers.items()}
+
     def _is_measured(self, path: str) -> bool:
         return self._start.scope.measures(Path(self._settings.root, path).resolve())
 
     def _coverage(self, gaps: Gaps) -> dict[str, FileCoverage]:
-        """Of the selected functions, where they are only part of a file: tests of the rest may not have run."""
-        files = {p: file for p, file in gaps.by_file(exact=self._exact).items() if self._is_measured(p)}
+        """Of only the selected functions, since the tests of the others may not have run."""
+        native = {self.index.functions[name].path for name in self._bench.natives}
+        by_file = gaps.by_file(exact=self._exact).items()
+        files = {path: file for path, file in by_file if self._is_measured(path) and path not in native}
         chosen: dict[str, set[str]] = defaultdict(set)
         for function in self._selected or ():
             chosen[function.path].add(function.name)

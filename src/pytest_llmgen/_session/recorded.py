@@ -41,7 +41,7 @@ def read_recorded(file: Path, index: SourceIndex) -> Recorded:
         except (CoverageException, OSError):
             raise SettingsError(
                 f"--llmgen-coverage: {file} is no data file of coverage.py. "
-                "Give the .coverage file that `coverage combine` or pytest-cov leaves, not an XML or JSON report."
+                "Give the .coverage file of `coverage combine` or pytest-cov, not an XML or JSON report."
             ) from None
     if not executed:
         example = f", only files such as {measured[0]}" if measured else ""

@@ -1,5 +1,6 @@
 """The Python functions that --llmgen-target and --llmgen-diff select."""
 
+from collections.abc import Collection
 from importlib.util import decode_source
 
 from pytest_llmgen._domain import Target
@@ -12,15 +13,15 @@ from pytest_llmgen._session.sources import Sources
 from pytest_llmgen._settings import Settings
 
 
-def selected_functions(index: SourceIndex, settings: Settings, sources: Sources) -> list[Function] | None:
+def selected_functions(
+    index: SourceIndex, settings: Settings, sources: Sources, natives: Collection[str]
+) -> list[Function] | None:
     """None where nothing narrows the run."""
     if not (settings.targets or settings.diff):
         return None
     check_patterns(index, sources.patterns)
-    patterns = (*sources.patterns, *sources.library.patterns)
+    patterns = (*sources.patterns, *sources.library.patterns, *sorted(natives))
     functions = _changed(index, settings.diff) if settings.diff else index.functions.values()
-    if settings.targets and not patterns:
-        return []
     bare = [Target(f.name, f.path, f.first_line, f.last_line, "", f.private, frozenset()) for f in functions]
     return [index.functions[target.name] for target in select(bare, patterns, settings.root)]
 
