@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_llmgen._engine.codebase import Layout
+
 _BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts")
 
 
-def holds_java(path: Path) -> bool:
-    if path.is_file():
-        return path.suffix == ".java"
-    return not any(path.rglob("*.py")) and any(path.rglob("*.java"))
-
-
-def default_sources(root: Path) -> tuple[Path, ...]:
-    usual = root / "src/main/java"
-    return (usual,) if usual.is_dir() else ()
-
-
-def default_out(root: Path, sources: Sequence[Path]) -> Path:
-    return module_of(root, sources[0]) / "src/test/java"
+def find_layout(root: Path, named: Sequence[Path], classpath: Sequence[Path]) -> Layout | None:
+    """None where there is no Java. `named` are the sources that the user gave, if any."""
+    usual = [root / "src/main/java", *([root / "src"] if classpath else [])]
+    sources = tuple(named) or tuple(folder for folder in usual if folder.is_dir())[:1]
+    if not any(source.suffix == ".java" or any(source.rglob("*.java")) for source in sources):
+        return None
+    return Layout(sources, module_of(root, sources[0]) / "src/test/java")
 
 
 def module_of(root: Path, source: Path) -> Path:
