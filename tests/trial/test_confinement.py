@@ -105,6 +105,24 @@ def test_other_violations_cost_the_neighbour_nothing(shared, listener, body, rea
         listener.accept()
 
 
+@pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="needs Linux's scheduler statistics")
+def test_waiting_for_a_core_does_not_count_against_the_time_limit(make_pool):
+    pin = f"import os; os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])"
+    work = f"{pin}\nimport time\nend = time.process_time() + 0.2\nwhile time.process_time() < end: pass"
+    pool = make_pool()
+    pool.run(RunTests((NEIGHBOUR,)))
+    with contextlib.ExitStack() as rivals:
+        for _ in range(3):
+            spin = [sys.executable, "-S", "-c", f"{pin}\nprint(flush=True)\nwhile True: pass"]
+            rival = rivals.enter_context(
+                subprocess.Popen(spin, stdout=subprocess.PIPE, start_new_session=True)
+            )
+            rivals.callback(rival.kill)
+            rival.stdout.readline()
+        (seen,) = pool.run(RunTests((candidate(work),), seconds=0.4)).results
+    assert (seen.error, seen.violation) == (None, None)
+
+
 @linux_only
 def test_memory_is_limited(shared):
     seen, neighbour = shared[0].run(RunTests((candidate("bytearray(300 * 2**20)"), NEIGHBOUR))).results

@@ -15,6 +15,7 @@ from pytest_llmgen._trial.wire import Pulse
 _GRACE_SECONDS = 2.0
 # A job's own work between two runs, or the teardown of the project's fixtures.
 _REST_SECONDS = 60.0
+_NEGLIGIBLE_SECONDS = 0.01
 _TOO_SLOW = Rejected(Rejection.TIMEOUT, "ran past the time limit")
 
 if sys.platform != "win32":
@@ -34,6 +35,8 @@ class Guard:
         self._pulse = pulse
         self._confined = False
         self._timed = False
+        self._queueing: kernel.Queueing | None = None
+        self._queued_before = 0.0
         self._on_alarm = self._alarm
         self.active = False
         self.violation: Rejected | None = None
@@ -49,6 +52,7 @@ class Guard:
         if self._confined:
             return
         self._confined = True
+        self._queueing = kernel.Queueing()
         sys.dont_write_bytecode = True
         # Locks of `multiprocessing` live in /dev/shm. A file to be allowed may not exist yet.
         writable = [path if path.exists() else path.parent for path in self._policy.writable]
@@ -80,6 +84,7 @@ class Guard:
         """Returns what was left of the previous timer. Windows has only the hard limit."""
         self._pulse.promise(seconds + _GRACE_SECONDS)
         self._timed = True
+        self._queued_before = self._queued()
         if sys.platform == "win32":
             return self._launch.seconds
         if getsignal(signal.SIGALRM) is not self._on_alarm:
@@ -93,9 +98,17 @@ class Guard:
             setitimer(signal.ITIMER_REAL, 0)
 
     def _alarm(self, *_: object) -> None:
-        if self._timed:
+        if not self._timed:
+            return
+        # Time spent waiting for a core is given back, or a busy machine would keep other tests.
+        if (lost := self._queued() - self._queued_before) > _NEGLIGIBLE_SECONDS:
+            self.start_timer(lost)
+        else:
             self._timed = False
             self.stop(_TOO_SLOW)
+
+    def _queued(self) -> float:
+        return self._queueing.seconds() if self._queueing else 0.0
 
 
 def _audit_fork_exec() -> None:

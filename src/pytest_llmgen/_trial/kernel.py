@@ -6,7 +6,8 @@ import os
 import signal
 import struct
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 # A single file, captured output included. A loop that writes must not fill the disk.
@@ -74,6 +75,22 @@ def limit_resources(memory_mb: int) -> None:
         resource.setrlimit(
             kind, (limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling), ceiling)
         )
+
+
+class Queueing:
+    """How long this thread has been ready to run while others had the cores. Only Linux tells."""
+
+    def __init__(self) -> None:
+        self._read: Callable[[], bytes] = bytes
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):
+                self._read = partial(os.pread, os.open("/proc/thread-self/schedstat", os.O_RDONLY), 80, 0)
+
+    def seconds(self) -> float:
+        try:
+            return int(self._read().split()[1]) / 1e9
+        except (OSError, IndexError, ValueError):
+            return 0.0
 
 
 def die_with_parent() -> None:

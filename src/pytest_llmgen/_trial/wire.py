@@ -93,7 +93,8 @@ class Pulse:
 
     def promise(self, seconds: float) -> None:
         self._count += 1
-        _BEAT.pack_into(self._memory, 0, self._count, seconds)
+        # Not `pack_into`, which clears the bytes first: a watcher could see a promise of no time at all.
+        self._memory[: _BEAT.size] = _BEAT.pack(self._count, seconds)
 
     def watch(self) -> None:
         self._seen = _BEAT.unpack_from(self._memory)
@@ -102,6 +103,7 @@ class Pulse:
     def is_overdue(self, margin: float = 0.0) -> bool:
         if _BEAT.unpack_from(self._memory) != self._seen:
             self.watch()
+            return False
         return bool(time.monotonic() - self._seen_at > self._seen[1] + margin)
 
     def close(self) -> None:
