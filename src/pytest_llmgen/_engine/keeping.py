@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from pytest_llmgen._domain import KeptTest, Rejected, Rejection
+from pytest_llmgen._domain import Goal, KeptTest, Rejected, Rejection
 from pytest_llmgen._engine.language import Choice, Language, Rendering
 from pytest_llmgen._engine.selection import select
 from pytest_llmgen._engine.stock import Stock
@@ -21,6 +21,8 @@ class Kept:
     choices: list[Choice]
     rendering: Rendering
     dropped: list[KeptTest]
+    done: set[Goal]
+    """What they reach and kill, with what the cases that were written already do."""
 
 
 def finish(
@@ -34,13 +36,13 @@ def finish(
 
     `written` are the keys of cases that are in the files already.
     """
+    theirs = {goal for key, test in stock.tests.items() if key in written for goal in test.goals | test.kills}
     trimmed: dict[Choice, Choice | Rejected] = {}
     admitted: set[str] = set()
     dropped: list[KeptTest] = []
     while True:
-        choices = select(
-            [test for key, test in stock.tests.items() if key not in written], settings.max_tests
-        )
+        new = [test for test in stock.tests.values() if not test.goals | test.kills <= theirs]
+        choices = select(new, settings.max_tests)
         fresh = [choice for choice in choices if choice not in trimmed]
         with ThreadPoolExecutor(max(_TRIMMERS, settings.concurrency or 0), "llmgen-trim") as trimmers:
             trimmed.update(zip(fresh, trimmers.map(language.trim, fresh), strict=True))
@@ -63,7 +65,8 @@ def finish(
             }
             if not failures:
                 stock.rejected += [Rejected(Rejection.ADDS_NOTHING)] * (len(stock.tests) - len(kept))
-                return Kept(kept, rendering, dropped)
+                done = theirs.union(*(choice.test.goals | choice.test.kills for choice in kept))
+                return Kept(kept, rendering, dropped, done)
         for key, why in failures.items():
             stock.discard(key, why)
         if dropped:  # whoever drops a test does not want to be shown its near-copies next

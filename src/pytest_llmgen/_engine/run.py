@@ -98,8 +98,7 @@ class Engine:
             written = {case for test in books.ledger.tests.values() for case in test.cases}
             kept = finish(language, stock, settings, written, self._gatekeeper)
             choices, rendering = kept.choices, kept.rendering
-            done = {goal for choice in choices for goal in choice.test.goals | choice.test.kills}
-            results = {target.name: self._result(target, done, search) for target in prepared}
+            results = {target.name: self._result(target, kept.done, search) for target in prepared}
             owners = {goal: target for target in work for goal in target.goals | language.mutants(target)}
             books.add(rendering, kept.dropped, owners)
             for target in work:

@@ -92,7 +92,7 @@ class _Result:
 class _Search:
     def __init__(self, job: Explore, bench: Bench, project: Project) -> None:
         self._job, self._bench, self._project = job, bench, project
-        self._probe = Probe(project, Volatile())
+        self._probe = Probe(project, Volatile(project.credentials))
         self._operands = Operands()
         self._random = random.Random(0)
         self._features: set[Hashable] = set()

@@ -59,6 +59,9 @@ class Describer:
             return
         is_object = not exact and kind.__module__ != "builtins"
         yield from self._fact(path, lambda w: f"isinstance({path}, {w.name(kind)})", weak=not is_object)
+        # The length of a path or a key belongs to this machine as much as its text does.
+        if isinstance(value, str | bytes) and not self._may_record(str(value)):
+            return
         if isinstance(value, str | bytes | list | tuple | set | frozenset | dict):
             weak = bool(exact) or isinstance(value, str | bytes)
             yield Fact(path, f"len({path}) == {len(value)}", weak=weak)

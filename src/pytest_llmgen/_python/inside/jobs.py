@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import pytest
 
 from pytest_llmgen._domain import Goal, Rejected, Rejection
+from pytest_llmgen._masking import held_credentials
 from pytest_llmgen._python.case import Case
 from pytest_llmgen._python.inside.facts import Describer
 from pytest_llmgen._python.inside.instrument import instrument
@@ -66,7 +67,8 @@ def collect_one(bench: Bench, source: str, namespace: dict[str, object]) -> pyte
 
 
 def _summary(error: BaseException) -> str:
-    return Volatile().safe_prefix(f"{type(error).__name__}: {error}".partition("\n")[0])[:200]
+    line = f"{type(error).__name__}: {error}".partition("\n")[0]
+    return Volatile(held_credentials()).safe_prefix(line)[:200]
 
 
 def _rejection(run: Run) -> Rejected | None:
@@ -81,7 +83,8 @@ class Observe(_ProjectJob):
     seed: int
 
     def run(self, bench: Bench) -> Iterator[Observation]:
-        project, volatile = load(self.subject), Volatile()
+        project = load(self.subject)
+        volatile = Volatile(project.credentials)
         probe = Probe(project, volatile)
         item = collect_one(
             bench, instrument(self.case.tree(), self.subject.test_prefix, watch_values=True), {PROBE: probe}

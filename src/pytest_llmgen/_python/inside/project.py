@@ -19,6 +19,7 @@ import coverage
 from coverage.python import PythonFileReporter
 
 from pytest_llmgen._domain import Goal
+from pytest_llmgen._masking import held_credentials
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.mutants import FunctionNode, Mutant, line_of, mutants_of
 from pytest_llmgen._python.steps import substitute
@@ -69,6 +70,7 @@ class Project:
         with warnings.catch_warnings(action="ignore"):
             for module in subject.modules:
                 importlib.import_module(module)
+        self.credentials = held_credentials(self.packages)
         self._find_live_functions()
 
     def _find_live_functions(self) -> None:

@@ -5,9 +5,11 @@ import platform
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from unittest import mock
+
+from pytest_llmgen._masking import credential_start
 
 _ADDRESS = re.compile(r"\bat 0x[0-9a-fA-F]+|\b0x[0-9a-f]{10,}|\bid='\d+'")
 _VERSION = re.compile(r"\d+\.\d+(?:\.\w+)+")
@@ -16,7 +18,8 @@ _TELLING_LENGTH = 4
 
 
 class Volatile:
-    def __init__(self) -> None:
+    def __init__(self, credentials: Collection[str]) -> None:
+        self._credentials = credentials
         folders = (os.getcwd(), os.path.expanduser("~"), tempfile.gettempdir(), sys.prefix)
         self._values = {text for text in (*folders, platform.node()) if len(text) > _TELLING_LENGTH}
 
@@ -39,7 +42,7 @@ class Volatile:
         return self.safe_prefix(text) == text
 
     def safe_prefix(self, text: str) -> str:
-        starts = [len(text)]
+        starts = [credential_start(text, self._credentials)]
         for value in self._values:
             if value == text or (len(value) >= _TELLING_LENGTH and value in text):
                 starts.append(text.index(value))
