@@ -69,9 +69,9 @@ def read_settings(config: pytest.Config, sources: Sources) -> Settings:
         "documents": frozenset(documents.one_of(word, get_args(DocumentKind)) for word in documents.words()),
         "embedding_model": value("embedding-model").text(),
     }
-    budget = value("retrieval-tokens")
-    whole = budget.text() == "whole"
-    given["retrieval_tokens"] = None if whole else budget.count()
+    given = {name: setting for name, setting in given.items() if setting is not None}
+    if (budget := value("retrieval-tokens")).text():
+        given["retrieval_tokens"] = None if budget.text() == "whole" else budget.count()
     if given["check"] and (given["refresh"] or given["prune"]):
         raise SettingsError(
             "--llmgen-check changes no file; run --llmgen-refresh or --llmgen-prune apart from it"
@@ -82,8 +82,7 @@ def read_settings(config: pytest.Config, sources: Sources) -> Settings:
         sources=sources.paths,
         out=_out(value("out"), config, sources),
         cache=cache.writable(cache_name, folder=True) if cache_name else root / ".llmgen_cache",
-        **{name: setting for name, setting in given.items() if setting is not None},
-        **({"retrieval_tokens": None} if whole else {}),
+        **given,
     )
 
 
@@ -112,9 +111,14 @@ def _test_folder(config: pytest.Config, sources: tuple[Path, ...]) -> Path:
         *(path for path in configured if path.name in TEST_FOLDERS),
         *(path / name for path in configured for name in TEST_FOLDERS),
         *(path for path in configured if "test" in path.relative_to(root).as_posix()),
+        *(path for path in configured if not any(_overlap(path, source) for source in sources)),
         *(path / name for path in (root, *sources) for name in TEST_FOLDERS),
     ]
     return next((path for path in candidates if path.is_dir()), root / "tests")
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def _api_base(value: Value, model: str) -> str | None:

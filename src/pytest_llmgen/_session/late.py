@@ -14,6 +14,8 @@ from typing import Literal
 import pytest
 from _pytest.runner import runtestprotocol
 
+from pytest_llmgen._masking import mask_held
+
 _PHASES: tuple[Literal["setup", "call", "teardown"], ...] = ("setup", "call", "teardown")
 
 
@@ -205,4 +207,5 @@ def _last_error(report: pytest.TestReport | pytest.CollectReport) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     lines = (crash.message if crash else report.longreprtext).strip().splitlines() or ["it failed"]
     marked = [line[1:].strip() for line in lines if line.startswith("E  ")]
-    return str(marked[0] if marked else lines[0])
+    # The test ran unconfined, so its message may hold a real credential.
+    return mask_held(str(marked[0] if marked else lines[0]))

@@ -7,13 +7,13 @@ import pytest
 
 from pytest_llmgen._engine.codebase import Layout
 from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._java import layout as java
 from pytest_llmgen._python.layout import default_sources, resolve_source, source_files
 from pytest_llmgen._session.library import Library, find_apis, names_a_library
 from pytest_llmgen._session.measurement import Scope
 from pytest_llmgen._session.values import Value
 
 TEST_FOLDERS = ("tests", "test", "testing")
+_JAVA_BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def find_sources(config: pytest.Config, scope: Scope) -> Sources:
     named = {text: _resolved(text, value, root) for text in value.texts()}
     patterns = Value(config, "target").texts()
     apis = [pattern for pattern in patterns if not named and names_a_library(pattern, root)]
-    if not apis and (layout := _java_layout(root, list(named.values()), value)):
+    if not apis and (layout := _java_layout(config, list(named.values()))):
         return Sources(patterns=patterns, java=layout)
 
     library = find_apis(apis)
@@ -47,7 +47,7 @@ def find_sources(config: pytest.Config, scope: Scope) -> Sources:
         return Sources(library=library)
     for text, source in named.items():
         if next(source_files(source), None) is None:
-            raise value.error(f"{text} holds no Python source, nor any Java")
+            raise value.error(f"{text} holds no Python source; a run covers either Python or Java")
         if not scope.reaches(source):
             raise value.error(_not_measured(scope, text))
     measured = [path for path in scope.roots if path.is_relative_to(root) and path.name not in TEST_FOLDERS]
@@ -75,11 +75,15 @@ def _resolved(text: str, value: Value, root: Path) -> Path:
     return source
 
 
-def _java_layout(root: Path, named: list[Path], value: Value) -> Layout | None:
-    sources = [source for source in named if java.holds_java(source)] if named else java.default_sources(root)
-    if sources and len(sources) < len(named):
-        raise value.error("one run covers either Python or Java; make a run for each")
-    return Layout(tuple(sources), java.default_out(root, sources)) if sources else None
+def _java_layout(config: pytest.Config, named: list[Path]) -> Layout | None:
+    root, classpath = config.rootpath, Value(config, "classpath").classpath()
+    if any(next(source_files(source), None) for source in named):
+        return None
+    if not (named or classpath or any((root / name).is_file() for name in _JAVA_BUILD_FILES)):
+        return None
+    from pytest_llmgen._java.layout import find_layout
+
+    return find_layout(root, named, classpath)
 
 
 def _not_measured(scope: Scope, name: str) -> str:
