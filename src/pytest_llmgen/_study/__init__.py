@@ -1,0 +1,1 @@
+"""`llmgen eval` and `llmgen compare`."""
