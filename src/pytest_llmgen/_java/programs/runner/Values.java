@@ -80,7 +80,6 @@ final class Values {
                 .limit(MOST_FRAMES)
                 .map(frame -> List.of(frame.getClassName(), frame.getMethodName(), frame.getLineNumber()))
                 .toList());
-        result.put("cause", error.getCause() == null ? "" : error.getCause().getClass().getSimpleName());
         return result;
     }
 

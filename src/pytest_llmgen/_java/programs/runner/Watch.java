@@ -99,8 +99,8 @@ public final class Watch {
         step = number;
     }
 
-    public static void failed(AssertionError error) {
-        EVENTS.add(List.of(step, "failed", Values.thrown(error)));
+    public static void raised(Throwable error) {
+        EVENTS.add(List.of(step, "raised", Values.thrown(error)));
     }
 
     /** A variable's state, before or after a call that returns nothing. */
@@ -109,9 +109,6 @@ public final class Watch {
     }
 
     public static <T> T see(T value) {
-        if (value instanceof Throwable error) {
-            EVENTS.add(List.of(step, "caught", Values.thrown(error)));
-        }
         state("value", value);
         return value;
     }

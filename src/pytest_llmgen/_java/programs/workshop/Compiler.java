@@ -1,6 +1,5 @@
 package llmgen;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.sun.source.tree.CompilationUnitTree;
@@ -14,12 +13,9 @@ import com.sun.source.util.Trees;
 import java.io.IOException;
 import java.io.Writer;
 import java.net.URI;
-import java.nio.ByteBuffer;
-import java.nio.charset.CharacterCodingException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -74,7 +70,7 @@ final class Compiler {
         }
         JavaFileObject file = source(URI.create("string:///" + name + ".java"), text);
         JavacTask task = task(List.of(file), List.of(), diagnostics, "-proc:none", "-g");
-        Map<String, String> types = new HashMap<>();
+        List<Object> types = new ArrayList<>();
         if (out.isEmpty()) {
             CompilationUnitTree unit = task.parse().iterator().next();
             task.analyze();
@@ -96,24 +92,17 @@ final class Compiler {
             throws IOException {
         files.setLocationFromPaths(StandardLocation.SOURCE_PATH, sourceRoots.stream().map(Path::of).toList());
         List<String> all = new ArrayList<>(options);
-        all.addAll(List.of("-nowarn", "-Xlint:none", "-parameters"));
+        all.addAll(List.of("-nowarn", "-Xlint:none", "-parameters", "-Xmaxerrs", "1000"));
         all.addAll(List.of(more));
         JavacTask task = (JavacTask) javac.getTask(Writer.nullWriter(), files, diagnostics, all, null, sources);
         task.setLocale(Locale.ROOT);
         return task;
     }
 
-    /** As an editor would read them: without a byte order mark, and as Latin-1 where they are not UTF-8. */
     static List<JavaFileObject> read(List<String> paths) throws IOException {
         List<JavaFileObject> sources = new ArrayList<>();
         for (String path : paths) {
-            byte[] bytes = Files.readAllBytes(Path.of(path));
-            String text;
-            try {
-                text = UTF_8.newDecoder().decode(ByteBuffer.wrap(bytes)).toString();
-            } catch (CharacterCodingException notUtf8) {
-                text = new String(bytes, ISO_8859_1);
-            }
+            String text = new String(Files.readAllBytes(Path.of(path)), UTF_8);
             sources.add(source(Path.of(path).toUri(), text.startsWith("\uFEFF") ? text.substring(1) : text));
         }
         return sources;
@@ -128,8 +117,8 @@ final class Compiler {
         };
     }
 
-    /** By their text: of each call, each argument of a call, and each expression that is a statement. */
-    private static void collectTypes(CompilationUnitTree unit, Trees trees, String text, Map<String, String> types) {
+    /** With their line and text: of each call, each argument of a call, and each expression that is a statement. */
+    private static void collectTypes(CompilationUnitTree unit, Trees trees, String text, List<Object> types) {
         new TreePathScanner<Void, Void>() {
             @Override
             public Void scan(Tree tree, Void unused) {
@@ -141,7 +130,8 @@ final class Compiler {
                     int start = (int) trees.getSourcePositions().getStartPosition(unit, tree);
                     int end = (int) trees.getSourcePositions().getEndPosition(unit, tree);
                     if (type != null && 0 <= start && start < end) {
-                        types.put(text.substring(start, end), type.toString());
+                        long line = unit.getLineMap().getLineNumber(start);
+                        types.add(List.of(line, text.substring(start, end), type.toString()));
                     }
                 }
                 return super.scan(tree, unused);

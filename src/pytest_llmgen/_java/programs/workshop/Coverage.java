@@ -1,5 +1,6 @@
 package llmgen;
 
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -24,6 +25,8 @@ import org.jacoco.core.internal.flow.ClassProbesAdapter;
 import org.jacoco.core.internal.flow.ClassProbesVisitor;
 import org.jacoco.core.internal.flow.MethodProbesVisitor;
 import org.objectweb.asm.ClassReader;
+import org.objectweb.asm.ClassVisitor;
+import org.objectweb.asm.ClassWriter;
 import org.objectweb.asm.MethodVisitor;
 import org.objectweb.asm.Opcodes;
 
@@ -41,6 +44,7 @@ final class Coverage {
     /** Copies the classes to `out`, with probes in those of the given source files (`com/acme/Cart.java`). */
     Map<String, Object> instrument(Path folder, Path out, List<String> sourceFiles) throws IOException {
         Set<String> wanted = Set.copyOf(sourceFiles);
+        Set<String> packages = Set.copyOf(sourceFiles.stream().map(Coverage::packageOf).toList());
         Instrumenter instrumenter = new Instrumenter(this::emitAccess);
         Map<String, Object> result = new HashMap<>();
         List<Path> paths;
@@ -48,9 +52,10 @@ final class Coverage {
             paths = walk.filter(path -> path.toString().endsWith(".class")).toList();
         }
         for (Path path : paths) {
-            byte[] original = Files.readAllBytes(path);
-            byte[] bytes = original;
-            IClassCoverage empty = analyze(original, new ExecutionDataStore());
+            byte[] bytes = Files.readAllBytes(path);
+            String name = folder.relativize(path).toString().replace(File.separatorChar, '/');
+            byte[] original = packages.contains(packageOf(name)) ? unsealed(bytes) : null;
+            IClassCoverage empty = original == null ? null : analyze(original, new ExecutionDataStore());
             if (empty != null && wanted.contains(sourceOf(empty.getPackageName(), empty.getSourceFileName()))) {
                 lastProbes = 0;
                 bytes = instrumenter.instrument(original, empty.getName());
@@ -88,6 +93,21 @@ final class Coverage {
                     lines.getTotalCount() + branches.getTotalCount()));
         }
         return result;
+    }
+
+    private static String packageOf(String path) {
+        return path.substring(0, path.lastIndexOf('/') + 1);
+    }
+
+    /** JaCoCo before 0.8.7, as in Debian 12, cannot read a list of permitted subclasses. */
+    private static byte[] unsealed(byte[] bytes) {
+        ClassWriter writer = new ClassWriter(0);
+        ClassVisitor visitor = new ClassVisitor(Opcodes.ASM9, writer) {
+            @Override
+            public void visitPermittedSubclass(String name) {}
+        };
+        new ClassReader(bytes).accept(visitor, 0);
+        return writer.toByteArray();
     }
 
     private int emitAccess(long id, String name, int probes, MethodVisitor code) {

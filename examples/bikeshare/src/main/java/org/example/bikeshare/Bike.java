@@ -1,0 +1,7 @@
+package org.example.bikeshare;
+
+public enum Bike {
+    CITY,
+    CARGO,
+    ELECTRIC
+}

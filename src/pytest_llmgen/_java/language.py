@@ -1,0 +1,195 @@
+"""Java, as the engine sees it."""
+
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from pytest_llmgen._domain import Finding, Goal, Problem, Rejected, Rejection, Reply, Target
+from pytest_llmgen._engine.language import (
+    Brief,
+    Choice,
+    Harvest,
+    Lead,
+    Proven,
+    Recorded,
+    Refreshment,
+    Rendering,
+)
+from pytest_llmgen._java import context, files, printing, render, seeds
+from pytest_llmgen._java.case import Case, Step
+from pytest_llmgen._java.examine import Examiner, without_observed
+from pytest_llmgen._java.gaps import Probes
+from pytest_llmgen._java.imports import Imports
+from pytest_llmgen._java.index import Method, describe, java_files, read
+from pytest_llmgen._java.mend import Mended, mend, opening_name, tidied
+from pytest_llmgen._java.project import Project
+from pytest_llmgen._java.trials import Trials
+from pytest_llmgen._tokens import count_tokens
+
+_LEADS_EXPLORED = 3
+# The class's header and a few signatures.
+_USUAL_SURROUNDINGS = 130
+
+
+class JavaLanguage:
+    def __init__(self, project: Project, probes: Probes | None) -> None:
+        """Without probes the project has not been built, and only briefs can be made."""
+        self._project, self._probes, self._methods = project, probes, project.index.methods
+        self._mend = lru_cache(64)(self._mend_reply)
+        # There is one JVM. Work that takes turns by the batch wastes no time limit on waiting.
+        self._turn = threading.Lock()
+
+    @cached_property
+    def _imports(self) -> Imports:
+        return Imports(self._project)
+
+    @cached_property
+    def _trials(self) -> Trials:
+        return Trials(self._project, self._imports)
+
+    def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
+        assert self._probes
+        self._project.resolve({target.path for target in targets})
+        self._examiner = Examiner(self._project, self._probes, self._imports, self._trials)
+        self._examiner.gaps = frozenset(goal for target in targets for goal in target.goals)
+        return list(targets), []
+
+    def close(self) -> None:
+        if "_trials" in vars(self):
+            self._trials.close()
+
+    def hurry(self) -> None:
+        self._examiner.hurried.set()
+
+    def fingerprint(self, name: str) -> str | None:
+        return self._methods[name].fingerprint if name in self._methods else None
+
+    def is_gone(self, name: str) -> bool:
+        """While an overload is left, it may be the same method with a new parameter."""
+        return self._everywhere is not None and name.partition("#")[0] not in self._everywhere
+
+    @cached_property
+    def _everywhere(self) -> set[str] | None:
+        found = [describe("", read(file)) for file in java_files(self._project.source_roots)]
+        if any(file.has_error for file in found):
+            return None
+        return {method.name.partition("#")[0] for file in found for method in file.methods}
+
+    def mutants(self, target: Target) -> frozenset[Goal]:
+        return frozenset()
+
+    def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief:
+        method, entry = self._methods[target.name], self._entry(target)
+        marks = self._probes.marks(target.name, wanted) if self._probes else {}
+        opening = printing.opening(self._project, opening_name(entry), throws=False)
+        first_lines = printing.indented("\n".join(seeds.Maker(self._project, entry).opening()))
+        text = context.build(self._project, method, entry, marks, tokens)
+        return Brief("java", text, f"```java\n{opening}\n{first_lines}")
+
+    def brief_size(self, target: Target, tokens: int) -> int:
+        if self._project.settings.context == "file":
+            return count_tokens(self._project.index.files[target.path].text)
+        return min(tokens, count_tokens(self._methods[target.name].source) + _USUAL_SURROUNDINGS)
+
+    def from_docs(self, target: Target) -> Harvest:
+        method = self._methods[target.name]
+        # Much that looks like an example is a formula, which does not compile.
+        return replace(self._examine([] if method.private else seeds.documented(method)), rejected=())
+
+    def from_signature(self, target: Target) -> Harvest:
+        if self._project.settings.oracle == "predicted":
+            return Harvest()
+        return self._examine(seeds.Maker(self._project, self._entry(target)).calls(), target.goals)
+
+    def has_code(self, targets: Sequence[Target], reply: Reply) -> bool:
+        mended = self._mend(targets[0], reply)
+        return bool(mended.cases) or any(each.reason is not Rejection.NO_CODE for each in mended.rejected)
+
+    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Harvest:
+        mended = self._mend(targets[0], reply)
+        entries = [self._entry(target) for target in targets]
+        cases = [
+            replace(case, method=next((m for m in entries if f"{m.called}(" in case.body), case.method))
+            for case in mended.cases
+        ]
+        return Harvest.of([Harvest(rejected=mended.rejected), self._examine(list(map(_calling, cases)))])
+
+    def explore(
+        self, target: Target, leads: Sequence[Lead], wanted: frozenset[Goal], unreached: frozenset[Goal]
+    ) -> Harvest:
+        method = self._methods[target.name]
+        near = [lead for lead in leads if lead.payload.method.package == method.package]
+        near.sort(key=lambda lead: (f"{method.called}(" not in lead.payload.body, lead.cost))
+        cases = seeds.variations(self._project, method, [lead.payload for lead in near[:_LEADS_EXPLORED]])
+        return self._examine(cases, wanted)
+
+    def without_observed(self, test: Proven) -> Harvest:
+        with self._turn:
+            return self._examiner.prove([without_observed(test.payload)])
+
+    def reproduce(self, finding: Finding) -> Harvest:
+        """The bugs mode is refused for Java."""
+        return Harvest()
+
+    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> Refreshment:
+        """--llmgen-refresh is refused for Java."""
+        return Refreshment()
+
+    def trim(self, choice: Choice) -> Choice | Rejected:
+        """A test without a name of its author's is a run of calls, and ends where its duty is done."""
+        case: Case = choice.test.payload
+        ends = [
+            at
+            for at, step in enumerate(case.steps[:-1], 1)
+            if step.oracle and not case.steps[at].subject.startswith(("result", *_receivers(step)))
+        ]
+        if case.name or not ends:
+            return choice
+        with self._turn:
+            shorter = self._examiner.prove(
+                [case.with_steps(tidied(case.steps[:end])) for end in ends], mend=False
+            )
+        enough = next((test for test in shorter.tests if choice.duty <= test.goals), None)
+        return Choice(replace(enough, key=choice.test.key), choice.duty) if enough else choice
+
+    def render(self, choices: Sequence[Choice]) -> Rendering:
+        return render.render(self._project, self._imports, self._trials, choices)
+
+    def verify(self, rendering: Rendering) -> Mapping[str, Rejected]:
+        return render.verify(self._project, rendering)
+
+    def tests_in(self, path: Path) -> Mapping[str, str]:
+        return files.tests_in(path)
+
+    def without(self, path: Path, names: Collection[str]) -> bytes | None:
+        return files.without(path, names)
+
+    def _entry(self, target: Target) -> Method:
+        method = self._methods[target.name]
+        return next(iter(self._project.index.callers(method)), method)
+
+    def _mend_reply(self, target: Target, reply: Reply) -> Mended:
+        own_types = self._project.index.files[target.path].types
+        return mend(reply.text, self._entry(target), own_types, cut_off=reply.cut_off)
+
+    def _examine(self, cases: Sequence[Case], wanted: Collection[Goal] | None = None) -> Harvest:
+        if not cases:
+            return Harvest()
+        with self._turn:
+            return self._examiner.examine(cases, wanted=wanted)
+
+
+def _receivers(step: Step) -> list[str]:
+    """A getter's check belongs with the checks of the same object that follow it."""
+    return [step.subject.partition(".")[0] + ".get"] if step.subject.endswith("()") else []
+
+
+def _calling(case: Case) -> Case:
+    """A small model may prepare an object until its reply ends, and never ask it anything."""
+    method = case.method
+    receiver = next((step.variable for step in case.steps if step.type == method.owner), None)
+    if case.name or method.parameters or method.static or not receiver or f"{method.called}(" in case.body:
+        return case
+    return case.with_steps([*case.steps, Step("call", subject=f"{receiver}.{method.member}()")])
