@@ -109,7 +109,7 @@ def _heat_maps(analysis: Analysis) -> Iterator[Picture]:
         levels = list(dict.fromkeys(setting.levels[factor] for setting in analysis.study.settings))
         levels += [REFERENCE] * any(each.second == REFERENCE for each in pairs)
         scorings = list(dict.fromkeys(each.scoring for each in pairs))
-        figure, panels = _figure(len(scorings), min(1.6 + 0.4 * len(levels), 6))
+        figure, panels = _figure(len(scorings), min(1.6 + 0.4 * len(levels), 6), sharey=True)
         span = min(each.cosine for each in pairs), max(each.cosine for each in pairs)
         for scoring, axes in zip(scorings, panels, strict=True):
             _heat_map(axes, levels, [each for each in pairs if each.scoring == scoring], span)
@@ -131,7 +131,7 @@ def _heat_map(axes: Any, levels: list[str], pairs: Sequence[Resemblance], span: 
     middles, names = np.arange(len(levels)) + 0.5, [_short(level) for level in levels]
     axes.set_xticks(middles, names, rotation=25, ha="right")
     axes.set_yticks(middles, names)
-    axes.invert_yaxis()
+    axes.set_ylim(len(levels), 0)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
 

@@ -1,6 +1,7 @@
 """Test code with each name and literal replaced by its role in the syntax, so that only its shape is left."""
 
 import ast
+import contextlib
 
 from pytest_llmgen._study import raw
 
@@ -19,7 +20,12 @@ _LITERALS = {
 
 def normalised_tests(code: str) -> list[str]:
     """Each test function by itself, without comments and docstrings."""
-    return [ast.unparse(_Roles().visit(test)) for test in raw.tests_in(code)]
+    tests = []
+    for test in raw.tests_in(code):
+        # A model that repeats itself can write a sum of hundreds of terms.
+        with contextlib.suppress(RecursionError):
+            tests.append(ast.unparse(_Roles().visit(test)))
+    return tests
 
 
 def _role(name: str, role: str) -> str:

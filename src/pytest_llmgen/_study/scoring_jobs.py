@@ -20,8 +20,12 @@ class Module:
     path: str | None = None
     """Where it is one of the subject's own test files."""
 
-    def collect(self, bench: Bench) -> list[pytest.Item]:
-        return bench.collect_existing([self.path]) if self.path else bench.collect(self.code)
+    def collect(self, bench: Bench) -> list[pytest.Item] | None:
+        """None where its import fails."""
+        try:
+            return bench.collect_existing([self.path]) if self.path else bench.collect(self.code)
+        except (Exception, pytest.skip.Exception, pytest.fail.Exception):
+            return None
 
 
 @dataclass(frozen=True)
@@ -52,12 +56,9 @@ class RunModule:
 
     def run(self, bench: Bench) -> Iterator[Imported | Ran]:
         project = load(self.subject)
-        tracer, items = Tracer(project), None
-        try:
-            with tracer:
-                items = self.module.collect(bench)
-        except (Exception, pytest.skip.Exception, pytest.fail.Exception):
-            pass
+        tracer = Tracer(project)
+        with tracer:
+            items = self.module.collect(bench)
         yield Imported(None if items is None else len(items), project.goals(tracer.arcs))
         for item in (items or [])[self.start :]:
             tracer = Tracer(project)
@@ -76,8 +77,10 @@ class Mutate(MutatingJob):
     passing: tuple[int, ...]
 
     def run(self, bench: Bench) -> Iterator[bool]:
-        project, items = load(self.subject), self.module.collect(bench)
-        runners = [Runner(bench, project, items[number], Checker()) for number in self.passing]
+        project, items = load(self.subject), self.module.collect(bench) or []
+        runners = [
+            Runner(bench, project, item, Checker()) for at, item in enumerate(items) if at in self.passing
+        ]
         # A test that fails when it is run again would seem to kill every mutant.
         steady = [runner for runner in runners if not (runner.baseline() or runner.failing_with(()))]
         reaching = [(runner, project.goals(runner.arcs)) for runner in steady]

@@ -82,3 +82,22 @@ def pairs_table(comparison: Comparison) -> Table:
         for pair in comparison.pairs
     ]
     return Table(["Wilcoxon signed-rank", "verdict", "wins", "p", "corrected p"], rows, labels=2)
+
+
+def verdicts_table(comparisons: Sequence[Comparison]) -> Table:
+    rows = []
+    for each in comparisons:
+        paired, lead = each.friedman or each.pairs[0].wilcoxon, min(t.rank for t in each.treatments)
+        leaders = [treatment.name for treatment in each.treatments if treatment.rank == lead]
+        rows.append(
+            [
+                each.title,
+                paired.verdict,
+                leaders[0] if len(leaders) == 1 else "a tie",
+                "Friedman" if each.friedman else "Wilcoxon",
+                str(each.samples),
+                p_value(paired.p),
+                number(each.kendall_w, 2),
+            ]
+        )
+    return Table(["comparison", "verdict", "best rank", "test", "subjects", "p", "W"], rows, labels=4)
