@@ -17,6 +17,10 @@ def reply(*tests):
     return "```python\n" + "\n\n".join(dedent(test).strip() for test in tests) + "\n```"
 
 
+def written_tests(project):
+    return "".join(text.decode() for name, text in project.generated().items() if name.startswith("test_"))
+
+
 def wait_until(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not condition() and time.monotonic() < deadline:

@@ -87,10 +87,19 @@ class Queueing:
                 self._read = partial(os.pread, os.open("/proc/thread-self/schedstat", os.O_RDONLY), 80, 0)
 
     def seconds(self) -> float:
-        try:
-            return int(self._read().split()[1]) / 1e9
-        except (OSError, IndexError, ValueError):
-            return 0.0
+        return _queued_seconds(self._read)
+
+
+def queued_seconds(pid: int) -> float:
+    """The same for another process, since it began."""
+    return _queued_seconds(Path(f"/proc/{pid}/schedstat").read_bytes)
+
+
+def _queued_seconds(read: Callable[[], bytes]) -> float:
+    try:
+        return int(read().split()[1]) / 1e9
+    except (OSError, IndexError, ValueError):
+        return 0.0
 
 
 def die_with_parent() -> None:

@@ -124,7 +124,7 @@ class Server:
         self._pulse.watch()
         finished = False
         pipes = [done, self._requests.fileno()]
-        while not self._pulse.is_overdue():
+        while not (self._pulse.is_overdue() and self._pulse.is_overdue(kernel.queued_seconds(pid))):
             ready = select.select(pipes, [], [], wire.POLL_SECONDS)[0]
             if done in ready:
                 finished = bool(os.read(done, 1))

@@ -48,6 +48,11 @@ def test_a_reply_without_a_test_of_the_project(mend, reply):
     assert [item.reason for item in mended.rejected] == [Rejection.NO_CODE]
 
 
+def test_no_test_counts_on_running_out_of_memory(mend):
+    mended = mend(in_test("with pytest.raises(MemoryError):\n    cost(10**12)"))
+    assert (mended.cases, [item.reason for item in mended.rejected]) == ((), [Rejection.MEMORY])
+
+
 def test_a_declared_dependency_is_available(mend):
     assert len(mend("from packaging.version import Version\n" + in_test("cost(Version('1'))")).cases) == 1
 

@@ -43,6 +43,9 @@ def vet(tree: ast.Module, function: Function, project: Project, suite: Suite) ->
     for node in nodes:
         if isinstance(node, ast.Call):
             _vet_call(node, spelled_out(node.func, imported), in_test=node in own_steps)
+    if "MemoryError" in reads(tree):
+        # Only a trial has a limit on memory: once kept, the test would take all there is.
+        raise Unfit(Rejection.MEMORY, "do not expect a MemoryError; use a small input")
     own_fixtures = {fixture.name for fixture in suite.fixtures}
     if not any(map(project.owns, imported.values())) and not any(
         isinstance(node, TestDef) and own_fixtures.intersection(requested_fixtures(node)) & reads(*node.body)
