@@ -24,7 +24,7 @@ from pytest_llmgen._retrieval.updating import Update
 from pytest_llmgen._settings import Settings
 
 # Of the default model. It only has to tell seconds from hours.
-_CHARACTERS_A_CORE_SECOND = 9000
+_CHARACTERS_A_CORE_SECOND = 5500
 _NAMES_SHOWN = 8
 _EMBEDDING = partial(bar, doing="embedding", unit="document")
 
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
         elif arguments.action == "embed":
             _embed(store, model or store.model, replace=arguments.replace)
         else:
-            _search(store, arguments)
+            _search(store, place, arguments)
 
 
 def _add(place: Place, model: str | None, arguments: argparse.Namespace) -> None:
@@ -132,10 +132,12 @@ def _embed(store: Store, model: str, *, replace: bool) -> None:
     )
 
 
-def _search(store: Store, arguments: argparse.Namespace) -> None:
+def _search(store: Store, place: Place, arguments: argparse.Namespace) -> None:
     if not arguments.query.strip():
         raise RetrievalError("the query is empty")
-    subject = _subject(store, arguments.query, arguments.api) if arguments.api else Subject(arguments.query)
+    subject = (
+        _subject(store, place, arguments.query, arguments.api) if arguments.api else Subject(arguments.query)
+    )
     ranker = DenseRanker(store, partial(SentenceEmbedder, store.model), _EMBEDDING)
     retriever = Retriever(store, ranker, "api" if arguments.api else "basic", arguments.documents or ())
     retriever.require(arguments.documents or ())
@@ -149,11 +151,13 @@ def _search(store: Store, arguments: argparse.Namespace) -> None:
         say(f"no document is linked to {subject.names[0]}" if subject.names else "nothing was found")
 
 
-def _subject(store: Store, query: str, typed: str) -> Subject:
-    name = typed.strip().replace(":", ".").removesuffix("()")
-    found = links.complete(store, name)
+def _subject(store: Store, place: Place, query: str, typed: str) -> Subject:
+    name, project = typed.strip().replace(":", ".").removesuffix("()"), project_apis(place)
+    found = links.complete(store, name, project)
     if len(found) > 1:
         more = ", ..." if len(found) > _NAMES_SHOWN else ""
         raise RetrievalError(f"--api: {name} could be {', '.join(found[:_NAMES_SHOWN])}{more}")
-    name = found[0] if found and not store.run("select 1 from names where name = ?", name) else name
-    return Subject(query, (name,), tuple(filter(None, [links.class_of(store, name)])))
+    names = tuple(dict.fromkeys([*(found or [name]), *(each.name for each in project if each.api in found)]))
+    # An inherited method is looked up under the class that was named.
+    owner = links.class_of(store, name if links.aliases(store, [name])[1:] else names[0])
+    return Subject(query, names, (owner,) if owner else ())

@@ -42,9 +42,11 @@ def aliases(store: Store, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*names, *(name for (name,) in rows)]))
 
 
-def complete(store: Store, name: str) -> list[str]:
+def complete(store: Store, name: str, project: Iterable[Alias]) -> list[str]:
     """The APIs whose dotted name is `name`, or else ends with it."""
     rows = store.run("select name, api from names where word = ?", name.rpartition(".")[2])
+    indexed = {alias for alias, _ in rows}
+    rows += [(alias.name, alias.api) for alias in project if alias.name not in indexed]
     exact = {api for alias, api in rows if alias == name}
     return sorted(exact or {api for alias, api in rows if alias.endswith(f".{name}")})
 

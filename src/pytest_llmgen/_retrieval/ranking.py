@@ -37,12 +37,12 @@ class DenseRanker:
             f"select id from documents where id in {among} and not embedded", *documents
         )
         self._embed([number for (number,) in missing])
-        vector = self._vector(query)
+        vector = self.vector(query)
         table = self._table(vector, _VECTORS.format("passages", f"document in {among}"), *documents)
         return self._nearest(table, vector)
 
     def anywhere(self, query: str, kinds: Sequence[DocumentKind]) -> list[Passage]:
-        vector = self._vector(query)
+        vector = self.vector(query)
         if tuple(kinds) not in self._whole:
             self._embed(self._store.unembedded(kinds))
             tables = """collections join documents on collection = collections.id
@@ -55,7 +55,7 @@ class DenseRanker:
         if documents:
             embed(self._store, self._embedder, self._model, documents, self._track)
 
-    def _vector(self, query: str) -> Vectors:
+    def vector(self, query: str) -> Vectors:
         tokens = min(_QUERY_TOKENS, self._embedder.window)
         return self._embedder.query(shortened(query.replace("\n\n", "\n"), self._embedder, tokens))
 
