@@ -3,7 +3,8 @@
 name: llmgen
 
 # Never pull_request_target: that would run a fork's code with your key.
-on: pull_request
+on:
+  pull_request:
 
 permissions: {}
 

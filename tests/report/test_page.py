@@ -110,16 +110,20 @@ def test_only_lines_that_had_a_gap_are_marked(show, shop):
     ]
 
 
-def test_mutants_are_marked_on_their_lines(show, shop):
-    gap = replace(shop.gaps[0], goals=frozenset({"shop.py:4#0", "shop.py:4#1", "shop.py:6#0", "shop.py:6#1"}))
-    test = replace(shop.outcome.tests[0], goals=gap.goals - {"shop.py:6#1"})
+@pytest.mark.parametrize(
+    ("mode", "goals", "marks", "status"),
+    [
+        ("mutants", {"shop.py:4#0", "shop.py:4#1"}, [[4, "new", "2 mutants killed"]], "with a mutant left"),
+        ("spec", {"shop.py:7>1000007"}, [], "without a usable test"),
+    ],
+)
+def test_other_modes_claim_nothing_about_gaps(show, shop, mode, goals, marks, status):
+    test = replace(shop.outcome.tests[0], goals=frozenset(goals))
 
-    page = show(with_outcome(replace(shop, mode="mutants", gaps=(gap,)), tests=(test,)))
+    page = show(with_outcome(replace(shop, mode=mode), tests=(test,)))
 
-    assert page.locator("[data-mark]").evaluate_all(MARKS) == [
-        [4, "new", "2 mutants killed"],
-        [6, "partial", "1 mutant left"],
-    ]
+    assert page.locator("[data-mark]").evaluate_all(MARKS) == marks
+    assert page.locator(".module .status").inner_text() == status
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

@@ -93,6 +93,10 @@ def test_a_check_that_passes_says_nothing_of_generating():
     ]
 
 
+def test_a_refresh_with_nothing_to_do_says_so():
+    assert shown(replace(QUIET, coverage=Measured())) == ["No test was added, changed or removed."]
+
+
 def test_a_bug_hunt_leads_with_the_number_of_findings():
     assert shown(replace(QUIET, mode="bugs"))[0] == "findings    none"
     assert wording.XFAIL in shown(replace(full_report(), mode="bugs"))

@@ -2,8 +2,8 @@
 
 import functools
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path
@@ -15,6 +15,9 @@ from pygments.token import Token
 
 from pytest_llmgen._domain import Goal
 from pytest_llmgen._report.text import counted, printable
+
+Place = tuple[str, int]
+"""A path and a line."""
 
 # A line, a branch from it, or a mutant on it. A goal in another form marks no line.
 _GOAL = re.compile(r"(?P<path>.+):(?P<line>\d+)(?:(?P<kind>[>#])[^:]*)?")
@@ -35,25 +38,31 @@ class Mark:
     label: str
 
 
-def marks(missing: Iterable[Goal], reached: frozenset[Goal]) -> dict[tuple[str, int], Mark]:
-    """By path and line. `missing` is what the suite had left, and `reached` what the new tests reach."""
-    by_line: dict[tuple[str, int], dict[str | None, list[bool]]] = defaultdict(lambda: defaultdict(list))
-    for goal in missing:
+def gap_marks(missing: Iterable[Goal], reached: frozenset[Goal]) -> dict[Place, Mark]:
+    """`missing` is what the suite had left, and `reached` what the new tests reach."""
+    by_line: dict[Place, dict[str | None, list[bool]]] = defaultdict(lambda: defaultdict(list))
+    for goal, place, kind in _placed(missing):
+        by_line[place][kind].append(goal in reached)
+    return {place: _mark(goals[None], goals[">"]) for place, goals in by_line.items()}
+
+
+def kill_marks(reached: Iterable[Goal]) -> dict[Place, Mark]:
+    kills = Counter(place for _, place, kind in _placed(reached) if kind == "#")
+    return {place: Mark("new", f"{counted(count, 'mutant')} killed") for place, count in kills.items()}
+
+
+def _placed(goals: Iterable[Goal]) -> Iterator[tuple[Goal, Place, str | None]]:
+    for goal in goals:
         if found := _GOAL.fullmatch(goal):
-            by_line[found["path"], int(found["line"])][found["kind"]].append(goal in reached)
-    return {place: _mark(goals[None], goals[">"], goals["#"]) for place, goals in by_line.items()}
+            yield goal, (found["path"], int(found["line"])), found["kind"]
 
 
-def _mark(line: list[bool], branches: list[bool], mutants: list[bool]) -> Mark:
+def _mark(line: list[bool], branches: list[bool]) -> Mark:
     if not all(line):
         return Mark("missing", "not run")
     if not all(branches):
         return Mark("partial", "new; branch not taken" if line or any(branches) else "branch not taken")
-    if line or branches:
-        return Mark("new", "new" if line else "new branch")
-    if all(mutants):
-        return Mark("new", f"{counted(len(mutants), 'mutant')} killed")
-    return Mark("partial", f"{counted(mutants.count(False), 'mutant')} left")
+    return Mark("new", "new" if line else "new branch")
 
 
 def source_lines(path: Path) -> list[str]:

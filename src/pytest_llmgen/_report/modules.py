@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from pytest_llmgen._domain import FileCoverage, Goal, KeptTest, Target, TargetResult
-from pytest_llmgen._report.listing import Mark, coloured, marks, source_lines
+from pytest_llmgen._report.listing import Mark, Place, coloured, gap_marks, kill_marks, source_lines
 from pytest_llmgen._report.record import Report, percent
 
 # Keeps the page of a very large project to a size that opens at once. Functions with new tests come first.
@@ -64,7 +64,7 @@ def _functions(report: Report) -> dict[str, list[Function]]:
     results = {result.name: result for result in report.outcome.targets}
     owners = {goal: gap.name for gap in report.gaps for goal in gap.goals}
     tests = _tests_by_function(report, owners)
-    marked = marks(owners, frozenset(goal for test in report.outcome.tests for goal in test.goals))
+    marked = _marks(report)
     listed = _listed(report.gaps, tests)
     texts = {path: source_lines(report.root / path) for path in {gap.path for gap in listed}}
     functions = defaultdict(list)
@@ -78,6 +78,14 @@ def _functions(report: Report) -> dict[str, list[Function]]:
         ]
         functions[gap.path].append(Function(gap, results.get(gap.name), tests.get(gap.name, []), source))
     return functions
+
+
+def _marks(report: Report) -> dict[Place, Mark]:
+    reached = frozenset(goal for test in report.outcome.tests for goal in test.goals)
+    if report.mode == "coverage":
+        return gap_marks((goal for gap in report.gaps for goal in gap.goals), reached)
+    # The other modes do not record which lines a test runs.
+    return kill_marks(reached)
 
 
 def _tests_by_function(report: Report, owners: Mapping[Goal, str]) -> dict[str, list[KeptTest]]:

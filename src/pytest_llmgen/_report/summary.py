@@ -34,6 +34,8 @@ def summarize(report: Report) -> list[Line]:
         lines += _plan(report)
     elif report.searched:
         lines += [*_kept(report), *_rejected(report), *_targets(report), *_spent(report)]
+    elif not lines and not (report.outcome.error or report.outcome.stopped):
+        lines.append(Line("No test was added, changed or removed."))
     lines += _rows("note", report.notes, most=len(report.notes))
     if report.outcome.error:
         lines.append(Line(f"error: {report.outcome.error}", "red"))

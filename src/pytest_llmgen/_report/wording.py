@@ -18,12 +18,17 @@ FINDING_KINDS = {
     "crash": "crashes on input that its type hints allow",
     "hang": "hangs on input that its type hints allow",
 }
-STATUSES = {
+_STATUSES = {
     Status.DONE: "done",
     Status.EXHAUSTED: "with a gap left",
     Status.STOPPED: "not finished",
     Status.SKIPPED: "skipped",
     Status.PLANNED: "planned",
+}
+_EXHAUSTED = {
+    "mutants": "with a mutant left",
+    "spec": "without a usable test",
+    "bugs": "without a usable test",
 }
 HOW_TO_SETTLE = "Fix the code or the docs. To dismiss a finding for good, add its id to the ini key"
 XFAIL = "A finding's test is a strict xfail: once the bug is fixed, pytest asks you to remove the mark."
@@ -147,10 +152,14 @@ def assertions(report: Report) -> str:
     return ", ".join(f"{count:,} {kind.value}" for kind, count in report.oracles.items())
 
 
+def status(report: Report, kind: Status) -> str:
+    return _EXHAUSTED.get(report.mode, _STATUSES[kind]) if kind is Status.EXHAUSTED else _STATUSES[kind]
+
+
 def functions(report: Report) -> str:
     counts = Counter(target.status for target in report.outcome.targets)
     tried = (Status.DONE, Status.EXHAUSTED, Status.STOPPED)
-    return ", ".join(f"{counts[status]:,} {STATUSES[status]}" for status in tried if counts[status])
+    return ", ".join(f"{counts[kind]:,} {status(report, kind)}" for kind in tried if counts[kind])
 
 
 def spent(report: Report) -> str:
