@@ -41,6 +41,7 @@ class Checker:
         self.failures: set[int] = set()
 
     def failed(self, step: int) -> None:
+        _caught()
         self.failures.add(step)
 
 
@@ -116,9 +117,7 @@ class Probe:
         return value
 
     def failed(self, step: int) -> None:
-        error = sys.exception()
-        assert error is not None
-        self.errors[step] = error
+        self.errors[step] = error = _caught()
         if self._describe:
             writer = Writer(_namespace(sys._getframe(1)), self._volatile.may_record)
             allowed = self._arguments if self.hints_allow_input else None
@@ -145,6 +144,14 @@ class Probe:
             with suppress(Exception):
                 text = spelled if self._volatile.may_record(spelled := repr(value)) else text
         return text if len(text) <= _SHOWN_LENGTH else f"{text[:_SHOWN_LENGTH]}..."
+
+
+def _caught() -> BaseException:
+    error = sys.exception()
+    assert error is not None
+    if isinstance(error, MemoryError):  # that is for confinement to judge
+        raise error
+    return error
 
 
 def _namespace(frame: FrameType) -> ChainMap[str, object]:

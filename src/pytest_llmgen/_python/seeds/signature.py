@@ -3,20 +3,25 @@
 import ast
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._python.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.mutants import FunctionNode
 from pytest_llmgen._python.source import Function
 
 _MAX_CALLS = 5
+_REPEATED = 3
 _MAX_DEPTH = 2
+_FILE = "tmp_path / 'notes.txt'"
 _TEXTS = (
     ("email", "ada@example.com"),
     ("url|uri|link", "https://example.com/docs"),
     ("host|domain", "example.com"),
     ("date", "2024-01-31"),
     ("version", "1.2.3"),
+    ("currency", "USD"),
+    ("country", "NL"),
+    ("lang|locale", "en"),
     ("encoding", "utf-8"),
     ("sep|delim", ","),
     ("file|path", "notes.txt"),
@@ -40,7 +45,7 @@ _VALUES = {
     "datetime": ["datetime(2024, 1, 31, 12, 30)"],
     "timedelta": ["timedelta(minutes=90)"],
     "UUID": ["UUID(int=1)"],
-    "Path": ["tmp_path / 'notes.txt'", "tmp_path"],
+    "Path": [_FILE, "tmp_path"],
     "Callable": ["lambda *args: 1"],
 }
 _SEQUENCES = {"list", "List", "Sequence", "Iterable", "Collection", "MutableSequence"}
@@ -63,13 +68,14 @@ _OPERATORS = {
 
 def calls_by_signature(index: SourceIndex, function: Function) -> str:
     """Test functions without imports or assertions, in the form of a model's reply."""
-    maker = _Maker(index, function.module)
+    node = index.node(function)
+    maker = _Maker(index, function.module, caught=_caught_in(node))
     *owners, name = function.qualname.split(".")
-    arguments = maker.arguments(index.node(function), method=bool(owners) and function.kind != "staticmethod")
+    arguments = maker.arguments(node, method=bool(owners) and function.kind != "staticmethod")
     bodies: list[list[str]] = []
     if not owners or function.kind in ("classmethod", "staticmethod"):
         bodies = [[f"{function.qualname}({each})"] for each in arguments]
-    elif name in ("__init__", "__new__", "__post_init__"):
+    elif name in CONSTRUCTORS:
         bodies = [[f"{snake_case(owners[-1])} = {each}"] for each in maker.instances(".".join(owners), 0)]
     elif instances := maker.instances(".".join(owners), 0):
         receiver = snake_case(owners[-1])
@@ -78,10 +84,35 @@ def calls_by_signature(index: SourceIndex, function: Function) -> str:
         if not name.startswith("__") or name in _OPERATORS:
             pairs = zip(itertools.cycle(instances), arguments * (len(instances) if arguments == [""] else 1))
             bodies = [[f"{receiver} = {made}", form.format(receiver, each)] for made, each in pairs]
-    tests = (
-        f"def test_{n}(tmp_path):\n    " + "\n    ".join(body) for n, body in enumerate(bodies[:_MAX_CALLS])
-    )
+    bodies = bodies[:_MAX_CALLS]
+    if function.kind == "method" and name not in CONSTRUCTORS and _branches_on_its_own_changes(node):
+        bodies += [body + body[-1:] * more for more in (1, 2) for body in bodies[:_REPEATED]]
+    bodies += [_with_existing_file(body, node) for body in bodies[:1] if _FILE in body[-1]]
+    tests = (f"def test_{n}(tmp_path):\n    " + "\n    ".join(body) for n, body in enumerate(bodies))
     return "```python\n" + "\n\n".join(tests) + "\n```" if bodies else ""
+
+
+def _caught_in(node: FunctionNode) -> list[str]:
+    kinds = (each.type for each in ast.walk(node) if isinstance(each, ast.ExceptHandler) and each.type)
+    names = (ast.unparse(kind.elts[0] if isinstance(kind, ast.Tuple) else kind) for kind in kinds)
+    return ["RuntimeError" if name.endswith("Exception") else name for name in dict.fromkeys(names)]
+
+
+def _branches_on_its_own_changes(node: FunctionNode) -> bool:
+    """Then a second call may go another way than the first."""
+
+    def fields(nodes: Iterable[ast.AST]) -> set[str]:
+        return {name for each in nodes for name in re.findall(r"\bself\.(\w+)", ast.unparse(each))}
+
+    nodes = list(ast.walk(node))
+    changed = [each for each in nodes if isinstance(getattr(each, "ctx", None), ast.Store | ast.Del)]
+    changed += [e.value.func for e in nodes if isinstance(e, ast.Expr) and isinstance(e.value, ast.Call)]
+    return bool(fields(changed) & fields(each.test for each in nodes if isinstance(each, ast.If | ast.While)))
+
+
+def _with_existing_file(body: list[str], node: FunctionNode) -> list[str]:
+    content = '{"abc": 1}' if "json" in ast.unparse(node) else "Hello world\n"
+    return [f"path = {_FILE}", f"path.write_text({content!r})", *(s.replace(_FILE, "path") for s in body)]
 
 
 def snake_case(name: str) -> str:
@@ -89,8 +120,9 @@ def snake_case(name: str) -> str:
 
 
 class _Maker:
-    def __init__(self, index: SourceIndex, module: str) -> None:
-        self._index, self._module = index, module
+    def __init__(self, index: SourceIndex, module: str, caught: Sequence[str] = ()) -> None:
+        """`caught` are the exceptions that the function handles, which a callback may raise."""
+        self._index, self._module, self._caught = index, module, caught
 
     def arguments(self, node: FunctionNode, *, method: bool, depth: int = 0) -> list[str]:
         """Argument lists with the required parameters only. Exploring varies the others."""
@@ -171,6 +203,10 @@ class _Maker:
             return [ast.unparse(part) for part in parts]
         if kind in ("Optional", "Union"):
             return self._any_of(name, [*parts, *([ast.Name("None")] if kind == "Optional" else [])], depth)
+        if kind == "Callable" and len(parts) == 2:
+            results = self._values("result", parts[1], depth + 1)[:1] or ["None"]
+            taken = "" if ast.unparse(parts[0]) == "[]" else " *args"
+            return [f"lambda{taken}: {results[0]}", *(f"Mock(side_effect={error})" for error in self._caught)]
         if kind in _VALUES or not parts:
             return _VALUES.get(kind, [])
         first = self._values(name, parts[0], depth)
