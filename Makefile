@@ -1,38 +1,68 @@
-# Each target makes the environment that it needs.
+# Each target makes the Python environment that it needs. `.ci/run` also installs the programs that tests use.
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.15
 VENV ?= .venv
-DEMO_VENV ?= .venv-demo
 DEMO_DIR := build/demo
+# Installed first, so that sentence-transformers doesn't choose a build. On Linux, name a CPU build or its
+# index here to save several GB of CUDA libraries.
+TORCH ?= torch==2.13.0
+EXTRAS := local,rag,java,eval
+OLDEST_PYTEST := pytest==8.4.0
+# Real runs of `pytest --llmgen`, and the code that depends most on the versions of pytest and Python.
+END_TO_END := tests/session/test_main_job.py tests/trust/test_projects.py tests/trust/test_faults.py \
+	tests/trust/test_stability.py tests/trial tests/python/mend
+PYTEST := -m pytest --numprocesses=auto --dist=loadfile
 
-.PHONY: test lint demo
+.PHONY: test test-oldest test-newest lint demo
 
-test: $(VENV)/.installed
-	$(VENV)/bin/python -m pytest $(ARGS)
+test: $(VENV)/.installed build/plugins
+	$(VENV)/bin/python $(PYTEST) $(ARGS)
+
+test-oldest test-newest: test-%: .venv-%/.installed build/plugins
+	.venv-$*/bin/python $(PYTEST) $(END_TO_END) $(ARGS)
 
 lint: $(VENV)/.installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
-demo: $(DEMO_VENV)/.installed
+demo: .venv-demo/.installed
 	rm -rf $(DEMO_DIR)
 	mkdir -p $(dir $(DEMO_DIR))
 	cp -R examples/toolshed $(DEMO_DIR)
-	cd $(DEMO_DIR) && "$(abspath $(DEMO_VENV))/bin/python" -m pytest --llmgen --llmgen-model=local $(ARGS)
+	cd $(DEMO_DIR) && "$(CURDIR)/.venv-demo/bin/python" -m pytest --llmgen --llmgen-model=local $(ARGS)
 	@echo "The new tests are in $(DEMO_DIR)/tests/generated/"
 
-# pip reads dependency groups from 25.1 on.
 $(VENV)/.installed: pyproject.toml | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install --quiet "pip>=25.1"
-	$(VENV)/bin/python -m pip install --quiet --editable ".[local]" --group dev
-	touch $@
+	$(@D)/bin/python -m pip install --quiet $(TORCH)
+	$(call install,".[$(EXTRAS)]" --group dev)
 
-$(DEMO_VENV)/.installed: pyproject.toml | $(DEMO_VENV)/bin/python
-	$(DEMO_VENV)/bin/python -m pip install --quiet --editable ".[local]"
-	touch $@
+.venv-oldest/.installed: pyproject.toml | .venv-oldest/bin/python
+	$(call install,. --group end-to-end $(OLDEST_PYTEST))
 
+.venv-newest/bin/python: override PYTHON := $(NEWEST_PYTHON)
+.venv-newest/.installed: pyproject.toml | .venv-newest/bin/python
+	$(call install,. --group end-to-end)
+
+# The embedded model runs on ONNX Runtime, so the demo needs no torch.
+.venv-demo/.installed: pyproject.toml | .venv-demo/bin/python
+	$(call install,".[local]")
+
+# Where it is installed, it shuffles every run. So only the test that is about it puts this folder on the path.
+build/plugins:
+	$(PYTHON) -m pip install --quiet --no-deps --target $@ pytest-randomly
+
+# The tests start pytest hundreds of times. Cached bytecode saves a third of each start, so it is written
+# even where PYTHONDONTWRITEBYTECODE is set.
+define install
+	$(@D)/bin/python -m pip install --quiet --editable $(1)
+	$(@D)/bin/python -m compileall -q src
+	env -u PYTHONDONTWRITEBYTECODE $(@D)/bin/python -m pytest --version --version >/dev/null
+	touch $@
+endef
+
+# pip reads dependency groups from 25.1 on.
 %/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $*
-
-.PRECIOUS: %/bin/python
+	$@ -m pip install --quiet "pip>=25.1"

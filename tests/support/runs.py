@@ -7,7 +7,6 @@ from pathlib import Path
 from textwrap import dedent
 
 import psutil
-
 from support.project import BARE_PYTEST
 
 PATIENCE = 180
