@@ -111,3 +111,11 @@ def test_a_page_that_can_no_longer_be_read_keeps_its_documents(llmgen):
 
     assert "skipped docs/b.md: it is not UTF-8 text" in llmgen("index", "docs", "docs").err
     assert llmgen.documents("text") == [("First.",), ("Second.",)]
+
+
+def test_a_page_with_broken_or_endless_markup_costs_no_other(llmgen):
+    llmgen.project.write({"docs/a.html": "<![odd[ x ]]>", "docs/b.html": "<p>Line" + "<br>" * 5000 + "End"})
+
+    llmgen("index", "docs", "docs")
+
+    assert llmgen.documents("text")[-1] == ("Line\n\nEnd",)

@@ -83,7 +83,7 @@ class Adding:
     def _pages(self) -> Change:
         documents, unread = [], set()
         for file in bar(folder.files_in(self._path), "reading", "file"):
-            name = self._place.shown(file).encode(errors="replace").decode()
+            name = self._place.shown(file)
             if (sections := folder.read_page(file, name, self.skips)) is None:
                 unread.add(name)
             documents += sections or []

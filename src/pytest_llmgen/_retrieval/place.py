@@ -27,7 +27,8 @@ class Place:
     def shown(self, path: Path) -> str:
         """The same from any folder of the project, and in any clone."""
         path = Path(os.path.abspath(path))
-        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+        path = path.relative_to(self.root) if path.is_relative_to(self.root) else path
+        return path.as_posix().encode(errors="replace").decode()
 
 
 class _Reader:

@@ -15,6 +15,8 @@ from pytest_llmgen._settings import DocumentKind
 
 # A shorter wait needs no progress bar.
 _QUIET_SECONDS = 3
+# More take over a minute, which a log without progress bars should explain too.
+_QUIET_DOCUMENTS = 200
 
 
 class RankerProcess:
@@ -56,6 +58,8 @@ def _serve() -> None:
     from pytest_llmgen._retrieval.ranking import DenseRanker
 
     def track(documents: Sequence[int]) -> Any:
+        if len(documents) > _QUIET_DOCUMENTS:
+            channel.show(f"\nllmgen: embedding {len(documents):,} documents, which later runs will reuse\n")
         shown = {"file": _UsersTerminal(channel), "leave": False, "disable": None, "delay": _QUIET_SECONDS}
         return tqdm(documents, "llmgen: embedding", unit="document", **shown)
 

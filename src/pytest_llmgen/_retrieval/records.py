@@ -17,6 +17,10 @@ class RetrievalError(LlmgenError):
     """A source, the index or the embedding model cannot be used."""
 
 
+class Malformed(Exception):
+    """One record cannot be used. The message goes on from the record's name."""
+
+
 def model_name(name: str | None, base: Path) -> str | None:
     """A folder is recorded by its absolute path, and the default model under one of its two names."""
     if name and ((base / name).is_dir() or name.startswith((".", "~"))):

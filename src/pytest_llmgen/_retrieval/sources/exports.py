@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from pytest_llmgen._retrieval.records import Document, RetrievalError
+from pytest_llmgen._retrieval.records import Document, Malformed, RetrievalError
 from pytest_llmgen._retrieval.sources import threads
-from pytest_llmgen._retrieval.sources.threads import Malformed, Record
+from pytest_llmgen._retrieval.sources.threads import Record
 
 Skipped = Callable[[str], None]
 _Named = tuple[str, Record]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from pytest_llmgen._retrieval.records import Document, RetrievalError
+from pytest_llmgen._retrieval.records import Document, Malformed, RetrievalError
 from pytest_llmgen._retrieval.sources.markup import clean, from_html, one_line
 
 SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".html", ".htm")
@@ -43,8 +43,8 @@ def read_page(file: Path, name: str, skipped: Callable[[str], None]) -> list[Doc
     except UnicodeDecodeError:
         skipped(f"{name}: it is not UTF-8 text; save it as that")
         return None
-    except OSError as error:
-        skipped(f"{name}: {error.strerror}")
+    except (OSError, Malformed) as error:
+        skipped(f"{name}: {getattr(error, 'strerror', error)}")
         return None
     lines = [line.rstrip() for line in text.split("\n")]
     sections = list(_sections(_rest_headings(lines) if file.suffix.lower() == ".rst" else _headings(lines)))

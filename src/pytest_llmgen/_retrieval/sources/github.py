@@ -10,9 +10,10 @@ from typing import Any
 
 import httpx
 
+from pytest_llmgen._retrieval.records import Malformed
 from pytest_llmgen._retrieval.sources import threads
 from pytest_llmgen._retrieval.sources.service import Again, Manners, Service, body_of
-from pytest_llmgen._retrieval.sources.threads import Malformed, Record
+from pytest_llmgen._retrieval.sources.threads import Record
 from pytest_llmgen._retrieval.updating import Update
 
 PUBLIC_URL = "https://api.github.com"

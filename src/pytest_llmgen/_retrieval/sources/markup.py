@@ -3,13 +3,21 @@
 import re
 import warnings
 
-from bs4 import BeautifulSoup, UnusualUsageWarning
+from bs4 import BeautifulSoup, ParserRejectedMarkup, UnusualUsageWarning
+
+from pytest_llmgen._retrieval.records import Malformed
 
 # Longer texts are logs and data. The limit also bounds the time that one record can take.
 LONGEST_TEXT = 200_000
 
 _UNREAD = "script, style, nav, footer, head, template, noscript, button, .headerlink, .viewcode-link"
-_BLOCKS = ["p", "div", "dl", "dd", "ul", "ol", "table", "blockquote", "section", "hr"]
+_AROUND = {
+    "code": ("`", "`"),
+    "li": ("- ", "\n"),
+    **dict.fromkeys(["br", "tr", "dt"], ("", "\n")),
+    **dict.fromkeys(["td", "th"], ("", " | ")),
+    **dict.fromkeys(["p", "div", "dl", "dd", "ul", "ol", "table", "blockquote", "section"], ("\n\n", "\n\n")),
+}
 _FENCE_LINE = re.compile(r"^[ \t]*```[^`\n]*$", re.MULTILINE)
 _CODE_OR_COMMENT = re.compile(r"(```.*?```|`[^`\n]*`)|<!--(?:(?!<!--).)*?-->", re.DOTALL)
 
@@ -33,26 +41,24 @@ def from_markdown(text: str) -> str:
 
 
 def from_html(markup: str | bytes) -> str:
-    with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
-        page = BeautifulSoup(markup, "html.parser")
+    try:
+        with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
+            page = BeautifulSoup(markup, "html.parser")
+    except ParserRejectedMarkup:
+        raise Malformed("its HTML cannot be parsed") from None
     main = page.select_one("article, main, [role=main]") or page
+    # Only the insides of tags are changed: finding a tag among its siblings would take quadratic time.
     for tag in main.select(_UNREAD):
-        tag.extract()
+        tag.clear()
     for tag in main.find_all("pre"):
-        tag.replace_with(f"\n\n```\n{tag.get_text().strip(chr(10))}\n```\n\n")
+        tag.string = f"\n\n```\n{tag.get_text().strip(chr(10))}\n```\n\n"
     # Sphinx gives each API's signature the dotted name as its id.
     for tag in main.select("dl:is(.py, .function, .class, .method) > dt[id]"):
-        tag.replace_with(f"\n\n## {tag['id']}\n\n{one_line(tag.get_text())}\n\n")
+        tag.string = f"\n\n## {tag['id']}\n\n{one_line(tag.get_text())}\n\n"
     for tag in main.find_all(re.compile("^h[1-6]$")):
-        tag.replace_with(f"\n\n{'#' * int(tag.name[1])} {one_line(tag.get_text())}\n\n")
-    for names, before, after in (
-        (["code"], "`", "`"),
-        (["li"], "- ", "\n"),
-        (["br", "tr", "dt"], "", "\n"),
-        (["td", "th"], "", " | "),
-        (_BLOCKS, "\n\n", "\n\n"),
-    ):
-        for tag in main.find_all(names):
-            tag.insert_before(before)
-            tag.insert_after(after)
+        tag.string = f"\n\n{'#' * int(tag.name[1])} {one_line(tag.get_text())}\n\n"
+    for tag in main.find_all(list(_AROUND)):
+        before, after = _AROUND[tag.name]
+        tag.insert(0, before)
+        tag.append(after)
     return clean(main.get_text())

@@ -7,10 +7,10 @@ from typing import Any
 
 import httpx
 
-from pytest_llmgen._retrieval.records import Document
+from pytest_llmgen._retrieval.records import Document, Malformed
 from pytest_llmgen._retrieval.sources import threads
 from pytest_llmgen._retrieval.sources.service import Again, Manners, Service, body_of
-from pytest_llmgen._retrieval.sources.threads import Malformed, Record
+from pytest_llmgen._retrieval.sources.threads import Record
 from pytest_llmgen._retrieval.updating import Update
 
 _KEY_VARIABLE = "STACKEXCHANGE_KEY"

@@ -5,15 +5,11 @@ import html
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pytest_llmgen._retrieval.records import Document
+from pytest_llmgen._retrieval.records import Document, Malformed
 from pytest_llmgen._retrieval.sources.markup import LONGEST_TEXT, clean, from_html, from_markdown, one_line
 
 Record = Mapping[str, Any]
 _T = TypeVar("_T")
-
-
-class Malformed(Exception):
-    """One record cannot be used. The message goes on from the record's name."""
 
 
 def as_record(value: object) -> Record:
