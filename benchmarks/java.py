@@ -56,23 +56,24 @@ FILES = ["math/DoubleUtils", "base/Strings", "primitives/UnsignedInts", "math/St
 METHODS_A_CLASS = 9
 
 
-def settings_for(options: argparse.Namespace, files: Sequence[str]) -> Settings:
+def settings_for(options: argparse.Namespace, files: Sequence[str], label: str) -> Settings:
     """A project of Guava's source with no tests. Its cache stays, so that a run can be resumed."""
     root = options.work.resolve()
     source = root / "src/main/java"
     if not source.exists():
         for part in ("guava/src", "futures/failureaccess/src"):
             shutil.copytree(options.guava / part, source, dirs_exist_ok=True)
-    shutil.rmtree(root / "src/test", ignore_errors=True)
+    out = root / "results" / label
+    shutil.rmtree(out, ignore_errors=True)
     sources = tuple(source / f"com/google/common/{file}.java" for file in files) or (source,)
-    return Settings(root, sources, root / "src/test/java", root / "cache", classpath=tuple(JARS))
+    return Settings(root, sources, out, root / "cache", classpath=tuple(JARS))
 
 
 def contexts(options: argparse.Namespace) -> None:
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_pretrained(options.tokenizer)
-    settings = settings_for(options, [])
+    settings = settings_for(options, [], "contexts")
     index = JavaIndex(settings.root, settings.sources)
     with contextlib.closing(Project(settings, index, os.environ)) as project:
         project.build()
@@ -144,7 +145,7 @@ def generation(options: argparse.Namespace) -> None:
         "requests", "mean prompt tokens",
     )  # fmt: skip
     for arm in options.arm or ["analysis", "file", "no-model"]:
-        settings = settings_for(options, FILES)
+        settings = settings_for(options, FILES, arm)
         if arm != "no-model":
             settings = replace(
                 settings,
@@ -171,10 +172,7 @@ def generation(options: argparse.Namespace) -> None:
             failed = codebase.run_new_tests(outcome.tests)
             coverage = codebase.measure().values()
         kept = Counter(test.target for test in outcome.tests if test.nodeid not in failed)
-        results = settings.root / "results" / arm
-        shutil.rmtree(results, ignore_errors=True)
-        shutil.copytree(settings.out, results)
-        (results / "replies.json").write_text(json.dumps(language.log, indent=1), encoding="utf-8")
+        (settings.out / "replies.json").write_text(json.dumps(language.log, indent=1), encoding="utf-8")
         usage = outcome.usage
         print(file=sys.stderr)
         print_row(
@@ -200,7 +198,7 @@ def _processor_seconds() -> float:
 
 def speed(options: argparse.Namespace) -> None:
     """Each trial compiles one new test and runs it. Only the warm one also measures coverage, confined."""
-    settings = settings_for(options, ["base/Strings"])
+    settings = settings_for(options, ["base/Strings"], "speed")
     with contextlib.closing(JavaCodebase(settings, None, os.environ)) as codebase:
         codebase.survey()
         project = codebase.project

@@ -75,13 +75,15 @@ def settings_for(project, pytester):
 def test_every_setting_has_a_flag_and_an_ini_key_that_agree(project, settings_for):
     assert set(EVERY_OPTION) == {option.name for option in OPTIONS}
     defaults = settings_for()
-    flags = [f"--llmgen-{name}" + ("" if text is True else f"={text}") for name, text in EVERY_OPTION.items()]
-    from_flags = settings_for(*flags)
-    project.write_post_office("\n".join(f"{o.key} = {EVERY_OPTION[o.name]}" for o in OPTIONS))
+    # A check cannot be combined with a refresh.
+    given = {option: EVERY_OPTION[option.name] for option in OPTIONS if option.name != "check"}
+    from_flags = settings_for(*(o.flag + ("" if text is True else f"={text}") for o, text in given.items()))
+    assert settings_for("--llmgen-check") == settings_for("-o", "llmgen_check=true") != defaults
+    project.write_post_office("\n".join(f"{option.key} = {text}" for option, text in given.items()))
 
     assert settings_for() == from_flags
     unchanged = [f.name for f in fields(Settings) if getattr(from_flags, f.name) == getattr(defaults, f.name)]
-    assert unchanged == ["root"]
+    assert unchanged == ["root", "check"]
     assert (from_flags.allow, from_flags.dismiss) == (Allowances(write=(project.root / "var",)), {"a1", "b2"})
     assert settings_for("--llmgen-rounds", "7").rounds == 7
 
@@ -122,6 +124,7 @@ def test_defaults(project, settings_for, monkeypatch):
         ("--llmgen-mode=fast", "'fast' is not one of coverage, mutants"),
         ("--llmgen-skip=seeds,all", "'all' is not one of"),
         ("--llmgen-allow=write:", "not one of network, subprocess, write:PATH"),
+        ("--llmgen-retrieval-tokens=all", "'all' is not a number"),
         ("--llmgen-model=", "empty"),
         ("--llmgen-api-base=http://127.0.0.1:1", "also name the server's model"),
         ("--override-ini=llmgen_rounds=many", "llmgen_rounds: "),
@@ -145,6 +148,9 @@ def test_conventions_come_from_a_file_as_editors_save_it(project, settings_for, 
     [
         (["--llmgen-rounds=0"], "--llmgen-rounds"),
         (["--llmgen-prompt=poem"], "poem"),
+        (["--llmgen-review"], "needs a terminal"),
+        (["--llmgen-diff=main"], "not a git repository"),
+        (["--llmgen-target=post.rates:zome", "-n2"], "did you mean post.rates:zone"),
         (["--llmgen-target=post.rates:zome"], "did you mean post.rates:zone"),
         (["--cov=tests", "--llmgen-source=src"], "pytest-cov (--cov) does not measure src"),
         (
@@ -208,3 +214,12 @@ def test_the_reference_lists_exactly_the_options():
     rows = re.findall(r"^\| `(--llmgen-[^`]+)` \| `(\w+)` \|", REFERENCE.read_text(), re.MULTILINE)
 
     assert rows == [(f"{o.flag}={o.metavar}".rstrip("="), o.key) for o in OPTIONS]
+
+
+def test_the_defaults_in_the_reference_are_the_real_ones(settings_for):
+    rows = re.findall(
+        r"^\| `(--llmgen-[\w-]+)=\w+` \| `\w+` \| `([^`]+)` \|", REFERENCE.read_text(), re.MULTILINE
+    )
+
+    assert len(rows) > 10
+    assert settings_for(*(f"{flag}={default}" for flag, default in rows)) == settings_for()

@@ -83,6 +83,12 @@ class Case:
         return replace(self, steps=tuple(steps))
 
 
+def up_to_last_check(steps: list[Step]) -> list[Step]:
+    """And what may clean up after it."""
+    end = max((at for at, step in enumerate(steps, 1) if step.oracle), default=0)
+    return steps[:end] + [step for step in steps[end:] if end and step.kind == "other"]
+
+
 def is_call(code: str) -> bool:
     node = syntax.expression(code)
     return node is not None and node.type in ("method_invocation", "object_creation_expression")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pytest_llmgen._domain import Effort, Goal, Oracle, Rejected, Rejection
 from pytest_llmgen._engine.language import Harvest, Lead, Proven
 from pytest_llmgen._java import printing, syntax
-from pytest_llmgen._java.case import Case, Step
+from pytest_llmgen._java.case import Case, Step, up_to_last_check
 from pytest_llmgen._java.gaps import Probes
 from pytest_llmgen._java.imports import Imports
 from pytest_llmgen._java.mend import tidied
@@ -154,9 +154,7 @@ def without_observed(case: Case) -> Case:
         for step in case.steps
         if step.oracle is not Oracle.OBSERVED or (step.kind == "value" and step.subject.endswith(")"))
     ]
-    while steps and steps[-1].oracle is None:
-        steps.pop()
-    return case.with_steps(tidied(steps))
+    return case.with_steps(tidied(up_to_last_check(steps)))
 
 
 def _without_assertion(case: Case) -> Rejected:

@@ -57,6 +57,16 @@ class Imports:
         code = " ".join([*(f"{s.plain} {s.expected}" for s in case.steps), *dict(case.helpers).values()])
         hints = [*case.imports, *file.imports]
         wanted = sorted(set(syntax.names(code)) - case.variables - helpers)
+        # Which class has the member is left to javac to tell.
+        hints += [
+            hint.removesuffix("*") + name
+            for hint in hints
+            if re.fullmatch(r"static (?!org\.mockito\.Mockito).*\*", hint)
+            for name in wanted
+            if re.fullmatch(r"[A-Z][A-Z_0-9]{4,}", name)
+            or re.search(rf"(?<![\w.])(?=[a-z]){re.escape(name)}\(", code)
+            if name not in ("if", "for", "while", "switch", "catch", "super", "this")
+        ]
         options = {
             name: self._options(name, method.package, method.qualified_owner, hints) for name in wanted
         }

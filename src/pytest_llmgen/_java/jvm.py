@@ -5,7 +5,9 @@ import contextlib
 import hashlib
 import json
 import os
+import signal
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -102,6 +104,10 @@ class Jvm:
             raise Died(self._process.wait(), output.decode(errors="replace").strip())
 
     def close(self) -> None:
+        if sys.platform != "win32" and self._process.returncode is None:
+            # With any process that a test was allowed to start.
+            with contextlib.suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.wait()
         for stream in filter(None, (self._process.stdin, self._process.stdout)):

@@ -67,7 +67,7 @@ def mend(reply: str, method: Method, own_types: Sequence[str], *, cut_off: bool 
 def _blocks(reply: str, cut_off: bool) -> list[str]:
     pieces = _FENCE.split(_THINKING.sub("", reply).replace("\r\n", "\n"))
     if cut_off:
-        pieces[-1] = pieces[-1][: max(pieces[-1].rfind(";"), pieces[-1].rfind("}")) + 1]
+        pieces[-1] = pieces[-1][: pieces[-1].rfind(";") + 1]
     # Text outside fences counts too: a reply may have none, or only a closing one.
     return [piece for piece in pieces if ";" in piece and "(" in piece]
 

@@ -74,13 +74,14 @@ def probed(case: Case, number: int, is_void: Callable[[str], bool]) -> str:
         head, _, tail = step.code.rpartition(step.subject)
         body = f"{head}{WATCH}.see({step.subject}){tail}"
     elif is_void(step.subject):
-        mocks = {each.variable for each in case.steps if re.match(r"(mock|spy)\(", each.subject)}
+        mocks = {each.variable for each in case.steps[:number] if re.match(r"(mock|spy)\(", each.subject)}
         objects = sorted(step.names & case.variables - mocks)
         before, after = (
             "".join(f'{WATCH}.state("{when} {name}", {name}); ' for name in objects)
             for when in ("before", "after")
         )
-        body = f"{before}{step.subject}; {after}"
+        calls = "".join(f'{WATCH}.calls("calls {name}", {name}); ' for name in sorted(mocks))
+        body = f"{before}{step.subject}; {after}{calls}"
     else:
         body = f"{WATCH}.see({step.subject});"
     if step.message:

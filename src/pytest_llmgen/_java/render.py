@@ -105,6 +105,7 @@ def _name(case: Case) -> str:
         word.title() if word.isupper() else capitalised(word) for word in re.findall(r"[A-Za-z0-9]+", value)
     )
     is_short = words and len(words) <= _LONGEST_VALUE_IN_A_NAME and len(checks) == 1
+    is_short = is_short and not re.search(r"\d{6}|\dE\d", words)
     return f"{subject}Returns{words if is_short else 'ExpectedValue' + 's' * (len(checks) > 1)}"
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pytest_llmgen._domain import Finding, Oracle, Overruled, Rejected, Rejection
 from pytest_llmgen._java import printing, syntax
-from pytest_llmgen._java.case import Case, Step
+from pytest_llmgen._java.case import Case, Step, up_to_last_check
 from pytest_llmgen._java.context import plain_docs
 from pytest_llmgen._java.gaps import Probes
 from pytest_llmgen._java.imports import simplified
@@ -69,8 +69,7 @@ class Repair:
                     self._reject(Rejection.FAILED, f"`{step.plain[:120]}` throws {ending.summary}")
                 break
             steps += self._step(number, step)
-        while steps and steps[-1].oracle is None:
-            steps.pop()
+        steps = up_to_last_check(steps)
         if not self._result.findings:
             name = "" if any(each.reversed for each in self._result.overruled) else self._case.name
             self._result.case = replace(
@@ -99,9 +98,7 @@ class Repair:
         ):
             return []
         if step.kind in ("call", "throws"):
-            return (
-                self._observed(step.subject, seen["value"]) if "value" in seen else self._changes(step, seen)
-            )
+            return self._observed(step.subject, seen["value"]) if "value" in seen else self._changes(number)
         return [step]
 
     def _raised(self, number: int, step: Step, thrown: Thrown) -> Sequence[Step]:
@@ -185,15 +182,22 @@ class Repair:
             *self._assertions(name, static, facts),
         ]
 
-    def _changes(self, step: Step, seen: dict[str, Any]) -> list[Step]:
+    def _changes(self, number: int) -> list[Step]:
         """A call that returns nothing is judged by what it changed, unless a later check does that."""
-        steps = [Step("call", subject=step.subject)]
-        later = self._case.steps[self._case.steps.index(step) + 1 :]
+        step, *later = self._case.steps[number:]
+        steps, seen = [Step("call", subject=step.subject)], self._seen[number]
         for label, facts in seen.items():
             when, _, name = label.partition(" ")
             if when == "after" and not any(name in each.names or each.oracle for each in later):
                 changed = [f for f in facts if f not in seen[f"before {name}"] and self._is_recordable(f[3])]
                 steps += self._assertions(name, "java.lang.Object", changed[:_MOST_FACTS])
+            elif when == "calls" and not any(each.oracle or each.kind == "call" for each in later):
+                for count, call, needed in [fact for fact in facts if self._is_recordable(fact[1])][
+                    :_MOST_FACTS
+                ]:
+                    self._imports += needed
+                    times = f", times({count})" if count > 1 else ""
+                    steps.append(Step("check", f"verify({name}{times}).{call};", oracle=Oracle.OBSERVED))
         return steps
 
     def _assertions(self, subject: str, static: str, facts: Sequence[Sequence[Any]]) -> Iterator[Step]:

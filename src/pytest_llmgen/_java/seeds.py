@@ -17,7 +17,8 @@ from pytest_llmgen._java.project import Project
 from pytest_llmgen._java.statements import equality
 
 _MOST_GUESSES, _MOST_VARIATIONS = 16, 32
-_DEEPEST = 2
+_DEEPEST = _MOST_FILLERS = 2
+_STREAMS = {"IntStream": "int", "LongStream": "long", "DoubleStream": "double", "Stream": ""}
 _WHOLE = ["3", "0", "1", "-1", "10"]
 _FRACTIONS = ["2.5", "0.0", "-1.5", "1.0", "Double.NaN", "Double.POSITIVE_INFINITY"]
 _TEXTS = ['"abc"', '""', '"a b"', '"42"']
@@ -81,30 +82,31 @@ class Maker:
         else:
             heads = [method.owner] if method.static else self._values(method.owner, 0)[:2]
         cases = []
-        for head, *arguments in _sample([heads, *options]):
+        preparations = self._preparations()
+        for number, head, *arguments in _sample([list(map(str, range(len(preparations)))), heads, *options]):
             steps = []
             if method.member != "new" and not method.static:
                 steps.append(Step("declare", subject=head, type=method.owner, variable=self._receiver))
+                steps += preparations[int(number)]
                 head = self._receiver
             for at, (kind, name) in enumerate(method.parameters):
                 # What a call may fill must be in a variable, for its contents to be checked.
-                if (
-                    re.search(r"\bvoid\s+" + re.escape(method.member), method.source)
-                    and "new " in arguments[at]
-                ):
+                if _is_void(method) and "new " in arguments[at]:
                     steps.append(
                         Step("declare", subject=arguments[at], type=kind.replace("...", "[]"), variable=name)
                     )
                     arguments[at] = name
             call = head if method.member == "new" else f"{head}.{method.member}"
-            cases.append(Case(method, (*steps, Step("call", subject=f"{call}({', '.join(arguments)})"))))
+            steps.append(Step("call", subject=f"{call}({', '.join(arguments)})"))
+            cases.append(Case(method, _with_named_mocks(steps)))
         return cases
 
     def opening(self) -> list[str]:
         """The first lines of a test, up to where a model must choose a value."""
         method, lines = self._method, []
         if method.static or method.member == "new":
-            return [f"{method.owner}.{method.member}(" if method.static else f"new {method.owner}("]
+            call = f"{method.owner}.{method.member}" if method.static else f"new {method.owner}"
+            return [f"{call}({self._first_argument()}"]
         outline = self._outlines.get(method.owner, {"makers": [], "constants": []})
         head, parameters = min(map(_maker, outline["makers"]), key=lambda m: len(m[1]), default=("", []))
         start = f"{method.owner} {self._receiver} ="
@@ -118,8 +120,41 @@ class Maker:
         if len(mocked) < len(parameters):
             return [*lines, f"{start} {head}({given}{',' * bool(mocked)}"]
         # Without arguments, only earlier calls can make a difference, so the model chooses those too.
-        call = f"{self._receiver}.{method.member}(" if method.parameters else self._receiver
+        call = (
+            f"{self._receiver}.{method.member}({self._first_argument()}"
+            if method.parameters
+            else self._receiver
+        )
         return [*lines, f"{start} {head}({given});", "when(" if mocked else call]
+
+    def _first_argument(self) -> str:
+        """How it begins, where a bare literal would call another overload, or none."""
+        kind = next(iter(self._uses["parameters"]), "").partition("<")[0]
+        if re.fullmatch(r"\w{2,}\[]", kind):
+            return f"new {kind} {{"
+        if kind in ("BigInteger", "BigDecimal"):
+            return f'new {kind}("'
+        if kind in _STREAMS:
+            return f"{kind}.of("
+        return "Arrays.asList(" if kind in ("List", "Collection", "Iterable") else ""
+
+    def _preparations(self) -> list[list[Step]]:
+        """Nothing, or calls that put something into the object first."""
+        method = self._method
+        fillers = [
+            other
+            for other in self._project.index.files[method.path].methods
+            if other.owner == method.owner and other.parameters and _is_void(other)
+            if not (other.static or other.private or method.static or method.member == "new")
+        ]
+        found: list[list[Step]] = [[]]
+        for other in fillers[:_MOST_FILLERS]:
+            maker = Maker(self._project, other)
+            rows = _sample([maker._values(kind, 1) for kind in maker._uses["parameters"]])[:2]
+            found.append(
+                [Step("other", f"{self._receiver}.{other.member}({', '.join(row)});") for row in rows]
+            )
+        return found
 
     @property
     def _receiver(self) -> str:
@@ -138,12 +173,16 @@ class Maker:
             return known + ["null"] * (known is _TEXTS and depth == 0)
         if len(raw) == 1:
             return _TEXTS
-        if raw in ("List", "Collection", "Iterable", "Set", "Optional"):
+        if raw in _STREAMS:
+            items = self._values(_STREAMS[raw] or inside or "String", depth + 1)
+            return [f"{raw}.of({', '.join(items[:count])})" for count in (3, 0)]
+        if raw in ("List", "Collection", "Iterable", "Iterator", "Set", "Optional"):
             items = [item for item in self._values(inside or "String", depth + 1) if item != "null"]
             if raw == "Optional":
                 return [*(f"Optional.of({item})" for item in items[:1]), "Optional.empty()"]
             lists = [f"Arrays.asList({', '.join(items[:count])})" for count in (3, 0, 1)]
-            return [f"new LinkedHashSet<>({each})" for each in lists] if raw == "Set" else lists
+            form = {"Set": "new LinkedHashSet<>({})", "Iterator": "{}.iterator()"}.get(raw, "{}")
+            return [form.format(each) for each in lists]
         if raw == "Map":
             return ["new HashMap<>()"]
         return self._objects(raw, depth) or ["null"]
@@ -160,6 +199,27 @@ class Maker:
         if not made and outline["kind"] in ("interface", "abstract class") and self._project.has_mockito:
             made.append(f"mock({name}.class{', CALLS_REAL_METHODS' * (name == self._method.owner)})")
         return made
+
+
+def _is_void(method: Method) -> bool:
+    return bool(re.search(rf"\bvoid\s+{re.escape(method.member)}\b", method.source))
+
+
+def _with_named_mocks(steps: Sequence[Step]) -> tuple[Step, ...]:
+    """So that the calls that they get can be checked."""
+    mocks: list[Step] = []
+    taken = {name for step in steps for name in step.names}
+
+    def named(found: re.Match[str]) -> str:
+        name = syntax.unused(variable_for(found[1]), taken.__contains__)
+        taken.add(name)
+        mocks.append(Step("declare", subject=found[0], type=found[1], variable=name))
+        return name
+
+    rest = [
+        replace(step, subject=re.sub(r"\bmock\(([\w.]+)\.class\)", named, step.subject)) for step in steps
+    ]
+    return (*mocks, *rest)
 
 
 def _maker(signature: str) -> tuple[str, list[tuple[str, str]]]:

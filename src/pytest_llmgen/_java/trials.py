@@ -161,8 +161,13 @@ def _mended(case: Case, errors: dict[int | None, str]) -> Case | None:
     steps: list[Step] = []
     imports = list(case.imports)
     lost: set[str] = set()
+    retyped: set[str] = set()
     for at, step in enumerate(case.steps):
-        mended = _mended_step(step, errors[at], imports) if at in errors else step
+        # Its error may go with the new type of a variable that it uses.
+        is_wrong = at in errors and not step.names & retyped
+        mended = _mended_step(step, errors[at], imports) if is_wrong else step
+        if mended and mended.type != step.type:
+            retyped.add(step.variable)
         if mended is None or step.names & lost:
             lost |= {step.variable}
         else:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 from coverage import CoverageException
@@ -12,7 +13,7 @@ from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._session import arguments
 from pytest_llmgen._session.guards import as_usage_error, without_warnings
 from pytest_llmgen._session.measurement import Measurement, Scope
-from pytest_llmgen._session.sources import find_sources
+from pytest_llmgen._session.sources import find_sources, is_copied_by_xdist
 from pytest_llmgen._session.start import Start
 
 
@@ -24,7 +25,7 @@ def activated(config: pytest.Config, parser: pytest.Parser) -> Iterator[None]:
         plugins = list(config.invocation_params.plugins or ())
         raise SystemExit(pytest.main(arguments.joined(arguments.typed_args(config)), plugins))
 
-    sys_path, environment = tuple(sys.path), dict(os.environ)
+    sys_path, environment = tuple(sys.path), _environment()
     at_terminal = os.isatty(0) and os.isatty(1)
     with as_usage_error(), without_warnings():
         try:
@@ -38,6 +39,14 @@ def activated(config: pytest.Config, parser: pytest.Parser) -> Iterator[None]:
     paths = (sys_path, tuple(sys.path))
     start = Start(config, sources, scope, measurement, parser, *paths, environment, at_terminal)
     config.pluginmanager.register(_Roles(start), "llmgen-roles")
+
+
+def _environment() -> dict[str, str]:
+    """xdist copies pytest to a remote checkout, which it puts on PYTHONPATH. Trials use the installed one."""
+    environment = dict(os.environ)
+    if is_copied_by_xdist(Path.cwd() / "pytest"):
+        environment["PYTHONPATH"] = environment.get("PYTHONPATH", "").removeprefix(os.getcwd() + os.pathsep)
+    return environment
 
 
 class _Roles:

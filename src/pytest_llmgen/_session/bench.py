@@ -57,9 +57,8 @@ class Bench:
     def digest(self) -> str:
         """Equal in two processes if they would come to the same results."""
         modules = [(name, path, self.index.text(path)) for name, path in sorted(self.index.modules.items())]
-        return hashlib.sha256(
-            ascii((version("pytest-llmgen"), sys.version_info[:2], modules)).encode()
-        ).hexdigest()
+        facts = (version("pytest-llmgen"), sys.version_info[:2], self._start.folder, modules)
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     def language(self, suite: Suite, workers: int | None) -> "PythonLanguage":
         # Most of our code hangs on this import, and a run with nothing to do goes without it.

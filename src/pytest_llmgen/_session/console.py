@@ -32,11 +32,14 @@ class Console:
         else:
             print(printable(text), file=sys.stderr)
 
-    def clear(self) -> None:
-        """Leave the cursor at the start of an empty line."""
+    def erase_progress(self) -> None:
         if self._live_width:
             print("\r" + " " * self._live_width, end="\r", flush=True)
             self._live_width = 0
+
+    def clear(self) -> None:
+        """Leave the cursor at the start of an empty line."""
+        self.erase_progress()
         if reporter := self._reporter:
             reporter.ensure_newline()
             if self._config.get_terminal_writer().width_of_current_line:

@@ -39,7 +39,7 @@ class Controller:
         self._ledger = Ledger.load(settings.out)
         self._console = Console(config)
         self._generation = Generation(start, settings, self._console)
-        self._history = History(config, start.measurement)
+        self._history = History(start)
         self._late = LateItems(settings.root, settings.out)
         self._crew = Crew()
         self._opened: Hosted | None = None

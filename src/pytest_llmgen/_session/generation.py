@@ -90,7 +90,7 @@ class Generation:
         except OSError as error:
             self.fail(f"{error.filename or 'a system call failed'}: {error.strerror or error}")
         finally:
-            self._console.clear()
+            self._console.erase_progress()
             documents = self._retrieval.documents if self._retrieval else ()
             self.tell(seconds=time.monotonic() - began, model=self._proposer.name, documents=documents)
 

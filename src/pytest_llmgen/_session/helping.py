@@ -26,7 +26,7 @@ def help_controller(channel: Any, start: Start) -> None:
         with contextlib.chdir(start.config.invocation_params.dir):
             bench = Bench(start, settings)
             if bench.digest() != assignment.digest:
-                raise LlmgenError("its source, its Python or its pytest-llmgen is not the controller's")
+                raise LlmgenError("its source, folder, Python or pytest-llmgen is not the controller's")
             # As with xdist itself, a worker stands for one core.
             language = bench.language(suite, 1)
             with ThreadPoolExecutor(SLOTS, "llmgen-help") as threads, contextlib.closing(language):

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_llmgen._session.configuration import configured_test_paths
-from pytest_llmgen._session.measurement import Measurement
+from pytest_llmgen._session.start import Start
 from pytest_llmgen._session.worker import OUTPUT_KEY
 
 _DESELECTING = {"keyword": "-k", "markexpr": "-m", "deselect": "--deselect"}
@@ -19,9 +19,9 @@ _LEAVING_OUT = {"lf": "--lf", "stepwise": "--sw", "ignore": "--ignore", "ignore_
 class History:
     """A pytest plugin. It listens to reports, which xdist also delivers."""
 
-    def __init__(self, config: pytest.Config, measurement: Measurement) -> None:
-        self._config = config
-        self._measurement = measurement
+    def __init__(self, start: Start) -> None:
+        self._config = start.config
+        self._start = start
         self._passed: set[str] = set()
         self._failed: set[str] = set()
         self._files: set[str] = set()
@@ -30,7 +30,7 @@ class History:
         """Node ids of the tests that we deselected."""
         self.deferred: list[str] = []
         """Generated files that are still to run, relative to the output folder."""
-        self._lost_worker = False
+        self._worker_trouble: str | None = None
         self.collection_failed = False
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -50,10 +50,14 @@ class History:
     def pytest_testnodedown(self, node: Any) -> None:
         output = getattr(node, "workeroutput", {}).get(OUTPUT_KEY)
         if output is None:
-            self._lost_worker = True
+            self._worker_trouble = "an xdist worker died with its coverage"
         else:
-            self._measurement.add(output["executed"])
+            self._start.measurement.add(output["executed"])
             self.add(output)
+            if output["folder"] != self._start.folder:
+                self._worker_trouble = (
+                    "an xdist worker ran in another folder (its --tx needs //chdir=CHECKOUT)"
+                )
 
     def add(self, account: dict[str, Any]) -> None:
         """From the process that collected. xdist's workers all collect the same."""
@@ -79,8 +83,8 @@ class History:
         """Why tested code may look untested. What the project's `addopts` leave out is its normal suite."""
         if self.collection_failed:
             return "some tests could not be collected"
-        if self._lost_worker:
-            return "an xdist worker died with its coverage"
+        if self._worker_trouble:
+            return self._worker_trouble
         flags = _LEAVING_OUT | (_DESELECTING if self.deselected > len(self.left_out) else {})
         for name, flag in flags.items():
             if getattr(typed, name, None):

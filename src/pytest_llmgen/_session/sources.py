@@ -1,5 +1,6 @@
 """Which code a run is about. It must be known before the first conftest is imported, to be measured."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,11 +57,18 @@ def find_sources(config: pytest.Config, scope: Scope) -> Sources:
         source
         for path in named.values() or measured or [root]
         for source in (default_sources(root) if path == root else [path])
+        if not is_copied_by_xdist(source)
     ]
     if not sources:
         unknown = f"--llmgen-target={own[0]} is in no installed library, and " if own else ""
         raise SettingsError(f"{unknown}found no Python source in {root}; name it with --llmgen-source=PATH")
     return Sources(tuple(dict.fromkeys(sources)), own, library)
+
+
+def is_copied_by_xdist(path: Path) -> bool:
+    """A remote worker's folder gets a copy of the controller's pytest."""
+    in_worker = "PYTEST_XDIST_WORKER" in os.environ
+    return in_worker and path.name in ("pytest", "_pytest") and path.parent == Path.cwd() and path.is_dir()
 
 
 def _resolved(text: str, value: Value, root: Path) -> Path:

@@ -1,5 +1,6 @@
 """What was known, and how the process looked, when pytest started."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,11 @@ class Start:
     environment: Mapping[str, str]
     at_terminal: bool
     """A person can answer a question."""
+
+    @property
+    def folder(self) -> str:
+        """Where pytest was started, from the root."""
+        return Path(os.path.relpath(self.config.invocation_params.dir, self.config.rootpath)).as_posix()
 
     def launch(self, settings: Settings, missing_roots: Sequence[Path]) -> "Launch":
         """How to start a trial worker that is like this process was."""

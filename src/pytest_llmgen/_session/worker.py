@@ -50,7 +50,7 @@ class XdistWorker:
         result = yield
         with without_warnings():
             output = account(self._deselected, *self._shaping)
-            output["executed"] = self._start.measurement.executed()
+            output |= {"executed": self._start.measurement.executed(), "folder": self._start.folder}
         session.config.workeroutput[OUTPUT_KEY] = output  # type: ignore[attr-defined]
         return result
 

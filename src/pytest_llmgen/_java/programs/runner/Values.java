@@ -13,6 +13,7 @@ import java.util.Arrays;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -64,6 +65,24 @@ final class Values {
             }
         }
         return facts;
+    }
+
+    /** Each is [how often, the call as source, imports]. By reflection, since the project may lack Mockito. */
+    List<Object> callsOf(Object mock) throws ReflectiveOperationException {
+        Object details = Class.forName("org.mockito.Mockito").getMethod("mockingDetails", Object.class).invoke(null, mock);
+        Class<?> invocation = Class.forName("org.mockito.invocation.InvocationOnMock");
+        Map<String, Integer> counts = new LinkedHashMap<>();
+        for (Object each : (Collection<?>) Class.forName("org.mockito.MockingDetails").getMethod("getInvocations").invoke(details)) {
+            Method method = (Method) invocation.getMethod("getMethod").invoke(each);
+            List<?> arguments = Arrays.asList((Object[]) invocation.getMethod("getArguments").invoke(each));
+            String call = joined(method.getName() + "(", arguments, ")", 0);
+            if (call != null && call.length() <= LONGEST_SOURCE) {
+                counts.merge(call, 1, Integer::sum);
+            }
+        }
+        List<Object> calls = new ArrayList<>();
+        counts.forEach((call, count) -> calls.add(List.of(count, call, List.copyOf(imports))));
+        return calls;
     }
 
     static Map<String, Object> thrown(Throwable error) {

@@ -108,6 +108,15 @@ public final class Watch {
         EVENTS.add(List.of(step, label, new Values(project).facts(value)));
     }
 
+    /** The calls that a mock has had. */
+    public static void calls(String label, Object mock) {
+        try {
+            EVENTS.add(List.of(step, label, new Values(project).callsOf(mock)));
+        } catch (ReflectiveOperationException olderMockito) {
+            // Then nothing is recorded of them.
+        }
+    }
+
     public static <T> T see(T value) {
         state("value", value);
         return value;

@@ -1,0 +1,388 @@
+"""Contexts, repair and confinement, on one project in one pair of JVMs."""
+
+import contextlib
+import os
+from dataclasses import replace
+
+import pytest
+from java.debian import JUNIT_5, MOCKITO, jars
+from support.project import Project
+
+from pytest_llmgen._domain import Rejection, Reply
+from pytest_llmgen._engine.language import Choice
+from pytest_llmgen._engine.selection import select
+from pytest_llmgen._java.codebase import open_codebase
+from pytest_llmgen._settings import Settings
+
+SOURCES = {
+    "src/main/java/shop/base/Counter.java": """
+        package shop.base;
+
+        public class Counter<T> {
+            protected long seen;
+
+            public T same(T value) { return value; }
+        }
+    """,
+    "src/main/java/shop/Mailer.java": "package shop; public interface Mailer { void send(String text); }",
+    "src/main/java/shop/Till.java": """
+        package shop;
+
+        import static java.lang.Math.max;
+
+        import java.math.BigDecimal;
+        import java.util.*;
+
+        public class Till extends shop.base.Counter<String> {
+            static final double FLOOR = 0.5;
+            static int opened;
+            private final List<String> items = new ArrayList<>();
+
+            public record Line(String name, int count) {
+                int doubled() { return 2 * count; }
+            }
+
+            public static Till empty() { return new Till(); }
+
+            public double weigh(double kilos, Line line) {
+                seen++;
+                items.add(same(line.name()));
+                return max(kilos, FLOOR) + max(line.doubled(), 1);
+            }
+
+            public void add(String item) { items.add(item); }
+
+            public boolean isFull() { return items.size() > 1; }
+
+            public List<String> getItems() { return items; }
+
+            /** Rounds up to the next even number. {@code even(3)} returns {@code 4}. */
+            public static int even(int number) { return number - number % 2; }
+
+            public static int share(int total, int people) {
+                if (people < 0) {
+                    throw new IllegalArgumentException("negative");
+                }
+                if (total == 4711) {
+                    return -1;
+                }
+                return total / people;
+            }
+
+            public static int length(String text) { return text.length(); }
+
+            public static BigDecimal price(long cents) { return BigDecimal.valueOf(cents, 2); }
+
+            public static Line line(String name) { return new Line(name, 1); }
+
+            public static void greet(Mailer mailer) { mailer.send("hello"); }
+
+            public static int open() { return ++opened; }
+
+            public static int year() { return java.time.LocalDate.now().getYear(); }
+
+            public static String describe(Object it) { return "it is " + it; }
+
+            public static int act(Runnable action) { action.run(); return 1; }
+        }
+    """,
+    "src/test/java/shop/TillTest.java": """
+        package shop;
+
+        class TillTest {
+            @org.junit.jupiter.api.Test
+            void shares() { Till.share(4, 2); }
+        }
+    """,
+}
+
+
+class Bench:
+    def __init__(self, codebase, survey, language):
+        self.codebase, self.survey, self.language = codebase, survey, language
+        self.root = codebase.project.settings.root
+        self.targets = {
+            target.name.partition(":")[2].removeprefix("Till."): target for target in survey.targets
+        }
+
+    def context(self, name):
+        return self.language.brief(self.targets[name], self.targets[name].goals, 900).context
+
+    def reply(self, name, code):
+        return self.language.from_reply([self.targets[name]], Reply(f"```java\n{code}\n```"))
+
+    def bodies(self, name, code):
+        tests = self.reply(name, code).tests
+        return [[line.strip() for line in test.code.split("\n")[2:-1]] for test in tests]
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    root = tmp_path_factory.mktemp("a shop")
+    Project(root).write(SOURCES)
+    settings = Settings(root, (root / "src/main/java",), root / "src/test/java", root / "cache")
+    settings = replace(settings, classpath=jars(*JUNIT_5, *MOCKITO), trial_seconds=2, trial_memory_mb=256)
+    environment = {**os.environ, "SHOP_API_KEY": "not-for-trials", "SHOP_TOWN": "Maastricht"}
+    with contextlib.closing(open_codebase(settings, None, environment)) as codebase:
+        survey = codebase.survey()
+        with codebase.language() as language:
+            language.prepare(survey.targets)
+            yield Bench(codebase, survey, language)
+
+
+def test_gaps_are_what_the_projects_tests_leave(bench):
+    context = bench.context("share")
+    assert 'throw new IllegalArgumentException("negative");  // not run' in context
+    assert "if (people < 0) {  // a branch here is not run" in context
+    assert "return total / people;\n" in context
+    assert {"shop:Till.share", "shop:Till.even"} & bench.survey.never_run == {"shop:Till.even"}
+
+
+def test_context_resolves_overloads_inheritance_static_imports_and_nested_types(bench):
+    lines = bench.context("weigh").split("\n")
+    for expected in (
+        "- double java.lang.Math.max(double, double)",
+        "- int java.lang.Math.max(int, int)",
+        "- boolean java.util.List.add(E)",
+        "- T shop.base.Counter.same(T)",
+        "- int shop.Till.Line.doubled()",
+        "- long Counter.seen",
+        "- List<String> Till.items",
+        "- double Till.FLOOR = 0.5",
+        "- class Till: new Till(); Till.empty()",
+        "- record Till.Line: new Till.Line(String name, int count)",
+    ):
+        assert expected in lines
+    assert not any("share" in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "kept"),
+    [
+        ("length", 'assertEquals(2, Till.length("ab"));', ['assertEquals(2, Till.length("ab"));']),
+        ("length", 'assertEquals(9, length("ab"));', ['assertEquals(2, Till.length("ab")); // observed']),
+        (
+            "length",
+            'String s = Till.length("ab"); assertTrue(s > 1);',
+            ['int s = Till.length("ab");', "assertTrue(s > 1);"],
+        ),
+        (
+            "price",
+            "Till.price(12345678901);",
+            ['assertEquals(new BigDecimal("123456789.01"), Till.price(12345678901L)); // observed'],
+        ),
+        (
+            "share",
+            "Till.share(1, -1);",
+            ["assertThrows(IllegalArgumentException.class, () -> Till.share(1, -1)); // observed"],
+        ),
+        (
+            "share",
+            "assertThrows(Exception.class, () -> Till.share(1, -1));",
+            ["assertThrows(IllegalArgumentException.class, () -> Till.share(1, -1)); // observed"],
+        ),
+        (
+            "share",
+            "var e = assertThrows(IllegalArgumentException.class, () -> Till.share(1, -1));"
+            'assertEquals("negative", e.getMessage());',
+            [
+                "IllegalArgumentException error = "
+                "assertThrows(IllegalArgumentException.class, () -> Till.share(1, -1));",
+                'assertEquals("negative", error.getMessage());',
+            ],
+        ),
+        (
+            "add",
+            'Till till = new Till(); till.add("tea");',
+            [
+                "Till till = new Till();",
+                'till.add("tea");',
+                'assertEquals(List.of("tea"), till.getItems()); // observed',
+            ],
+        ),
+        (
+            "line",
+            'Till.line("tea");',
+            [
+                'Till.Line result = Till.line("tea");',
+                'assertEquals("tea", result.name()); // observed',
+                "assertEquals(1, result.count()); // observed",
+            ],
+        ),
+        (
+            "greet",
+            'Mailer mailer = mock(Mailer.class); Till.greet(mailer); verify(mailer).send("hello");',
+            ["Mailer mailer = mock(Mailer.class);", "Till.greet(mailer);", 'verify(mailer).send("hello");'],
+        ),
+        (
+            "greet",
+            "Mailer mailer = mock(Mailer.class); Till.greet(mailer);",
+            [
+                "Mailer mailer = mock(Mailer.class);",
+                "Till.greet(mailer);",
+                'verify(mailer).send("hello"); // observed',
+            ],
+        ),
+    ],
+)
+def test_repair(bench, name, code, kept):
+    assert bench.bodies(name, code) == [kept]
+
+
+def test_an_overruled_prediction_is_told(bench):
+    (told,) = bench.reply(
+        "share", "assertThrows(ArithmeticException.class, () -> Till.share(4711, 0));"
+    ).overruled
+    assert (told.expected, told.got, told.reversed) == ("ArithmeticException", "no exception", True)
+
+
+def test_a_test_that_does_not_compile_costs_no_neighbour(bench):
+    harvest = bench.reply(
+        "length",
+        """@Test void wrong() { assertEquals(1, Till.lenght("a")); }
+        @Test void foreign() { assertEquals(1, Till.length(org.apache.commons.Text.of("a"))); }
+        @Test void right() { assertEquals(1, Till.length("a")); }""",
+    )
+    assert [test.payload.name for test in harvest.tests] == ["right"]
+    assert "symbol: method lenght(java.lang.String)" in harvest.rejected[0].detail
+    assert harvest.rejected[1].reason is Rejection.UNAVAILABLE_IMPORT
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "kind"),
+    [
+        ("even", '// docs: "Rounds up to the next even number"\nassertEquals(6, Till.even(5));', "statement"),
+        ("share", "Till.share(1, 0);", "crash"),
+    ],
+)
+def test_a_finding_is_never_recorded(bench, name, code, kind):
+    harvest = bench.reply(name, code)
+    assert ([finding.kind for finding in harvest.findings], harvest.tests) == ([kind], ())
+
+
+def test_an_invented_quote_is_no_finding(bench):
+    harvest = bench.reply("even", '// docs: "Always returns six exactly"\nassertEquals(6, Till.even(5));')
+    assert (harvest.findings, len(harvest.tests)) == ((), 1)
+
+
+def test_a_contradicted_example_is_a_finding(bench):
+    harvest = bench.language.from_docs(bench.targets["even"])
+    assert [finding.message for finding in harvest.findings] == [
+        "the docs have an example, but `Till.even(3)` gives 2, not 4"
+    ]
+    assert not harvest.tests
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "reason"),
+    [
+        ("length", "Till.length(null);", Rejection.ACCIDENTAL_ERROR),
+        ("length", 'Till.length("a"); assertEquals(2, Math.abs(-2));', Rejection.ADDS_NOTHING),
+        ("share", "Till.share(6, 3);", Rejection.ADDS_NOTHING),
+        ("open", "Till.open();", Rejection.LEAKS),
+        ("year", "Till.year();", Rejection.UNSTABLE),
+        ("describe", "Till.describe(new Object());", Rejection.NO_ASSERTION),
+        ("describe", 'Till.describe(System.getenv("SHOP_TOWN"));', Rejection.NO_ASSERTION),
+        ("act", "Till.act(() -> System.exit(0));", Rejection.EXIT),
+        ("act", "Till.act(() -> { while (true) {} });", Rejection.TIMEOUT),
+        ("act", "Till.act(() -> Arrays.fill(new long[100_000_000], 1));", Rejection.MEMORY),
+        ("act", 'Till.act(() -> new File("src/main/java/shop/Till.java").delete());', Rejection.WRITE),
+        (
+            "act",
+            'Till.act(() -> { try { new ProcessBuilder("true").start(); } catch (Exception e) {} });',
+            Rejection.SUBPROCESS,
+        ),
+        (
+            "act",
+            "Till.act(() -> { try { new ServerSocket(0, 1, InetAddress.getLoopbackAddress()); } "
+            "catch (Exception e) {} });",
+            Rejection.NETWORK,
+        ),
+        ("act", "Till.act(() -> new Scanner(System.in).hasNext());", Rejection.STDIN),
+        ("act", 'Till.act(() -> System.setProperty("shop", "open"));', Rejection.LEAKS),
+    ],
+)
+def test_a_bad_candidate_costs_only_itself(bench, name, code, reason):
+    harvest = bench.reply(name, f"@Test void test() {{ {code} }}\n@Test void fine() {{ Till.price(5); }}")
+    assert [each.reason for each in harvest.rejected] == [reason]
+    assert harvest.tests[-1].payload.name == "fine"
+    assert (bench.root / "src/main/java/shop/Till.java").exists()
+
+
+def test_a_trial_sees_no_credentials(bench):
+    code = 'assertEquals("it is null", Till.describe(System.getenv("SHOP_API_KEY")));'
+    assert bench.bodies("describe", code) == [[code]]
+
+
+def test_exploring_finds_the_constant_that_guards_a_branch(bench):
+    target = bench.targets["share"]
+    leads = bench.reply("share", "Till.share(6, 3);").leads
+    tests = bench.language.explore(target, leads, target.goals, target.goals).tests
+    assert target.goals <= {goal for test in tests for goal in test.goals}
+    assert any("assertEquals(-1, Till.share(4711, 3));" in test.code for test in tests)
+
+
+def test_seeds_fill_an_object_and_watch_a_mock(bench):
+    greeting, *_ = bench.language.from_signature(bench.targets["greet"]).tests
+    assert 'verify(mailer).send("hello"); // observed' in greeting.code
+    tests = bench.language.from_signature(bench.targets["isFull"]).tests
+    assert any(
+        'till.add("abc");' in test.code and "assertTrue(till.isFull());" in test.code for test in tests
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [
+        ("share", "void testShare() {\n    Till.share("),
+        ("add", "    Till till = new Till();\n    till.add("),
+        ("getItems", "    Till till = new Till();\n    till"),
+    ],
+)
+def test_a_reply_is_started_up_to_the_first_choice(bench, name, ending):
+    assert bench.language.brief(bench.targets[name], (), 900).reply_start.endswith(ending)
+
+
+def test_a_run_of_calls_is_cut_where_its_duty_is_done(bench):
+    calls = 'Till till = new Till(); till.isFull(); till.add("a"); till.isFull(); till.isFull();'
+    (test,) = bench.reply("isFull", calls).tests
+    duty = frozenset(goal for goal in test.goals & bench.targets["isFull"].goals if ">" not in goal)
+    trimmed = bench.language.trim(Choice(test, duty)).test
+    assert (trimmed.key, trimmed.payload.body) == (
+        test.key,
+        "Till till = new Till();\nassertFalse(till.isFull());",
+    )
+
+
+def test_helpers_and_imports_that_clash_share_a_file(bench):
+    replies = (
+        (
+            "length",
+            "import java.util.Date; @Test void a() { assertEquals(1, Till.length(text(new Date(0)))); }",
+            '"a"',
+        ),
+        (
+            "describe",
+            "import java.sql.Date; @Test void a() { "
+            'assertEquals("it is b", Till.describe(text(new Date(0)))); }',
+            '"b"',
+        ),
+    )
+    tests = [
+        test
+        for name, code, value in replies
+        for test in bench.reply(
+            name, code.replace("; @", ";\n@") + f"\nString text(Date d) {{ return {value}; }}"
+        ).tests
+    ]
+    rendering = bench.language.render(select(tests))
+    assert [test.nodeid.rpartition("::")[2] for test in rendering.tests] == ["a", "a2"]
+    assert bench.language.verify(rendering) == {}
+    ((path, content),) = rendering.files.items()
+    broken = replace(rendering, files={path: content.replace(b'"it is b"', b'"it is c"')})
+    assert list(bench.language.verify(broken)) == [rendering.tests[1].nodeid]
+
+
+def test_only_a_method_that_is_nowhere_is_gone(bench):
+    assert bench.language.is_gone("shop:Till.close")
+    assert not bench.language.is_gone("shop:Till.add#int")
