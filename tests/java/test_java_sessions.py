@@ -77,7 +77,10 @@ def test_the_maven_example_then_mvn_test(project, tmp_path):
     kept = len(run.report["tests"])
     assert (run.code, run.outcomes) == (0, {"passed": kept})
     assert run.report["coverage"]["before"] < 40
-    assert run.report["coverage"]["after"] == again.report["coverage"]["before"] == 100
+    assert run.report["coverage"]["after"] == again.report["coverage"]["before"]
+    # Debian's JaCoCo counts the default branch that javac adds to an exhaustive switch.
+    left = {each["name"]: each["missing_after"] for each in run.report["targets"] if each["missing_after"]}
+    assert left == {"org.example.bikeshare:Fares.rate": 1}
     prompts = [each.prompt for each in server.requests if set(each.targets) & set(replies)]
     assert "boolean org.example.bikeshare.Payments.charge(String, int) throws IOException" in prompts[0]
     assert "cannot find symbol; symbol: method isOpen()" in prompts[1]

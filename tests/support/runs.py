@@ -1,5 +1,6 @@
 """Runs that are stopped midway, and what they leave behind."""
 
+import signal
 import subprocess
 import time
 from contextlib import contextmanager
@@ -30,6 +31,8 @@ def wait_until(condition, seconds=PATIENCE):
 @contextmanager
 def started(*args):
     """`pytest --llmgen` in the background, in a process group of its own, as a shell would start it."""
+    # A shell's background jobs ignore Ctrl-C, and the run would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(
         [*BARE_PYTEST, "--llmgen", *args],
         stdin=subprocess.DEVNULL,

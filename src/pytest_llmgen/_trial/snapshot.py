@@ -21,8 +21,10 @@ _MAX_OPENED = 200
 _CONTAINERS = (dict, list, set, deque)
 _SCALARS = (str, bytes, int, float, bool, tuple, frozenset)
 _CACHE_NAME = re.compile(r"cache|memo(?!ry)|interned|compiled", re.IGNORECASE)
-# Python, and `enum`, keep their own books under such names.
-_BOOKKEEPING = re.compile(r"__\w+__|_[a-z0-9_]+[a-z]_|_abc_impl")
+# Python, `enum` and `unittest` keep their own books under such names.
+_BOOKKEEPING = re.compile(
+    r"__\w+__|_[a-z0-9_]+[a-z]_|_abc_impl|tearDown_exceptions|_class_cleanups|_classSetupFailed"
+)
 _OFTEN_PATCHED = "builtins datetime getpass io json os os.path pathlib platform random shutil socket subprocess sys time uuid"  # noqa: E501
 _STREAMS = ("stdin", "stdout", "stderr", "dont_write_bytecode")
 _MISSING = object()

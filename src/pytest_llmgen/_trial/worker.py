@@ -9,7 +9,6 @@ from collections.abc import Generator
 
 import pytest
 
-import pytest_llmgen
 from pytest_llmgen._trial import options
 from pytest_llmgen._trial.environment import clock_shift, scratch_folder
 from pytest_llmgen._trial.server import Server
@@ -53,7 +52,7 @@ def main() -> None:
     os.dup2(2, 1)
     assignment: Assignment = pickle.load(requests)
     server = Server(assignment, requests, replies)
-    imported_early = [pytest_llmgen]
+    imported_early = [sys.modules["pytest_llmgen"]]
     if assignment.variation:
         import time_machine
 
