@@ -108,13 +108,16 @@ class Search:
         singly = [(target,) for target in targets]
         self._stage("checking documented examples", singly, self._start_docs, self._window)
         for round_number in range(1, self._settings.rounds + 1 if self._asker else 2):
-            self._ask(targets, round_number)
-            # After the model: its inputs read better, and its predictions can reveal a bug.
-            if round_number == 1 and "seeds" not in self._settings.skip:
-                self._stage("calling by signature", singly, self._start_signature, self._window // 4)
-            for _ in range(0 if "explore" in self._settings.skip else _EXPLORE_PASSES):
-                unexplored = [batch for batch in singly if self._exploration(batch[0])]
-                self._stage("exploring inputs", unexplored, self._start_exploring, self._window // 4)
+            # A small model takes longer over a private function than exploring takes to get there.
+            steps = ((0,), (1,)) if self._asker and self._asker.model.small else ((0, 1),)
+            for chosen in steps:
+                self._ask(targets, round_number, chosen)
+                # After the model: its inputs read better, and its predictions can reveal a bug.
+                if round_number == 1 and 0 in chosen and "seeds" not in self._settings.skip:
+                    self._stage("calling by signature", singly, self._start_signature, self._window // 4)
+                for _ in range(0 if "explore" in self._settings.skip else _EXPLORE_PASSES):
+                    unexplored = [batch for batch in singly if self._exploration(batch[0])]
+                    self._stage("exploring inputs", unexplored, self._start_exploring, self._window // 4)
 
     def _stage(
         self,
@@ -199,7 +202,7 @@ class Search:
         self._explored[work.target.name] |= {lead.key for lead in work.leads}
         return self._solving(work.solve)
 
-    def _ask(self, targets: Sequence[Target], round_number: int) -> None:
+    def _ask(self, targets: Sequence[Target], round_number: int, chosen: Sequence[int]) -> None:
         if (asker := self._asker) is None:
             return
         small = asker.model.small
@@ -208,7 +211,7 @@ class Search:
             target for target in targets if self._dialogues[target.name].fruitless < _FRUITLESS_REPLIES
         ]
         size = partial(self._language.brief_size, tokens=self._prompts.context_tokens)
-        for wave in (0, 1):
+        for wave in chosen:
             batches = waves(hopeful, self._missing, size, batched=batched)[wave]
             name = f"round {round_number}: {('public', 'private')[wave]} functions"
             window = asker.model.concurrency + 1 if small else self._window

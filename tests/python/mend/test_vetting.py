@@ -21,6 +21,7 @@ from pytest_llmgen._python.source import Suite
         ("monkeypatch.setattr('depot.rates', '_base', int)", "UNMERGEABLE", "_base"),
         ("rates.LIMIT = 1", "LEAKS", "monkeypatch"),
         ("Crate.size = 1", "LEAKS", "monkeypatch"),
+        ("cost(cost.__doc__)", "UNMERGEABLE", "docstring"),
         ("exec('1')", "UNMERGEABLE", "exec"),
         ("time.sleep(2)", "UNMERGEABLE", "sleep"),
         (f"abs('{'a' * 2000}')", "UNMERGEABLE", "literal"),

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator
 from decimal import Decimal
 from typing import Any, TypeVar
 
-from pytest_llmgen._python.explore.patterns import sample_matching
+from pytest_llmgen._python.explore.patterns import samples_matching
 
 T = TypeVar("T")
 Wish = tuple[object, object]
@@ -19,6 +19,7 @@ Wish = tuple[object, object]
 NUMBERS = (int, float, Decimal)
 _WATCHER = "llmgen_operands"
 _AFFIXES = {"startswith", "endswith"}
+_SPLITS = {"split", "rsplit", "partition", "rpartition"}
 _SEARCHES = {"match", "search", "fullmatch", "findall", "finditer"}
 _TYPE_SAMPLES: dict[object, object] = {
     str: "text",
@@ -91,18 +92,25 @@ def _wishes(kind: str, left: Any, right: Any) -> Iterator[Wish]:
         for affix in right if type(right) is tuple else (right,):
             if type(affix) is str:
                 yield left, affix + left if kind == "startswith" else left + affix
-    elif kind == "search" and type(right) is str:
-        pattern, flags = (left.pattern, left.flags) if isinstance(left, re.Pattern) else (left, 0)
-        if type(pattern) is str and (sample := sample_matching(pattern, flags)):
-            yield from (
-                (right, sample),
-                (right, f"{right.rstrip('.')}{sample}"),
-                (right, f"{right} {sample}"),
-            )
+    elif kind.startswith("search") and type(right) is str:
+        given = re.MULTILINE if kind == "search lines" else re.NOFLAG
+        pattern, flags = (left.pattern, left.flags) if isinstance(left, re.Pattern) else (left, int(given))
+        for sample in samples_matching(pattern, flags) if type(pattern) is str else ():
+            yield from ((right, text) for text in _holding(sample, right, pattern, flags))
+    elif kind == "split" and type(left) is str and type(right) is str and right not in left:
+        yield left, f"{left.rstrip('.')}{right}{' ' * (right in ':,;')}more"
     elif kind == "isinstance":
         for cls in right if type(right) is tuple else getattr(right, "__args__", (right,)):
             if isinstance(cls, type) and cls in _TYPE_SAMPLES:
                 yield left, _TYPE_SAMPLES[cls]
+
+
+def _holding(sample: str, text: str, pattern: str, flags: int) -> list[str]:
+    """Texts with the sample in them. A pattern for the start of any line finds headings or fields."""
+    if not (flags & re.MULTILINE and "^" in pattern):
+        return [sample, f"{text.rstrip('.')}{sample}", f"{text} {sample}"]
+    contents = ("\n    name: Some text.", "\n    Some text.") if "$" in pattern else ("key name: Some text.",)
+    return [f"{text.rstrip()}\n\n{sample}{content}".lstrip() for content in (*contents, "")]
 
 
 def _is_plain(value: object) -> bool:
@@ -146,7 +154,9 @@ class _Watcher(ast.NodeTransformer):
             case ast.Name(id="isinstance"), [value, classes]:
                 node.args = [*self._pair("isinstance", value, classes)]
             case ast.Attribute(value=ast.Name(id="re"), attr=name), [pattern, text, *_] if name in _SEARCHES:
-                node.args[:2] = self._pair("search", pattern, text)
+                node.args[:2] = self._pair("search lines" if _is_multiline(node) else "search", pattern, text)
+            case ast.Attribute(attr=name) as method, [ast.Constant(str()) as first, *_] if name in _SPLITS:
+                method.value, node.args[0] = self._pair("split", method.value, first)
             case ast.Attribute(attr=name) as method, [first, *_] if name in _SEARCHES | _AFFIXES:
                 method.value, node.args[0] = self._pair(
                     name if name in _AFFIXES else "search", method.value, first
@@ -156,6 +166,11 @@ class _Watcher(ast.NodeTransformer):
     def _pair(self, kind: str, left: ast.expr, right: ast.expr) -> tuple[ast.expr, ast.expr]:
         site = next(self._sites)
         return _report("left", left, site), _report("right", right, site, kind)
+
+
+def _is_multiline(call: ast.Call) -> bool:
+    options = [*call.args[2:], *call.keywords]
+    return any(re.search(r"\b(M|MULTILINE)\b", ast.unparse(option)) for option in options)
 
 
 def _report(method: str, value: ast.expr, *constants: int | str) -> ast.expr:

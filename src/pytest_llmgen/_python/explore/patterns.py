@@ -1,4 +1,4 @@
-"""A short, readable string that matches a regular expression."""
+"""Short, readable strings that match a regular expression."""
 
 import functools
 import re
@@ -10,23 +10,30 @@ from typing import Any
 _ALPHABET = "abc1A -_.:" + string.printable
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 _MAX_LENGTH = 80
+_ALTERNATIVES = 12
 
 
 @functools.lru_cache(maxsize=256)
-def sample_matching(pattern: str, flags: int = 0) -> str | None:
+def samples_matching(pattern: str, flags: int = 0) -> tuple[str, ...]:
+    """One for each alternative of a `|`."""
+    samples = (_sample(pattern, flags, choice) for choice in range(_ALTERNATIVES if "|" in pattern else 1))
+    return tuple(dict.fromkeys(filter(None, samples)))
+
+
+def _sample(pattern: str, flags: int, choice: int) -> str | None:
     try:
-        plain = _spell(_parser.parse(pattern, flags), {})
+        plain = _spell(_parser.parse(pattern, flags), {}, choice)
         samples = (re.sub("(text)+", "example", plain).replace(".aa", ".org"), plain)
         return next((s for s in samples if len(s) <= _MAX_LENGTH and re.search(pattern, s, flags)), None)
     except (re.error, StopIteration, RecursionError):
         return None
 
 
-def _spell(items: Any, groups: dict[int, str]) -> str:
-    return "".join(_spell_item(str(kind), argument, groups) for kind, argument in items)
+def _spell(items: Any, groups: dict[int, str], choice: int) -> str:
+    return "".join(_spell_item(str(kind), argument, groups, choice) for kind, argument in items)
 
 
-def _spell_item(kind: str, argument: Any, groups: dict[int, str]) -> str:
+def _spell_item(kind: str, argument: Any, groups: dict[int, str], choice: int) -> str:
     match kind:
         case "LITERAL":
             return chr(argument)
@@ -37,15 +44,15 @@ def _spell_item(kind: str, argument: Any, groups: dict[int, str]) -> str:
         case "IN":
             return next(letter for letter in _ALPHABET if _in_class(letter, argument))
         case "BRANCH":
-            return _spell(argument[1][0], groups)
+            return _spell(argument[1][choice % len(argument[1])], groups, choice)
         case "SUBPATTERN":
-            groups[argument[0]] = text = _spell(argument[3], groups)
+            groups[argument[0]] = text = _spell(argument[3], groups, choice)
             return text
         case "GROUPREF":
             return groups.get(argument, "")
         case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
             least, most, body = argument
-            once = _spell(body, groups)
+            once = _spell(body, groups, choice)
             if once == "a" and least <= 1 and most > 4:
                 return "text" if least else ""
             return once * min(int(least), _MAX_LENGTH + 1)

@@ -24,6 +24,8 @@ def guided(value: Any, wishes: Sequence[Wish]) -> Iterator[object]:
         elif type(value) is str and type(seen) is str and type(wanted) is str and seen:
             if (start := value.lower().find(seen.lower())) >= 0:
                 yield value[:start] + wanted + value[start + len(seen) :]
+            elif value.split() == seen.split():  # the code has dedented it
+                yield wanted
     yield from _inside(value, lambda item: guided(item, wishes))
 
 

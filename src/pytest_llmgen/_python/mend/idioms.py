@@ -203,11 +203,21 @@ def _simplified(node: ast.stmt, fixed: Set[str]) -> list[ast.stmt]:
         return [node]
     result: list[ast.stmt] = []
     for condition in _conjuncts(node.test):
-        if not _is_vacuous(condition, fixed):
+        if call := _compared_with_itself(condition):
+            result.append(ast.Expr(call))
+        elif not _is_vacuous(condition, fixed):
             check = ast.Assert(condition)
             vars(check).update(vars(node), test=_conventional(condition))
             result.append(check)
     return result
+
+
+def _compared_with_itself(condition: ast.expr) -> ast.Call | None:
+    """`f(1) == f(1)` holds for almost any `f`. With a class, it tests equality."""
+    match condition:
+        case ast.Compare(ast.Call() as call, [ast.Eq()], [other]) if ast.dump(call) == ast.dump(other):
+            return call if callee(call).islower() else None
+    return None
 
 
 def _conjuncts(condition: ast.expr) -> list[ast.expr]:

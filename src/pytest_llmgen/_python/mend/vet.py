@@ -43,6 +43,8 @@ def vet(tree: ast.Module, function: Function, project: Project, suite: Suite) ->
     for node in nodes:
         if isinstance(node, ast.Call):
             _vet_call(node, spelled_out(node.func, imported), in_test=node in own_steps)
+            if any(project.owns(spelled_out(each, imported)) for each in node.args if _is_docstring(each)):
+                raise Unfit(Rejection.UNMERGEABLE, "write the input out; a docstring may be reworded")
     if "MemoryError" in reads(tree):
         # Only a trial has a limit on memory: once kept, the test would take all there is.
         raise Unfit(Rejection.MEMORY, "do not expect a MemoryError; use a small input")
@@ -99,6 +101,10 @@ def private_name(tree: ast.Module) -> str | None:
         if isinstance(node, ast.Call) and callee(node) in _BY_NAME and len(node.args) > 1
     ]
     return next((name for name in names if is_private(name) and name not in own), None)
+
+
+def _is_docstring(node: ast.expr) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr == "__doc__"
 
 
 def _vet_call(call: ast.Call, name: str, *, in_test: bool) -> None:
