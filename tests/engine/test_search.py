@@ -44,6 +44,40 @@ def test_exploring_reaches_guarded_branches_and_gives_the_same_files_twice(proje
     assert project.generated() == first
 
 
+def test_exploring_builds_the_lines_that_a_pattern_looks_for(project):
+    source = """
+        import re
+
+        def tags(text: str) -> list[str]:
+            found = re.search("^(Tags|Labels):$", text, re.MULTILINE)
+            if not found:
+                return []
+            if found[1] == "Labels" and text[found.end() :].strip():
+                return text[found.end() :].split()
+            return ["untitled"]
+    """
+    project.write({"notes.py": source, "pytest.ini": "[pytest]\npythonpath = .\n"})
+    assert project.llmgen().report["coverage"]["after"] == 100
+
+
+def test_a_small_model_is_not_asked_about_private_code_that_exploring_reaches(project):
+    source = """
+        def _rate(kilos):
+            if kilos > 30:
+                return 9
+            return 5
+
+        def price(kilos):
+            return kilos * _rate(kilos)
+    """
+    project.write({"parcels.py": source, "pytest.ini": "[pytest]\npythonpath = .\n"})
+    with ScriptedServer({"parcels:price": [reply("def test_price():\n    price(2)")]}) as server:
+        model = ["--llmgen-model=openai/scripted", f"--llmgen-api-base={server.url}"]
+        run = project.llmgen(*model, "--llmgen-model-size=small")
+    assert run.report["coverage"]["after"] == 100
+    assert [request.targets for request in server.requests] == [("parcels:price",)]
+
+
 def test_without_exploring_those_branches_stay_unreached(project):
     start(project)
     assert project.llmgen("--llmgen-skip=explore").report["coverage"]["after"] < 80

@@ -38,6 +38,8 @@ FILES = {
             def __init__(self):
                 self._items = []
 
+            def _check(self): ...
+
             def put(self, item):
                 self._items.append(item)
                 return len(self._items)

@@ -52,6 +52,8 @@ def test_finds_the_same_test_in_any_wrapping(mend, reply):
         ("x = cost(1)\nn = 2\nassert True\nassert x == x\nassert n == 2", ["x = cost(1)"]),
         ("input = cost(1)\nassert input == 5", ["input = cost(1)\nassert input == 5"]),
         ("print(cost(1))", ["cost(1)"]),
+        ("assert cost(1) == cost(1)", ["cost(1)"]),
+        ("assert Crate() == Crate()", ["assert Crate() == Crate()"]),
         (
             "try:\n    cost(99)\n    assert False\nexcept TooHeavy as e:\n    assert str(e) == 'x'",
             ["with pytest.raises(TooHeavy) as excinfo:\n    cost(99)\nassert str(excinfo.value) == 'x'"],

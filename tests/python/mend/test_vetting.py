@@ -19,9 +19,9 @@ from pytest_llmgen._python.source import Suite
         ("monkeypatch.setitem(sys.modules, 'a', None)", "PATCHES_TARGET", "sys.modules"),
         ("importlib.reload(rates)", "PATCHES_TARGET", "reload"),
         ("monkeypatch.setattr('depot.rates', '_base', int)", "UNMERGEABLE", "_base"),
+        ("crate = Crate()\nmonkeypatch.setattr(crate, '_check', int)", "UNMERGEABLE", "_check"),
         ("rates.LIMIT = 1", "LEAKS", "monkeypatch"),
         ("Crate.size = 1", "LEAKS", "monkeypatch"),
-        ("cost(cost.__doc__)", "UNMERGEABLE", "docstring"),
         ("exec('1')", "UNMERGEABLE", "exec"),
         ("time.sleep(2)", "UNMERGEABLE", "sleep"),
         (f"abs('{'a' * 2000}')", "UNMERGEABLE", "literal"),
@@ -100,3 +100,8 @@ def test_prune_drops_only_what_is_unused_and_harmless():
         "from a import f\nB = 2\n\ndef helper():\n    return B\n\n"
         "def test_it(database):\n    z = f()\n    assert helper()"
     )
+
+
+def test_a_docstring_is_no_input(mend):
+    mended = mend(in_test("assert cost(cost.__doc__) == 5"))
+    assert (mended.cases, [each.reason for each in mended.rejected]) == ((), [Rejection.UNMERGEABLE])

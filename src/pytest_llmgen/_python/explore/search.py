@@ -246,7 +246,12 @@ class _Search:
                 for slot, value in current.items()
                 for new in variations.simpler(value)
             )
-            for values in itertools.chain(undone, shorter):
+            rounder = (
+                {**result.input, slot: new}
+                for slot, value in result.input.items()
+                for new in variations.rounder(value)
+            )
+            for values in itertools.chain(undone, shorter, rounder):
                 if self.executions >= limit:
                     return result
                 if (other := self._judge(values, result.edits)) and still_works(other):

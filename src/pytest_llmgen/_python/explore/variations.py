@@ -121,6 +121,12 @@ def simpler(value: Any) -> Iterator[object]:
         yield from ({key: item for key, item in value.items() if key != gone} for gone in reversed(value))
 
 
+def rounder(value: object) -> Iterator[object]:
+    """For a number that the search made up."""
+    if type(value) is int:
+        yield from (n if value > 0 else -n for n in (1, 2, 10, 100, 1000) if n < abs(value) // 2)
+
+
 def _inside(value: Any, vary: Callable[[Any], Iterator[object]]) -> Iterator[object]:
     if type(value) in (list, tuple):
         for at, item in enumerate(value[:_ELEMENTS]):

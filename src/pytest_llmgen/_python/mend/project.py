@@ -3,6 +3,7 @@
 import ast
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from pytest_llmgen._python.case import TestDef, called_name
 from pytest_llmgen._python.index import SourceIndex
@@ -87,6 +88,14 @@ class Project:
 
     def owns(self, dotted: str) -> bool:
         return dotted.partition(".")[0] in self.packages
+
+    def has_method(self, name: str) -> bool:
+        return name in self._methods
+
+    @cached_property
+    def _methods(self) -> set[str]:
+        functions = self._index.functions.values()
+        return {function.qualname.rpartition(".")[2] for function in functions if function.kind == "method"}
 
     def has_module(self, module: str) -> bool:
         """Also for a module beside the selected source, or in a folder with it."""

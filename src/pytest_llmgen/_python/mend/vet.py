@@ -131,11 +131,10 @@ def _vet_patch(patch: Patch, nodes: list[ast.AST], function: Function, project: 
         raise Unfit(
             Rejection.PATCHES_TARGET, f"do not replace `{function.qualname}`; it is the code under test"
         )
-    if not is_global:
-        return
-    if not patch.undone and owner and not _is_restored(patch, nodes):
+    if is_global and not patch.undone and owner and not _is_restored(patch, nodes):
         raise Unfit(Rejection.LEAKS, f"changing `{path}` affects other tests; use `monkeypatch`")
-    if patch.replaces and is_private(patch.attribute) and _is_code(patch, project):
+    is_code = _is_code(patch, project) if is_global else project.has_method(patch.attribute)
+    if patch.replaces and is_private(patch.attribute) and is_code:
         raise Unfit(
             Rejection.UNMERGEABLE,
             f"do not mock the project's own `{patch.attribute}`; pass input that reaches it",

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from pytest_llmgen._python.case import TestDef, test_of
 from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._python.mend.project import Project
 from pytest_llmgen._python.mend.pruning import changed_names, needs
 from pytest_llmgen._python.steps import assigned_name
 
@@ -14,7 +15,7 @@ Import = ast.Import | ast.ImportFrom
 
 class Namespace:
     def __init__(self, existing: ast.Module, index: SourceIndex) -> None:
-        self._index = index
+        self._project = Project(index)
         self._renamed: dict[str, str] = {}
         self.imports: list[str] = []
         """Those that the file does not have yet."""
@@ -91,7 +92,8 @@ class Namespace:
             tail = alias.name + (f" as {alias.asname}" if alias.asname else "")
             if isinstance(node, ast.ImportFrom):
                 module = "." * node.level + (node.module or "")
-                meaning = ".".join(self._index.origin(module, alias.name) or (module, alias.name))
+                home = self._project.origin(module, alias.name) if self._project.owns(module) else None
+                meaning = home.dotted if home else f"{module}.{alias.name}"
                 yield alias.asname or alias.name, meaning, f"from {module} import {tail}"
             else:
                 top = alias.name.partition(".")[0]

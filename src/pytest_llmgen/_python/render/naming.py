@@ -73,8 +73,10 @@ def names_for(
         owner = subject.removesuffix(short)
         names = [f"{subject}_{given.removeprefix(owner)}", given]
     conditions = list(_conditions(home, duty, reached, scope, raising=_raises(test) is not None))
-    phrases = _phrases(test, conditions, list(_inputs(test, home, scope)))
-    names += [f"{subject}_{'_'.join(_words(phrase))}" for phrase in phrases if _words(phrase)]
+    phrases = ["_".join(_words(p)) for p in _phrases(test, conditions, list(_inputs(test, home, scope)))]
+    # Where the class's name makes it too long, the method's alone will do.
+    heads = [subject, short] if len(subject) > _MAX_LENGTH // 2 else [subject]
+    names += [f"{head}_{phrase}" for phrase in phrases if phrase for head in heads]
     return (*dict.fromkeys(name for name in names if len(name) <= _MAX_LENGTH), subject)
 
 
@@ -164,6 +166,8 @@ def _conditions(
 ) -> Iterator[str]:
     """The conditions that set this test apart, innermost and last first."""
     names = sorted(scope.by_function(reached if raising else duty), key=lambda name: name != home.name)
+    if not raising:  # a callee's parameter may share a name with ours, and get another value
+        names = [name for name in names if name == home.name or name.startswith(f"{home.name}.")]
     known = {node.arg for node in ast.walk(scope.index.node(home).args) if isinstance(node, ast.arg)}
     for function in (scope.index.functions[name] for name in names):
         node = scope.index.node(function)
