@@ -146,7 +146,7 @@ def latency(root: Path, options: argparse.Namespace) -> None:
 
         runs = {
             "start-up and collection": lambda: afresh(committed, collect, "1000 tests"),
-            "no change since the commit": lambda: afresh(committed, diff, "no new test"),
+            "no change since the commit": lambda: afresh(committed, diff, "nothing to do"),
             "one changed function": lambda: afresh(edited, diff, "-> 100.0%"),
             "the same command again": lambda: timed(diff, root, "no new test"),
         }

@@ -70,6 +70,7 @@ class Rejection(Enum):
     MEMORY = "uses too much memory"
     EXIT = "exits the interpreter"
     CRASH = "crashes the interpreter"
+    INTERNAL_ERROR = "hit a fault in pytest-llmgen"
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,9 @@ def test_a_check_that_passes_says_nothing_of_generating():
 
 
 def test_a_refresh_with_nothing_to_do_says_so():
-    assert shown(replace(QUIET, coverage=Measured())) == ["No test was added, changed or removed."]
+    assert shown(replace(QUIET, coverage=Measured())) == [
+        "There was nothing to do: no test was added, changed or removed."
+    ]
 
 
 def test_a_bug_hunt_leads_with_the_number_of_findings():

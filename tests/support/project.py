@@ -95,7 +95,7 @@ class Project:
             pytest.RunResult(done.returncode, done.stdout.splitlines(), done.stderr.splitlines(), 0), None
         )
 
-    def llmgen(self, *args, server=None, command=BARE_PYTEST):
+    def llmgen(self, *args, server=None, command=BARE_PYTEST, may_fault=False):
         """With a server, its replies are the only source of tests."""
         report = self.root / "report.json"
         report.unlink(missing_ok=True)
@@ -105,7 +105,9 @@ class Project:
             *(scripted(server) if server else ["--llmgen-model=none"]),
         ]
         run = self.pytest(*ours, *args, command=command)
-        return Run(run.result, json.loads(report.read_text()) if report.exists() else None)
+        text = report.read_text() if report.exists() else None
+        assert may_fault or "internal_error" not in (text or "")
+        return Run(run.result, text and json.loads(text))
 
     def generated(self):
         files = sorted((self.root / "tests/generated").glob("*"))

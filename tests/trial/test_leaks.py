@@ -15,6 +15,18 @@ PROJECT = {
 
         class Cart:
             count = 0
+            _shared = None
+            _chosen = None
+
+            @classmethod
+            def shared(cls):
+                if cls._shared is None:
+                    cls._shared = cls()
+                return cls._shared
+
+            @classmethod
+            def choose(cls, cart):
+                cls._chosen = cart
 
             @functools.cached_property
             def total(self):
@@ -73,6 +85,7 @@ def leak(shared, body, fixtures="", imports=IMPORTS):
         ("shop.Cart.count += 1", "changes shop.Cart.count"),
         ("shop.DEFAULT.owner = 'me'", "changes shop.DEFAULT.owner"),
         ("shop.use(shop.Cart())", "changes shop._current"),
+        ("shop.Cart.choose(1)", "changes shop.Cart._chosen"),
         ("mock.patch('json.loads').start()", "changes json.loads"),
         ("logging.getLogger().setLevel(5)", "changes the root logger"),
         ("logging.basicConfig(force=True)", "changes the root logger"),
@@ -94,6 +107,7 @@ def test_a_leak_is_named_and_reaches_no_later_job(shared, body, detail):
         ("monkeypatch.setattr(shop, 'DEBUG', 1); monkeypatch.setenv('A', 'b')", "monkeypatch"),
         ("monkeypatch.delitem(shop.REGISTRY, 'sizes'); monkeypatch.syspath_prepend('x')", "monkeypatch"),
         ("caplog.set_level(5); (tmp_path / 'f').touch()", "caplog, tmp_path"),
+        ("shop.Cart.shared()", ""),
         ("import colorsys, xml.dom.minidom", ""),
         ("assert shop.DEBUG", "sloppy"),
     ],

@@ -277,3 +277,41 @@ def test_a_django_development_database_is_byte_identical_afterwards(project, opt
     assert "django_db" in written and "transactional_db" in written and "unblock" not in written
     check_closed(project, run)
     assert files_under(project.root / "db") == before
+
+
+def test_a_test_package_a_missing_coverage_plugin_and_a_class_named_like_its_base(project):
+    source = """
+        import fractions
+
+        class Fraction(fractions.Fraction):
+            def is_whole(self) -> bool:
+                return self.denominator == 1
+    """
+    project.write(
+        {
+            "setup.cfg": "[tool:pytest]\npythonpath = src\n[coverage:run]\nplugins = not_installed\n",
+            "src/ratios.py": source,
+            "tests/__init__.py": "",
+            "tests/test_own.py": "def test_nothing_yet():\n    assert __name__ == 'tests.test_own'\n",
+        }
+    )
+    run = project.llmgen()
+    assert (run.code, run.report["coverage"]["after"]) == (0, 100)
+
+
+def test_a_fault_of_ours_costs_one_piece_of_work_and_is_named(project):
+    sabotage = """
+        from pytest_llmgen._python.language import PythonLanguage
+
+        from_signature = PythonLanguage.from_signature
+
+        def faulty(self, target):
+            return from_signature(self, None if target.name.endswith("zone") else target)
+
+        PythonLanguage.from_signature = faulty
+    """
+    project.write_post_office()
+    project.write({"conftest.py": sabotage})
+    run = project.llmgen(may_fault=True)
+    assert (run.code, bool(run.report["tests"])) == (0, True)
+    assert "hit a fault in pytest-llmgen (1): AttributeError at language.py" in run.output

@@ -19,7 +19,7 @@ from pytest_llmgen._engine.model import Model
 from pytest_llmgen._engine.planning import Prompts, request_for, waves
 from pytest_llmgen._engine.selection import select
 from pytest_llmgen._engine.stock import Stock
-from pytest_llmgen._engine.work import Exploration, FromDocs, FromReply, FromSignature
+from pytest_llmgen._engine.work import Exploration, FromDocs, FromReply, FromSignature, contained
 from pytest_llmgen._errors import ContextTooLong
 from pytest_llmgen._settings import Settings
 
@@ -78,7 +78,7 @@ class Search:
         self._dialogues: dict[str, _Dialogue] = defaultdict(_Dialogue)
         self._explored: dict[str, set[str]] = defaultdict(set)
         self._window = max(_WINDOW, 2 * (asker.model.concurrency if asker else settings.concurrency or 0))
-        self._solvers = ThreadPoolExecutor(self._window, "llmgen-solve")
+        self._solvers = ThreadPoolExecutor(3 * self._window, "llmgen-solve")
         self._halted: Stop | None = None
 
     @property
@@ -125,19 +125,33 @@ class Search:
         batches: Sequence[Batch],
         start: Callable[[Batch], "Future[_Done] | None"],
         window: int,
+        *,
+        explore_meanwhile: bool = False,
     ) -> None:
+        """With `explore_meanwhile`, the wait for replies is spent on the mutants of covered targets."""
         if batches:
             self._progress.stage(name, len(batches))
         under_way: deque[tuple[Batch, Future[_Done]]] = deque()
+        sidelines: deque[Future[_Done]] = deque()
+
+        def merge_oldest() -> None:
+            batch, future = under_way.popleft()
+            self._merge(batch, future)
+            for target in batch if explore_meanwhile else ():
+                if not self._missing(target) and (exploring := self._start_exploring((target,))):
+                    sidelines.append(exploring)
+            while len(sidelines) > (window if under_way else 0):
+                self._merge((), sidelines.popleft())
+
         for batch in batches:
             if len(under_way) >= window:
-                self._merge(*under_way.popleft())
+                merge_oldest()
             if future := start(batch):
                 under_way.append((batch, future))
             else:
                 self._advance(batch)
         while under_way:
-            self._merge(*under_way.popleft())
+            merge_oldest()
 
     def _merge(self, batch: Batch, future: "Future[_Done]") -> None:
         try:
@@ -151,7 +165,8 @@ class Search:
         self._stock.add(done.harvest)
         if done.answer:
             self._note_answer(batch, missing, done.answer, done.harvest)
-        self._advance(batch)
+        if batch:
+            self._advance(batch)
         if self._asker and self._asker.stopped is Stop.MODEL_ERROR and done.answer and not done.answer.reply:
             self._halt(Stop.MODEL_ERROR)
         limit = self._settings.max_tests
@@ -172,7 +187,7 @@ class Search:
         return target.goals - self._stock.reached
 
     def _solving(self, solve: Callable[[Language], Harvest]) -> "Future[_Done]":
-        return self._solvers.submit(lambda: _Done(solve(self._language)))
+        return self._solvers.submit(lambda: _Done(contained(solve, self._language)))
 
     def _start_docs(self, batch: Batch) -> "Future[_Done]":
         if "seeds" not in self._settings.skip:
@@ -215,7 +230,10 @@ class Search:
             batches = waves(hopeful, self._missing, size, batched=batched)[wave]
             name = f"round {round_number}: {('public', 'private')[wave]} functions"
             window = asker.model.concurrency + 1 if small else self._window
-            self._stage(name, batches, partial(self._start_asking, asker, round_number), window)
+            # A small model mostly runs on this machine, and leaves no core idle.
+            meanwhile = not small and "explore" not in self._settings.skip
+            start = partial(self._start_asking, asker, round_number)
+            self._stage(name, batches, start, window, explore_meanwhile=meanwhile)
 
     def _start_asking(self, asker: Asker, round_number: int, batch: Batch) -> "Future[_Done] | None":
         targets = tuple(target for target in batch if self._missing(target))
@@ -235,7 +253,7 @@ class Search:
         def solve() -> _Done:
             answer = asked.result()
             if answer.reply:
-                return _Done(FromReply(targets, answer.reply).solve(self._language), answer)
+                return _Done(contained(FromReply(targets, answer.reply).solve, self._language), answer)
             failures = [Rejected(Rejection.REQUEST_FAILED, str(answer.failure))] if answer.failure else []
             return _Done(Harvest(rejected=tuple(failures)), answer)
 

@@ -1,9 +1,26 @@
 """The units of work. Each can be pickled, and solving one depends on nothing else that the run has done."""
 
+import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
-from pytest_llmgen._domain import Goal, Reply, Target
+from pytest_llmgen._domain import Goal, Rejected, Rejection, Reply, Target
 from pytest_llmgen._engine.language import Harvest, Language, Lead
+from pytest_llmgen._errors import LlmgenError
+
+
+def contained(solve: Callable[[Language], Harvest], language: Language) -> Harvest:
+    """A fault of ours on one odd function or reply must not cost what the run has proved and paid for."""
+    try:
+        return solve(language)
+    except (LlmgenError, OSError):
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        place = [frame for frame in frames if "pytest_llmgen" in Path(frame.filename).parts][-1]
+        detail = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
+        return Harvest(rejected=(Rejected(Rejection.INTERNAL_ERROR, detail),))
 
 
 @dataclass(frozen=True)

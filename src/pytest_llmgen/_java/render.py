@@ -11,6 +11,7 @@ from pytest_llmgen._engine.language import Choice, Rendering
 from pytest_llmgen._java import files, printing, syntax
 from pytest_llmgen._java.case import Case, capitalised
 from pytest_llmgen._java.imports import Imports
+from pytest_llmgen._java.index import Method
 from pytest_llmgen._java.project import Project, one_line
 from pytest_llmgen._java.runner import Run, Runner
 from pytest_llmgen._java.trials import Trials
@@ -33,7 +34,7 @@ def render(project: Project, imports: Imports, trials: Trials, choices: Sequence
         throwing = trials.need_throws([choice.test.payload for choice in chosen])
         for choice, throws in zip(chosen, throwing, strict=True):
             case: Case = choice.test.payload
-            name = syntax.unused(case.name or _name(case), taken.__contains__)
+            name = syntax.unused(case.name or _name(case, _overload(case.method)), taken.__contains__)
             taken.add(name)
             code = printing.method(project, case, name, throws=throws)
             own = {}
@@ -84,12 +85,21 @@ def _target(project: Project, choice: Choice) -> str:
     return max(methods, key=lambda method: case.body.rfind(f"{method.called}("), default=case.method).name
 
 
-def _name(case: Case) -> str:
+def _overload(method: Method) -> str:
+    """What tells it from other methods of its name, as in `addAllWithIntArray`."""
+    if "#" not in method.name or not method.parameters:
+        return ""
+    kinds = [re.sub(r"<.*>|\w+\.(?=\w)", "", kind) for kind, _ in method.parameters[:2]]
+    return "With" + "And".join(capitalised(re.sub(r"\[]|\.\.\.", "Array", kind)) for kind in kinds)
+
+
+def _name(case: Case, overload: str) -> str:
     method = case.method
     checks = [step for step in case.steps if step.oracle]
     calls = re.findall(r"\.(\w+)\(", " ".join(step.subject.partition("(")[0] + "(" for step in case.steps))
     asked = f"{method.called}(" in case.body or not calls
-    subject = ("constructor" if method.member == "new" else method.member) if asked else calls[-1]
+    own = "constructor" if method.member == "new" else method.member
+    subject = own + re.sub(r"\W", "", overload) if asked else calls[-1]
     if throws := next((step for step in checks if step.kind == "throws"), None):
         return f"{subject}Throws{throws.expected.rpartition('.')[2]}"
     last = checks[-1]

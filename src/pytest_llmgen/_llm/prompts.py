@@ -29,7 +29,13 @@ _ERRORS_SHOWN = 3
 _CODE_SHOWN = 400
 _LACKING = {"spec": "could not be used", "bugs": "showed no disagreement with the docs"}
 # These say nothing that a model could act on.
-_UNHELPFUL = {Rejection.REQUEST_FAILED, Rejection.DELETED, Rejection.CANNOT_FAIL, Rejection.FINDING}
+_UNHELPFUL = {
+    Rejection.INTERNAL_ERROR,
+    Rejection.REQUEST_FAILED,
+    Rejection.DELETED,
+    Rejection.CANNOT_FAIL,
+    Rejection.FINDING,
+}
 
 
 @dataclass(frozen=True)

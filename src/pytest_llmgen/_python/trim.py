@@ -28,14 +28,16 @@ def trim(choice: Choice, scope: Scope, trials: Trials) -> Choice | Rejected:
     import_by_name(tree, scope.index)
     prune(tree)
     case = candidate.case.edited(tree)
-    # It runs alone here, in a process that no other test has touched.
-    proof = trials.prove(case, (), candidate.reached)
-    if isinstance(proof, Rejected):
-        return replace(proof, code=case.source)
+    reached = candidate.reached
+    if case.source != candidate.case.source:
+        proof = trials.prove(case, (), reached)
+        if isinstance(proof, Rejected):
+            return replace(proof, code=case.source)
+        reached = proof.reached
     home = _home(case, choice, scope)
-    names = names_for(case, home, choice.duty, proof.reached, scope)
+    names = names_for(case, home, choice.duty, reached, scope)
     payload = replace(candidate, case=case, names=names, home=home.name)
-    goals = choice.test.goals & proof.reached
+    goals = choice.test.goals & reached
     return Choice(replace(choice.test, goals=goals, code=case.source, payload=payload), choice.duty)
 
 

@@ -16,7 +16,13 @@ _LISTED_FINDINGS = 10
 _REPRODUCTION_LINES = 12
 _LINE_LENGTH = 300
 
-_CONFINEMENT = (Rejection.WRITE, Rejection.NETWORK, Rejection.SUBPROCESS)
+_EXPLAINED = (
+    Rejection.WRITE,
+    Rejection.NETWORK,
+    Rejection.SUBPROCESS,
+    Rejection.LEAKS,
+    Rejection.INTERNAL_ERROR,
+)
 _DIFF_TONES: dict[str, Tone] = {"-": "red", "+": "green"}
 
 
@@ -35,7 +41,7 @@ def summarize(report: Report) -> list[Line]:
     elif report.searched:
         lines += [*_kept(report), *_rejected(report), *_targets(report), *_spent(report)]
     elif not lines and not (report.outcome.error or report.outcome.stopped):
-        lines.append(Line("No test was added, changed or removed."))
+        lines.append(Line("There was nothing to do: no test was added, changed or removed."))
     lines += _rows("note", report.notes, most=len(report.notes))
     if report.outcome.error:
         lines.append(Line(f"error: {report.outcome.error}", "red"))
@@ -117,7 +123,7 @@ def _rejected(report: Report) -> Iterator[Line]:
     rows = []
     for reason, count in report.rejections:
         details = sorted(each.detail for each in report.outcome.rejected if each.reason is reason)
-        hint = f": {details[-1]}" if reason in _CONFINEMENT and details[-1] else ""
+        hint = f": {details[-1]}" if reason in _EXPLAINED and details[-1] else ""
         rows.append(f"{reason.value} ({count:,}){hint}")
     yield from _rows("rejected", rows, most=len(rows))
 

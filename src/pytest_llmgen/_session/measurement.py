@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import importlib.util
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -135,6 +136,7 @@ class Measurement:
             "run:relative_files": False,
             "run:parallel": False,
             "run:patch": [],
+            "run:plugins": installed_plugins(coverage),
             "run:sigterm": False,
             "run:dynamic_context": None,
             "run:concurrency": [c for c in _listed(coverage, "run:concurrency") if c != "multiprocessing"],
@@ -169,6 +171,12 @@ class Measurement:
             elif ran and path.is_relative_to(self._root):
                 executed[path.relative_to(self._root).as_posix()] = list(ran)
         return executed
+
+
+def installed_plugins(coverage: Coverage) -> list[str]:
+    """Plain pytest runs without those that are missing, and so must we."""
+    names = _listed(coverage, "run:plugins")
+    return [name for name in names if importlib.util.find_spec(name.partition(".")[0])]
 
 
 def _lines(ran: Sequence[Any]) -> set[int]:

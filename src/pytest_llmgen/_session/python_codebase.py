@@ -3,6 +3,7 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from coverage import Coverage
@@ -45,6 +46,7 @@ class PythonCodebase:
         self._paths = None if self._selected is None else {function.path for function in self._selected}
         self._notes: list[str] = []
         self._wrote_conftest = False
+        self._is_measured = cache(lambda path: start.scope.measures(Path(settings.root, path).resolve()))
         if settings.coverage_file:
             recorded = read_recorded(settings.coverage_file, self.index)
             start.measurement.add(recorded.executed)
@@ -160,9 +162,6 @@ class PythonCodebase:
             return set()
         tests = Ledger.load(self._settings.out).tests.values()
         return {pair for test in tests for pair in test.covers.items()}
-
-    def _is_measured(self, path: str) -> bool:
-        return self._start.scope.measures(Path(self._settings.root, path).resolve())
 
     def _coverage(self, gaps: Gaps) -> dict[str, FileCoverage]:
         """Of only the selected functions, since the tests of the others may not have run."""

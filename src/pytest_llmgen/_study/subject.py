@@ -18,6 +18,7 @@ from pytest_llmgen._python.index import SourceIndex
 from pytest_llmgen._python.layout import default_sources
 from pytest_llmgen._python.mutants import mutants_of
 from pytest_llmgen._retrieval.store import FILE_NAME as INDEX_FILE
+from pytest_llmgen._session.measurement import installed_plugins
 from pytest_llmgen._study.difficulty import estimate_tier
 from pytest_llmgen._study.study_file import SubjectEntry
 
@@ -49,7 +50,9 @@ class Subject:
         self.index = SourceIndex(self.root, sources)
         try:
             with contextlib.chdir(self.root):
-                gaps = Gaps(self.index, Coverage(data_file=None, branch=True))
+                coverage = Coverage(data_file=None, branch=True)
+                coverage.set_option("run:plugins", installed_plugins(coverage))
+                gaps = Gaps(self.index, coverage)
                 self.targets = [target for target in gaps.targets() if not target.skip_reason]
         except CoverageException as error:
             raise SettingsError(f"{key}.path: coverage cannot start there: {error}") from None

@@ -19,7 +19,11 @@ class Collector:
         self._existing: dict[Path, list[pytest.Item]] = {}
         self._count = 0
         self._directory(out)
-        self._package = self._make_importable()
+        # Setting up a package imports its `__init__.py`, which would look like a test's change to the path.
+        for folder, node in self._directories.items():
+            if isinstance(node, pytest.Package):
+                self._make_importable(folder)
+        self._package = self._make_importable(out)
 
     def from_source(
         self, source: str, name: str, namespace: Mapping[str, Any], *, reused: bool
@@ -95,9 +99,9 @@ class Collector:
             self._directories[path] = node
         return self._directories[path]
 
-    def _make_importable(self) -> str:
-        """Extend `sys.path` as pytest would for a file in the output folder, and name its package."""
-        base = self._out
+    def _make_importable(self, folder: Path) -> str:
+        """Extend `sys.path` as pytest would for a file in the folder, and name its package."""
+        base = folder
         while (base / "__init__.py").is_file() and base.name.isidentifier():
             base = base.parent
         mode = self._config.getoption("importmode")
@@ -105,4 +109,4 @@ class Collector:
             sys.path.insert(0, str(base))
         elif mode == "append" and str(base) not in sys.path:
             sys.path.append(str(base))
-        return ".".join(self._out.relative_to(base).parts)
+        return ".".join(folder.relative_to(base).parts)

@@ -112,7 +112,7 @@ def _settings() -> dict[str, object]:
     handlers = [handler for handler in root.handlers if type(handler).__module__ != "_pytest.logging"]
     return {
         "the working folder": folder,
-        "sys.path": list(sys.path),
+        "sys.path": set(map(str, sys.path)),  # pytest puts an entry in front again and again
         "sys.argv": list(sys.argv),
         "the recursion limit": sys.getrecursionlimit(),
         "the root logger": (root.level, handlers, root.manager.disable),

@@ -155,6 +155,8 @@ def _is_innocent(owner: object, name: str, old: object, new: object) -> bool:
         return True
     if type(owner) is ModuleType:
         return _is_filled_on_demand(owner, name)
+    if issubclass(type(owner), type):
+        return _is_singleton(owner, name)
     descriptor = next((vars(cls)[name] for cls in type(owner).__mro__ if name in vars(cls)), None)
     return type(descriptor).__name__ == functools.cached_property.__name__
 
@@ -167,4 +169,16 @@ def _is_filled_on_demand(module: Any, name: str) -> bool:
             uses = [step.opname for step in dis.get_instructions(function) if step.argval == name]
             if "STORE_GLOBAL" in uses:
                 setters.append(uses[0] == "LOAD_GLOBAL" and not function.__code__.co_argcount)
+    return bool(setters) and all(setters)
+
+
+def _is_singleton(cls: Any, name: str) -> bool:
+    """The same for an attribute of a class, and its class and static methods, `__new__` among them."""
+    setters = []
+    for member in (each for owner in cls.__mro__ for each in vars(owner).values()):
+        if type(member) in (classmethod, staticmethod) and type(member.__func__) is FunctionType:
+            function = member.__func__
+            uses = [step.opname for step in dis.get_instructions(function) if step.argval == name]
+            if "STORE_ATTR" in uses:
+                setters.append(uses[0] != "STORE_ATTR" and function.__code__.co_argcount <= 1)
     return bool(setters) and all(setters)

@@ -208,7 +208,8 @@ class _Search:
                 tried.add(key)
                 if self._is_new(values) and (result := self._judge(values, parent.edits + 1)):
                     corpus.append(result)
-                    if result.well_typed and result.edits < _MAX_EDITS:
+                    deepest = _MAX_EDITS if missing else self._job.material.edits_for_a_mutant
+                    if result.well_typed and result.edits < deepest:
                         (queue.appendleft if missing & result.reached else queue.append)(result)
                     missing -= result.reached
         return corpus

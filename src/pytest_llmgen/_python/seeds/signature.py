@@ -168,8 +168,13 @@ class _Maker:
                 [f"{key}={value}" for value in self._values(key, hint, depth + 1)] for key, hint in named
             ]
             return [f"{name}({row})" for row in _rows(columns)]
+        # A base in another module may have the same name, as in `class matrix(numpy.matrix)`.
+        own = [
+            ast.unparse(base) for base in node.bases if isinstance(base, ast.Name) and base.id != node.name
+        ]
+        own += [ast.unparse(base.value) for base in node.bases if isinstance(base, ast.Subscript)]
         inherited = (
-            made for base in bases for made in self.instances(base, depth) if made.startswith(f"{base}(")
+            made for base in own for made in self.instances(base, depth) if made.startswith(f"{base}(")
         )
         return [f"{name}({made.partition('(')[2]}" for made in inherited] or [f"{name}()"]
 
