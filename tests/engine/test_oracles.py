@@ -157,7 +157,8 @@ def test_bugs_are_findings_and_no_kept_test_fails_once_they_are_fixed(project):
     assert kinds == {"fees:fee": "example", "fees:average": "crash", "fees:clamp": "statement"}
     assert "assert fee(40) == 60" in written(project)
     assert "assert square(4) == 16" in written(project)
-    assert "observed" not in written(project)
+    observing = {test["target"] for test in run.report["tests"] if test["oracles"]["observed"]}
+    assert observing == {"fees:average"}
 
     project.write({"fees.py": FIXED_FEES})
     assert project.pytest("-p", "no:llmgen").outcomes.keys() == {"passed"}

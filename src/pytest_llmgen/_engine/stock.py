@@ -72,9 +72,9 @@ class Stock:
     def _reconsider(self) -> None:
         """A bug may be in any function that its reproduction ran, unless that one's own example holds."""
         suspects = {name for finding in self.findings.values() for name in finding.suspects}
-        self.implicated = {
-            finding.target for finding in self.findings.values()
-        } | suspects - self._vouched_for
+        # A crash or a hang contradicts no documented result, and no other input can record it.
+        contradicted = {f.target for f in self.findings.values() if f.kind in ("example", "statement")}
+        self.implicated = contradicted | suspects - self._vouched_for
         tests, self.tests, self.reached, self.reached_publicly = self.tests, {}, set(), set()
         for test in tests.values():
             self._admit(test)

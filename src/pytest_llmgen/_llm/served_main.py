@@ -1,5 +1,6 @@
 """The process that talks to a model server."""
 
+import gc
 import os
 import threading
 import time
@@ -21,8 +22,11 @@ def main() -> None:
     os.environ.update(
         LITELLM_MODE="PRODUCTION", LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true"
     )
+    gc.disable()  # the import makes many objects and no garbage
     from pytest_llmgen._llm.endpoint import Endpoint
 
+    gc.freeze()
+    gc.enable()
     config = channel.config
     endpoint = Endpoint(config["model"], config["api_base"], config["timeout"])
     retrier = Retrier(config["concurrency"], config["timeout"])

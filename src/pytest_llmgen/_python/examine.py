@@ -14,7 +14,7 @@ from pytest_llmgen._python.mend import Mender
 from pytest_llmgen._python.mend.patches import patches
 from pytest_llmgen._python.observation import Observation, Seen
 from pytest_llmgen._python.render import as_unittest
-from pytest_llmgen._python.repair import Correction, drained, repair
+from pytest_llmgen._python.repair import Callees, Correction, drained, repair
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.steps import steps
 from pytest_llmgen._python.trials import Proof, Trials
@@ -65,7 +65,7 @@ class Examiner:
         second = self._trials.observe(case, shaken=True)
         if second.rejected:
             return None
-        result = repair(case, first, second, partial(self._docs, case, first), observe=True).result
+        result = repair(case, first, second, self._callees(case, first), observe=True).result
         return result if isinstance(result, Case) else None
 
     def _examine(self, case: Case) -> Harvest:
@@ -101,13 +101,21 @@ class Examiner:
             return replace(self._unproved_suspicions(case, first, second), leads=leads)
         return replace(self._repair_and_prove(case, first, second), leads=leads)
 
+    def _callees(self, case: Case, run: Observation) -> Callees:
+        return Callees(partial(self._docs, case, run), self._gives_an_answer)
+
+    def _gives_an_answer(self, seen: Seen) -> bool:
+        """Then None is a result to check, and not the sign of a call that is made for its effect."""
+        nodes = (self._scope.index.node(function) for function in self._scope.entered(seen.entries)[-1:])
+        return any(isinstance(each, ast.Return) and each.value for node in nodes for each in ast.walk(node))
+
     def _docs(self, case: Case, run: Observation, seen: Seen) -> str:
         called = self._scope.called(case.tree(), self._scope.by_function(run.reached))
         return "\n".join(map(self._scope.docs_of, [*self._scope.entered(seen.entries), *called.values()]))
 
     def _unproved_suspicions(self, case: Case, first: Observation, second: Observation) -> Harvest:
         """Checks that fail without a quote from the docs. The next round asks for one."""
-        wrong = repair(case, first, second, partial(self._docs, case, first), observe=False).corrections
+        wrong = repair(case, first, second, self._callees(case, first), observe=False).corrections
         overruled = self._overruled(case, first, wrong)
         details = (
             f"`{o.subject}`: expected {o.expected}, got {o.got}; no quote backs this" for o in overruled
@@ -115,12 +123,12 @@ class Examiner:
         return Harvest(overruled=overruled, rejected=tuple(Rejected(Rejection.FAILED, d) for d in details))
 
     def _repair_and_prove(self, case: Case, first: Observation, second: Observation) -> Harvest:
-        docs = partial(self._docs, case, first)
-        plain = repaired = repair(case, first, second, docs, observe=False)
+        callees = self._callees(case, first)
+        plain = repaired = repair(case, first, second, callees, observe=False)
         documented = any(mark.oracle is Oracle.DOCUMENTED for mark in case.marks)
         may_repair = "repair" not in self._settings.skip or case.origin != "model"
         if self._settings.oracle == "observed" and may_repair and not documented:
-            repaired = repair(case, first, second, docs, observe=True)
+            repaired = repair(case, first, second, callees, observe=True)
         overruled = self._overruled(case, first, repaired.corrections)
         if isinstance(repaired.result, Rejected):
             return Harvest(overruled=overruled, rejected=(repaired.result,))

@@ -70,11 +70,11 @@ class PythonLanguage:
         return Mender(self._index, self._suite, allow_private=self._settings.allow_private)
 
     def warm(self) -> None:
-        self._pool.start()
+        self._pool.start(1)
 
     def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
         index = self._index
-        self._pool.start()
+        self._pool.start(len(targets))
         modules = {index.module_of(target.path): target.path for target in targets}
         broken = {modules[name]: why for name, why in self._pool.probe_imports(sorted(modules)).items()}
         importable = sorted(name for name, path in modules.items() if path not in broken)

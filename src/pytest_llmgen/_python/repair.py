@@ -69,21 +69,30 @@ def drained(case: Case, observation: Observation) -> Case | None:
     return case.edited(tree)
 
 
+@dataclass(frozen=True)
+class Callees:
+    """What the source says about the functions that a step called."""
+
+    docs: Callable[[Seen], str]
+    gives_an_answer: Callable[[Seen], bool]
+
+
 def repair(
-    case: Case, first: Observation, second: Observation, docs: Callable[[Seen], str], *, observe: bool
+    case: Case, first: Observation, second: Observation, callees: Callees, *, observe: bool
 ) -> Repaired:
     """The two observations come from differently set-up processes; only what they agree on is asserted.
 
-    `docs` gives the documentation of what a step called. Without `observe`, wrong checks are only dropped.
+    Without `observe`, wrong checks are only dropped.
     """
-    return _Repair(case, first, second, docs, observe).run()
+    return _Repair(case, first, second, callees, observe).run()
 
 
 class _Repair:
     def __init__(
-        self, case: Case, first: Observation, second: Observation, docs: Callable[[Seen], str], observe: bool
+        self, case: Case, first: Observation, second: Observation, callees: Callees, observe: bool
     ) -> None:
-        self._case, self._first, self._second, self._docs, self._observe = case, first, second, docs, observe
+        self._case, self._first, self._second, self._observe = case, first, second, observe
+        self._docs, self._gives_an_answer = callees.docs, callees.gives_an_answer
         self._tree = case.tree()
         self._test = test_of(self._tree)
         self._steps = steps(self._test)
@@ -154,7 +163,7 @@ class _Repair:
         if not is_final_value(step, later) or any(is_check(s) and not self._seen(s)[0].raised for s in later):
             return [step]
         facts = stable(first.facts, second.facts)
-        if facts == [_IS_NONE] and isinstance(step, ast.Expr):
+        if facts == [_IS_NONE] and isinstance(step, ast.Expr) and not self._gives_an_answer(first):
             self._last_call = step
             return [step]
         if isinstance(step, ast.Expr) and first.is_ours and later:
@@ -162,6 +171,8 @@ class _Repair:
         return self._describe(subject, facts, assigned_name(step)) or [step]
 
     def _describe(self, subject: ast.expr, facts: Sequence[Fact], name: str | None = None) -> list[ast.stmt]:
+        if isinstance(subject, ast.Call) and ast.unparse(subject.func) in ("repr", "str"):
+            facts = [fact for fact in facts if not fact.test.startswith("isinstance(")]  # Python sees to that
         self._imports.update(*(fact.imports for fact in facts))
         if len(facts) == 1:
             self._described |= {name} if name else set()

@@ -17,7 +17,7 @@ from pytest_llmgen._session.configuration import read_settings
 from pytest_llmgen._session.console import Console
 from pytest_llmgen._session.crew import Crew
 from pytest_llmgen._session.generation import Generation
-from pytest_llmgen._session.guards import as_usage_error, without_warnings
+from pytest_llmgen._session.guards import as_usage_error, seldom_collecting, without_warnings
 from pytest_llmgen._session.history import History
 from pytest_llmgen._session.late import LateItems
 from pytest_llmgen._session.start import Start
@@ -75,7 +75,7 @@ class Controller:
 
     def _codebase(self) -> Hosted:
         if self._opened is None:
-            with as_usage_error(), without_warnings(), self._start.measurement.paused():
+            with as_usage_error(), without_warnings(), self._start.measurement.paused(), seldom_collecting():
                 try:
                     self._opened = self._open_codebase()
                 except LlmgenError as error:

@@ -13,6 +13,8 @@ from pytest_llmgen._errors import LlmgenError
 from pytest_llmgen._report.text import printable
 from pytest_llmgen._session.measurement import Measurement
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 @contextlib.contextmanager
 def without_warnings() -> Iterator[None]:
@@ -23,8 +25,19 @@ def without_warnings() -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """An index is many objects and no garbage."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@contextlib.contextmanager
 def own_work(measurement: Measurement) -> Iterator[None]:
-    with without_warnings(), measurement.paused():
+    with without_warnings(), measurement.paused(), seldom_collecting():
         yield
         # Else a finaliser of ours could warn during one of the user's tests.
         gc.collect()

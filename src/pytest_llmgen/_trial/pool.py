@@ -28,12 +28,13 @@ class Pool:
         self._idle: list[Worker] = []
         self._closed = False
 
-    def start(self) -> None:
-        """Begin to warm the workers, without waiting for them."""
+    def start(self, at_most: int | None = None) -> None:
+        """Begin to warm the workers, without waiting for them. Others start when they are needed."""
+        wanted = min(self._size, at_most or self._size)
         with self._lock:
             for variation in (_PLAIN, _SHAKEN):
                 running = sum(worker.variation == variation for worker in self._workers)
-                self._idle += [self._spawn(variation) for _ in range(self._size - running)]
+                self._idle += [self._spawn(variation) for _ in range(wanted - running)]
 
     def probe_imports(self, modules: Sequence[str]) -> dict[str, str]:
         """The modules that cannot be imported in a trial, each with a one-line reason."""

@@ -1,6 +1,7 @@
 """A worker process: a pytest that is configured like the user's, and serves jobs in place of tests."""
 
 import contextlib
+import gc
 import os
 import pickle
 import sys
@@ -13,6 +14,10 @@ from pytest_llmgen._trial import options
 from pytest_llmgen._trial.environment import clock_shift, scratch_folder
 from pytest_llmgen._trial.server import Server
 from pytest_llmgen._trial.wire import Assignment
+
+# Starting up makes many objects and little garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_USUAL_THRESHOLDS = gc.get_threshold()
 
 
 class _Host:
@@ -40,6 +45,7 @@ class _Host:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        gc.set_threshold(*_USUAL_THRESHOLDS)
         self._server.serve(session)
         return True
 
@@ -51,6 +57,7 @@ def main() -> None:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
     assignment: Assignment = pickle.load(requests)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     server = Server(assignment, requests, replies)
     imported_early = [sys.modules["pytest_llmgen"]]
     if assignment.variation:

@@ -152,15 +152,16 @@ class _Search:
         if tracer is None:
             return None
         raised = [seen.raised for seen in probe.steps.values() if seen.raised]
+        # A value of another type may sit inside an argument, where no hint judges it.
+        retyped = self._retyped(values)
         if tracer.exceeded:
-            if probe.hints_allow_input and probe.input_is_small:
+            if probe.hints_allow_input and probe.input_is_small and not retyped:
                 self._faults.setdefault(None, values)
             return None
         if raised and raised[0].source != "deliberate":
-            if raised[0].is_crash:
+            if raised[0].is_crash and not retyped:
                 self._faults.setdefault(raised[0].place, values)
             return None
-        retyped = self._retyped(values)
         well_typed = not retyped or probe.hints_allow_input
         if probe.hints_forbid_input and not raised and any(value is not None for value in retyped):
             return None  # nonsense that the code happens to accept

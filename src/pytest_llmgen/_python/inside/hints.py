@@ -18,6 +18,8 @@ def arguments_conform(function: types.FunctionType, arguments: Mapping[str, obje
         hints = typing.get_type_hints(function)
     except Exception:  # a hint may be any expression
         return False
+    if not hints:
+        return False
     for name, parameter in inspect.signature(function, follow_wrapped=False).parameters.items():
         value = arguments.get(name)
         if name in ("self", "cls") and name not in hints:

@@ -20,6 +20,7 @@ _MAX_LENGTH = 72
 _EMPTY_WORDS = re.compile(
     r"(^|_)(cover\w*|lines?_\d+|branch(es)?|mutants?|execut\w+|case_?\d+|example)(_|$)|_\d$"
 )
+_MOCKING = re.compile(r"autospec|\bpatch\b|\bpytest\.")
 _DANGLING = {
     "a",
     "an",
@@ -103,6 +104,7 @@ def _phrases(test: TestDef, conditions: list[str], inputs: list[str]) -> Iterato
     calls = [
         node for node in ast.walk(test) if isinstance(node, ast.Call) and called_name(node)[:1].islower()
     ]
+    calls = [call for call in calls if not _MOCKING.search(ast.unparse(call.func))]
     options = [keyword.arg for call in calls for keyword in call.keywords if keyword.arg]
     if 0 < len(options) <= 2:
         yield f"with {' and '.join(options)}"

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_llmgen._python.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.mutants import FunctionNode
+from pytest_llmgen._python.seeds.usage import fitting
 from pytest_llmgen._python.source import Function
 
 _MAX_CALLS = 5
@@ -124,19 +125,25 @@ class _Maker:
         """`caught` are the exceptions that the function handles, which a callback may raise."""
         self._index, self._module, self._caught = index, module, caught
 
-    def arguments(self, node: FunctionNode, *, method: bool, depth: int = 0) -> list[str]:
+    def arguments(
+        self, node: FunctionNode, *, method: bool, depth: int = 0, owner: ast.ClassDef | None = None
+    ) -> list[str]:
         """Argument lists with the required parameters only. Exploring varies the others."""
         positional = [*node.args.posonlyargs, *node.args.args]
         required = positional[int(method) : len(positional) - len(node.args.defaults)]
         keywords = [
             a for a, default in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True) if not default
         ]
-        columns = [self._values(each.arg, each.annotation, depth) for each in required]
-        columns += [
-            [f"{a.arg}={value}" for value in self._values(a.arg, a.annotation, depth)] for a in keywords
-        ]
+
+        def values(parameter: ast.arg) -> list[str]:
+            found = self._values(parameter.arg, parameter.annotation, depth)
+            return found if parameter.annotation else fitting(found, parameter.arg, node, owner)
+
+        columns = [values(each) for each in required]
+        columns += [[f"{each.arg}={value}" for value in values(each)] for each in keywords]
         if node.args.vararg and not columns:
             columns = [self._values(node.args.vararg.arg, node.args.vararg.annotation, depth)] * 2
+            columns = columns if node.args.vararg.annotation else [columns[0][:1]]
         return _rows(columns)
 
     def instances(self, name: str, depth: int) -> list[str]:
@@ -160,7 +167,8 @@ class _Maker:
             return [f"create_autospec({name}, instance=True)"]
         for each in node.body:
             if isinstance(each, ast.FunctionDef) and each.name == "__init__":
-                return [f"{name}({row})" for row in self.arguments(each, method=True, depth=depth + 1)]
+                rows = self.arguments(each, method=True, depth=depth + 1, owner=node)
+                return [f"{name}({row})" for row in rows]
         fields = [each for each in node.body if isinstance(each, ast.AnnAssign) and each.value is None]
         if fields and (node.decorator_list or bases):
             named = [(ast.unparse(field.target), field.annotation) for field in fields]
