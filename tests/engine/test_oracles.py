@@ -175,3 +175,27 @@ def test_a_made_up_quote_is_no_finding_and_a_dismissed_one_stays_away(project):
     run = project.llmgen("--llmgen-target=fees:fee", f"--llmgen-dismiss={finding['id']}")
     assert run.report["findings"] == []
     assert "fee(" in written(project)
+
+
+def test_a_getters_none_is_checked_and_a_text_with_an_address_gets_no_test(project):
+    source = """
+        class Shelf:
+            def __init__(self):
+                self.books = []
+
+            def __repr__(self):
+                return hex(id(self))
+
+            def first(self):
+                if self.books:
+                    return self.books[0]
+
+            def tidy(self):
+                if self.books:
+                    self.books.sort()
+    """
+    start(project, "shelf", source)
+    run = project.llmgen()
+    assert "assert shelf.first() is None" in written(project)
+    assert "repr(" not in written(project)
+    assert run.report["findings"] == []

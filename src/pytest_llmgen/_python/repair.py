@@ -168,10 +168,13 @@ class _Repair:
             return [step]
         if isinstance(step, ast.Expr) and first.is_ours and later:
             return [step]  # a fluent call: the object is described at the end
-        return self._describe(subject, facts, assigned_name(step)) or [step]
+        described = self._describe(subject, facts, assigned_name(step))
+        if not described and _is_spelling(subject):
+            return self._end(Rejection.UNSTABLE, f"`{_line(subject)}` varies between runs")
+        return described or [step]
 
     def _describe(self, subject: ast.expr, facts: Sequence[Fact], name: str | None = None) -> list[ast.stmt]:
-        if isinstance(subject, ast.Call) and ast.unparse(subject.func) in ("repr", "str"):
+        if _is_spelling(subject):
             facts = [fact for fact in facts if not fact.test.startswith("isinstance(")]  # Python sees to that
         self._imports.update(*(fact.imports for fact in facts))
         if len(facts) == 1:
@@ -273,6 +276,8 @@ class _Repair:
     def _final_state(self) -> list[ast.stmt]:
         """Optional checks of what the code may have made, changed or printed."""
         assignments = {assigned_name(step): self._seen(step)[0] for step in self._steps}
+        made = ((assigned_name(step), subject_of(step)) for step in self._steps)
+        makers = {name: ast.unparse(call.func) for name, call in made if isinstance(call, ast.Call)}
         fixtures = [argument.arg for argument in self._test.args.args]
         names = [node for node in ast.walk(self._test) if isinstance(node, ast.Name)]
         bound = {*fixtures, *(name.id for name in names if isinstance(name.ctx, ast.Store))}
@@ -286,6 +291,8 @@ class _Repair:
                 and not untouched
             ):
                 for fact in stable(facts, self._second.variables.get(name, ())):
+                    if fact.test == f"isinstance({VALUE}, {makers.get(name)})":
+                        continue  # as its constructor says
                     self._imports |= fact.imports
                     added.append(asserting(fact, ast.Name(name, ast.Load()), optional=True))
         printed = [fact for fact in stable(self._first.stdout, self._second.stdout) if not fact.weak]
@@ -293,6 +300,11 @@ class _Repair:
             self._test.args.args.append(ast.arg("capsys"))
             added.insert(0, asserting(printed[0], expression("capsys.readouterr().out"), optional=True))
         return added[:_MAX_OPTIONAL]
+
+
+def _is_spelling(subject: ast.expr) -> bool:
+    """Such a call is made only for its text."""
+    return isinstance(subject, ast.Call) and ast.unparse(subject.func) in ("repr", "str")
 
 
 def _explicit(check: ast.stmt, subject: ast.expr | None, seen: Seen) -> ast.stmt:

@@ -250,3 +250,9 @@ def test_quotes_follow_their_checks(mend):
         "About cost.\nmessage",
         "above",
     ]
+
+
+def test_a_suite_that_has_annotated_the_parsers_shared_nodes_does_no_harm(mend, monkeypatch):
+    comparison = ast.parse("a == b", mode="eval").body
+    monkeypatch.setattr(comparison.ops[0], "parent", comparison, raising=False)
+    assert len(mend(ONE).cases) == 1

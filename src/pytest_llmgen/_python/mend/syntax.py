@@ -18,6 +18,7 @@ _CONSTANT_PARTS = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.operator
 _LITERAL_PARTS = (*_CONSTANT_PARTS, ast.List, ast.Set, ast.Dict)
 _PURE_PARTS = (*_LITERAL_PARTS, ast.Name, ast.JoinedStr, ast.FormattedValue)
 _PURE_CALLS = {"Mock", "MagicMock", "AsyncMock", "object", "dict", "list", "set"}
+_SHARED = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
 
 
 def parse(source: str, version: tuple[int, int] | None = None) -> ast.Module:
@@ -56,12 +57,15 @@ def with_block(manager: ast.expr, target: ast.expr | None, body: list[ast.stmt])
 
 def clone(node: Node) -> Node:
     """Like `copy.deepcopy`, which is several times slower."""
+    # The parser shares these between all trees, and a linter's tests may have tied them to one.
+    if isinstance(node, _SHARED):
+        return node
     copy = type(node).__new__(type(node))
     fields = copy.__dict__
     for name, value in node.__dict__.items():
         if isinstance(value, list):
             value = [clone(item) if isinstance(item, ast.AST) else item for item in value]
-        elif name != "ctx" and isinstance(value, ast.AST):
+        elif isinstance(value, ast.AST):
             value = clone(value)
         fields[name] = value
     return copy

@@ -31,6 +31,7 @@ _TEXTS = (
 )
 _NUMERIC_NAME = re.compile(
     r"^[nijkxy]$|count|size|length|index|num|width|height|limit|amount|start|stop|step"
+    r"|offset|idx|depth|level|^pos"
 )
 _PLURAL_NAME = re.compile(r"items|values|iterable|seq|list|rows|args|numbers")
 _VALUES = {
