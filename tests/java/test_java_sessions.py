@@ -83,7 +83,7 @@ def test_the_maven_example_then_mvn_test(project, tmp_path):
     assert left == {"org.example.bikeshare:Fares.rate": 1}
     prompts = [each.prompt for each in server.requests if set(each.targets) & set(replies)]
     assert "boolean org.example.bikeshare.Payments.charge(String, int) throws IOException" in prompts[0]
-    assert "cannot find symbol; symbol: method isOpen()" in prompts[1]
+    assert "cannot find symbol; symbol: method isOpen()" in str(run.report["rejections"])
     written = (project.root / "src/test/java/org/example/bikeshare/CheckoutGeneratedTest.java").read_text()
     assert "void chargesTheFare() throws Exception {" in written
     assert 'assertEquals("Rider: ana\\nPaid: 1.80", receipt); // observed' in written
