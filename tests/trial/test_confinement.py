@@ -160,7 +160,8 @@ def test_innocent_acts_are_allowed(shared):
             shutil.copy2("data/precious.txt", f"{folder}/a/b")
             os.rename(f"{folder}/a/b", tmp_path / "b")
         asyncio.run(asyncio.sleep(0))
-        multiprocessing.Lock()
+        # With another start method, a lock really starts a process: the resource tracker.
+        multiprocessing.get_context("spawn" if os.name == "nt" else "fork").Lock()
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
         sys.stdout.close()
