@@ -1,8 +1,8 @@
 """Time a dry run on growing shares of a large package's source, with no tests to run."""
 
 import argparse
-import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,13 +30,13 @@ def project_with(package, every, folder):
 
 def dry_run(folder, name, flags):
     command = [sys.executable, "-m", "pytest", "-q", "--llmgen", "--llmgen-dry-run", *flags]
-    command += [f"--llmgen-source={name}", "--llmgen-report=report.json", "tests"]
+    command += [f"--llmgen-source={name}", "tests"]
     began = time.perf_counter()
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(command, cwd=folder, env=environment(), stdout=log, stderr=log)
         usage = os.wait4(process.pid, 0)[2]
     seconds = time.perf_counter() - began
-    targets = len(json.loads((folder / "report.json").read_bytes())["targets"])
+    targets = re.search(r"estimate +([\d,]+) function", (folder / "log").read_text("utf-8"))[1]
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     return targets, seconds, usage.ru_utime + usage.ru_stime, megabytes
 
@@ -56,9 +56,7 @@ def main():
         folder = options.work.resolve() / "project"
         lines = project_with(release / name, every, folder)
         targets, seconds, cpu, megabytes = dry_run(folder, name, [f"--llmgen-model={options.model}"])
-        print_row(
-            [f"1/{every}", f"{lines:,}", f"{targets:,}", f"{seconds:.1f}", f"{cpu:.1f}", f"{megabytes:.0f}"]
-        )
+        print_row([f"1/{every}", f"{lines:,}", targets, f"{seconds:.1f}", f"{cpu:.1f}", f"{megabytes:.0f}"])
 
 
 if __name__ == "__main__":
