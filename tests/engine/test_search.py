@@ -99,3 +99,20 @@ def test_mutants_mode_finds_nothing_to_do_where_the_suite_kills_them_all(project
     with ScriptedServer({}) as server:
         run = project.llmgen("--llmgen-mode=mutants", "--llmgen-target=parcels:carrier", server=server)
     assert (server.requests, run.report["tests"]) == ([], [])
+
+
+def test_no_test_is_named_after_a_branch_that_only_the_recursion_took(project):
+    source = '''
+        def title(word, upper=True):
+            """
+            >>> title("ab", False)
+            'aB'
+            """
+            if upper:
+                return word.upper()
+            return word[0] + title(word)[1:]
+    '''
+    project.write({"words.py": source, "pytest.ini": "[pytest]\npythonpath = .\n"})
+    names = [test["nodeid"] for test in project.llmgen().report["tests"]]
+    assert names
+    assert "upper_is_set" not in str(names)

@@ -173,6 +173,8 @@ def _conditions(
     known = {node.arg for node in ast.walk(scope.index.node(home).args) if isinstance(node, ast.arg)}
     for function in (scope.index.functions[name] for name in names):
         node = scope.index.node(function)
+        if any(isinstance(n, ast.Call) and ast.unparse(n.func) == node.name for n in ast.walk(node)):
+            continue  # its own call of itself may be what took the branch
 
         def among(goals: frozenset[Goal], block: list[ast.stmt], path: str = function.path) -> bool:
             return bool(block) and Place(path, block[0].lineno).goal in goals
