@@ -78,6 +78,7 @@ class Search:
         self._dialogues: dict[str, _Dialogue] = defaultdict(_Dialogue)
         self._explored: dict[str, set[str]] = defaultdict(set)
         self._window = max(_WINDOW, 2 * (asker.model.concurrency if asker else settings.concurrency or 0))
+        # Room beyond the window for exploring, so that it does not queue behind the wait for replies.
         self._solvers = ThreadPoolExecutor(3 * self._window, "llmgen-solve")
         self._halted: Stop | None = None
 

@@ -92,7 +92,7 @@ class _Repair:
         self, case: Case, first: Observation, second: Observation, callees: Callees, observe: bool
     ) -> None:
         self._case, self._first, self._second, self._observe = case, first, second, observe
-        self._docs, self._gives_an_answer = callees.docs, callees.gives_an_answer
+        self._callees = callees
         self._tree = case.tree()
         self._test = test_of(self._tree)
         self._steps = steps(self._test)
@@ -163,7 +163,7 @@ class _Repair:
         if not is_final_value(step, later) or any(is_check(s) and not self._seen(s)[0].raised for s in later):
             return [step]
         facts = stable(first.facts, second.facts)
-        if facts == [_IS_NONE] and isinstance(step, ast.Expr) and not self._gives_an_answer(first):
+        if facts == [_IS_NONE] and isinstance(step, ast.Expr) and not self._callees.gives_an_answer(first):
             self._last_call = step
             return [step]
         if isinstance(step, ast.Expr) and first.is_ours and later:
@@ -236,7 +236,9 @@ class _Repair:
     def _is_intended(self, seen: Seen, raised: Raised) -> bool:
         if raised.kind in _BROAD:
             return False  # `raises(Exception)` passes for any mistake
-        documented = raised.source == "accident" and re.search(rf"\b{raised.kind}\b", self._docs(seen))
+        documented = raised.source == "accident" and re.search(
+            rf"\b{raised.kind}\b", self._callees.docs(seen)
+        )
         return raised.source == "deliberate" or bool(documented)
 
     def _expectation(self, step: ast.With) -> list[ast.stmt]:
@@ -267,7 +269,7 @@ class _Repair:
         self._correct(
             step, subject_of(inner[-1]) or inner[-1], f"raises {kind}", last.shown or "no error", flipped=True
         )
-        if not self._observe or (kind and re.search(rf"\b{re.escape(kind)}\b", self._docs(last))):
+        if not self._observe or (kind and re.search(rf"\b{re.escape(kind)}\b", self._callees.docs(last))):
             # The docs speak of this error, so its absence may be a bug, which must not be recorded.
             self._ended = True
             return []

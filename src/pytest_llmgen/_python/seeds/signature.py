@@ -143,8 +143,8 @@ class _Maker:
         columns = [values(each) for each in required]
         columns += [[f"{each.arg}={value}" for value in values(each)] for each in keywords]
         if node.args.vararg and not columns:
-            columns = [self._values(node.args.vararg.arg, node.args.vararg.annotation, depth)] * 2
-            columns = columns if node.args.vararg.annotation else [columns[0][:1]]
+            spread = self._values(node.args.vararg.arg, node.args.vararg.annotation, depth)
+            columns = [spread, spread] if node.args.vararg.annotation else [spread[:1]]
         return _rows(columns)
 
     def instances(self, name: str, depth: int) -> list[str]:
