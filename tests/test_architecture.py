@@ -8,7 +8,7 @@ import pytest_llmgen
 PACKAGE = Path(pytest_llmgen.__file__).parent
 # A room may import from the layers before its own, and from none beside it.
 LAYERS = [
-    {"_domain", "_errors", "_options", "_settings", "_tokens"},
+    {"_domain", "_errors", "_garbage", "_options", "_settings", "_tokens"},
     {"_files", "_masking"},
     {"_engine", "_trial"},
     {"_java", "_llm", "_python", "_report"},

@@ -164,3 +164,13 @@ def test_a_ledger_that_cannot_be_used_says_what_to_do(project, ledger, advice):
     assert advice in run.output
     assert "Traceback" not in run.output
     assert files_under(project.root) == before
+
+
+def test_the_next_run_removes_what_a_killed_write_has_left(project):
+    project.write_post_office()
+    left = f"tests/generated/.test_post_gone.py.{'0' * 32}.partial"
+    project.write({left: "def test_ha", "tests/generated/.notes.partial": "mine"})
+
+    assert project.llmgen("--llmgen-model=none").code == 0
+
+    assert [path.name for path in (project.root / "tests/generated").glob(".*")] == [".notes.partial"]

@@ -13,7 +13,7 @@ from pytest_llmgen._domain import Finding, Goal, KeptTest, Oracle, Refreshed, St
 from pytest_llmgen._engine.language import Language, Recorded, Rendering
 from pytest_llmgen._engine.ledger import Ledger, Open, Written
 from pytest_llmgen._errors import StorageError
-from pytest_llmgen._files import ignored_folder, write_atomically
+from pytest_llmgen._files import ignored_folder, remove_partial_files, write_atomically
 from pytest_llmgen._settings import Settings
 
 
@@ -29,6 +29,9 @@ class Books:
         """Another run may have written since this one began, so the ledger is read anew under the lock."""
         try:
             with FileLock(ignored_folder(self._settings.cache) / "write.lock"):
+                # A killed run may have left part of a file that this one has no reason to write.
+                for folder, _, _ in os.walk(self._settings.out):
+                    remove_partial_files(Path(folder))
                 self.ledger = self._load()
                 yield
                 self.ledger.save()

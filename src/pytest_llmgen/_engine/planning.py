@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Collection, Sequence
+from enum import Enum
 from typing import Protocol
 
 from pytest_llmgen._domain import Goal, Rejected, Request, Target
@@ -10,6 +11,13 @@ from pytest_llmgen._engine.language import Brief, Language
 # A gap of a line or two, with its branches. Most gaps in a mature suite are like this.
 _SMALL_GAP = 4
 _BATCH = 4
+
+
+class Wave(Enum):
+    """In this order, since tests of public functions often cover the private ones."""
+
+    PUBLIC = "public"
+    PRIVATE = "private"
 
 
 class Prompts(Protocol):
@@ -30,26 +38,23 @@ class Prompts(Protocol):
         """Changes when the wording does."""
 
 
-def waves(
+def batches_of(
+    wave: Wave,
     targets: Sequence[Target],
     missing: Callable[[Target], Collection[Goal]],
     size: Callable[[Target], int],
     *,
     batched: bool,
-) -> list[list[tuple[Target, ...]]]:
-    """Public functions, then private ones, which the first wave often covers. Most gain per token first."""
-    result = []
-    for private in (False, True):
-        chosen = [target for target in targets if target.private == private and missing(target)]
-        limit = _SMALL_GAP if batched else 0
-        small = [target for target in chosen if len(missing(target)) <= limit]
-        batches: list[tuple[Target, ...]] = [(target,) for target in chosen if len(missing(target)) > limit]
-        for _, in_file in itertools.groupby(small, key=lambda target: target.path):
-            neighbours = tuple(in_file)
-            batches += [neighbours[at : at + _BATCH] for at in range(0, len(neighbours), _BATCH)]
-        batches.sort(key=lambda batch: -sum(len(missing(t)) for t in batch) / sum(map(size, batch)))
-        result.append(batches)
-    return result
+) -> list[tuple[Target, ...]]:
+    """Most gain per token first."""
+    chosen = [target for target in targets if target.private == (wave is Wave.PRIVATE) and missing(target)]
+    limit = _SMALL_GAP if batched else 0
+    small = [target for target in chosen if len(missing(target)) <= limit]
+    batches: list[tuple[Target, ...]] = [(target,) for target in chosen if len(missing(target)) > limit]
+    for _, in_file in itertools.groupby(small, key=lambda target: target.path):
+        neighbours = tuple(in_file)
+        batches += [neighbours[at : at + _BATCH] for at in range(0, len(neighbours), _BATCH)]
+    return sorted(batches, key=lambda batch: -sum(len(missing(t)) for t in batch) / sum(map(size, batch)))
 
 
 def request_for(

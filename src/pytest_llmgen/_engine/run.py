@@ -12,7 +12,7 @@ from pytest_llmgen._engine.keeping import Gatekeeper, finish
 from pytest_llmgen._engine.language import Brief, Harvest, Language
 from pytest_llmgen._engine.ledger import Attempt
 from pytest_llmgen._engine.model import Model, ReplyStore
-from pytest_llmgen._engine.planning import Prompts, request_for, waves
+from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.search import Progress, Search
 from pytest_llmgen._engine.stock import Stock
 from pytest_llmgen._settings import Settings
@@ -61,7 +61,10 @@ class Engine:
             return Estimate(len(planned), Usage())
         size = partial(self._language.brief_size, tokens=self._prompts.context_tokens)
         if self._settings.mode == "coverage":
-            requests = sum(map(len, waves(planned, lambda t: t.goals, size, batched=not self._model.small)))
+            batched = not self._model.small
+            requests = sum(
+                len(batches_of(w, planned, lambda t: t.goals, size, batched=batched)) for w in Wave
+            )
         else:
             requests = len(planned)
         empty = self._prompts.request([], [Brief("", "", "")], round_number=1, errors=())

@@ -16,7 +16,7 @@ from pytest_llmgen._domain import Goal, Rejected, Rejection, Stop, Target, Usage
 from pytest_llmgen._engine.asking import Answer, Asker
 from pytest_llmgen._engine.language import Harvest, Language
 from pytest_llmgen._engine.model import Model
-from pytest_llmgen._engine.planning import Prompts, request_for, waves
+from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.selection import select
 from pytest_llmgen._engine.stock import Stock
 from pytest_llmgen._engine.work import Exploration, FromDocs, FromReply, FromSignature, contained
@@ -110,11 +110,11 @@ class Search:
         self._stage("checking documented examples", singly, self._start_docs, self._window)
         for round_number in range(1, self._settings.rounds + 1 if self._asker else 2):
             # A small model takes longer over a private function than exploring takes to get there.
-            steps = ((0,), (1,)) if self._asker and self._asker.model.small else ((0, 1),)
-            for chosen in steps:
-                self._ask(targets, round_number, chosen)
+            steps = [[wave] for wave in Wave] if self._asker and self._asker.model.small else [list(Wave)]
+            for waves in steps:
+                self._ask(targets, round_number, waves)
                 # After the model: its inputs read better, and its predictions can reveal a bug.
-                if round_number == 1 and 0 in chosen and "seeds" not in self._settings.skip:
+                if round_number == 1 and Wave.PUBLIC in waves and "seeds" not in self._settings.skip:
                     self._stage("calling by signature", singly, self._start_signature, self._window // 4)
                 for _ in range(0 if "explore" in self._settings.skip else _EXPLORE_PASSES):
                     unexplored = [batch for batch in singly if self._exploration(batch[0])]
@@ -218,7 +218,7 @@ class Search:
         self._explored[work.target.name] |= {lead.key for lead in work.leads}
         return self._solving(work.solve)
 
-    def _ask(self, targets: Sequence[Target], round_number: int, chosen: Sequence[int]) -> None:
+    def _ask(self, targets: Sequence[Target], round_number: int, waves: Sequence[Wave]) -> None:
         if (asker := self._asker) is None:
             return
         small = asker.model.small
@@ -227,9 +227,9 @@ class Search:
             target for target in targets if self._dialogues[target.name].fruitless < _FRUITLESS_REPLIES
         ]
         size = partial(self._language.brief_size, tokens=self._prompts.context_tokens)
-        for wave in chosen:
-            batches = waves(hopeful, self._missing, size, batched=batched)[wave]
-            name = f"round {round_number}: {('public', 'private')[wave]} functions"
+        for wave in waves:
+            batches = batches_of(wave, hopeful, self._missing, size, batched=batched)
+            name = f"round {round_number}: {wave.value} functions"
             window = asker.model.concurrency + 1 if small else self._window
             # A small model mostly runs on this machine, and leaves no core idle.
             meanwhile = not small and "explore" not in self._settings.skip

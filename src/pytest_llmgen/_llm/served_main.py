@@ -7,6 +7,7 @@ import time
 
 from pytest_llmgen._domain import Request
 from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._garbage import seldom_collecting
 from pytest_llmgen._llm.channel import Channel
 from pytest_llmgen._llm.retries import Retrier
 
@@ -22,11 +23,10 @@ def main() -> None:
     os.environ.update(
         LITELLM_MODE="PRODUCTION", LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true"
     )
-    gc.disable()  # the import makes many objects and no garbage
-    from pytest_llmgen._llm.endpoint import Endpoint
+    with seldom_collecting():
+        from pytest_llmgen._llm.endpoint import Endpoint
 
-    gc.freeze()
-    gc.enable()
+        gc.freeze()
     config = channel.config
     endpoint = Endpoint(config["model"], config["api_base"], config["timeout"])
     retrier = Retrier(config["concurrency"], config["timeout"])

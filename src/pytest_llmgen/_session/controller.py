@@ -9,6 +9,7 @@ from pytest_llmgen._domain import Stop
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._errors import LlmgenError
 from pytest_llmgen._files import write_atomically
+from pytest_llmgen._garbage import seldom_collecting
 from pytest_llmgen._report.summary import summarize
 from pytest_llmgen._report.text import counted
 from pytest_llmgen._session import arguments
@@ -17,7 +18,7 @@ from pytest_llmgen._session.configuration import read_settings
 from pytest_llmgen._session.console import Console
 from pytest_llmgen._session.crew import Crew
 from pytest_llmgen._session.generation import Generation
-from pytest_llmgen._session.guards import as_usage_error, seldom_collecting, without_warnings
+from pytest_llmgen._session.guards import as_usage_error, without_warnings
 from pytest_llmgen._session.history import History
 from pytest_llmgen._session.late import LateItems
 from pytest_llmgen._session.start import Start

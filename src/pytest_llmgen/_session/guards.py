@@ -10,10 +10,9 @@ from collections.abc import Iterator
 import pytest
 
 from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._garbage import seldom_collecting
 from pytest_llmgen._report.text import printable
 from pytest_llmgen._session.measurement import Measurement
-
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @contextlib.contextmanager
@@ -22,17 +21,6 @@ def without_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
-
-
-@contextlib.contextmanager
-def seldom_collecting() -> Iterator[None]:
-    """An index is many objects and no garbage."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @contextlib.contextmanager

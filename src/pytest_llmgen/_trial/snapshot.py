@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from operator import is_
 from pathlib import Path
 from types import FunctionType, MappingProxyType, ModuleType
@@ -154,31 +154,31 @@ def _is_innocent(owner: object, name: str, old: object, new: object) -> bool:
     if _CACHE_NAME.search(name) or type(new) in (ModuleType, re.Pattern):
         return True
     if type(owner) is ModuleType:
-        return _is_filled_on_demand(owner, name)
+        return _is_filled_on_demand(name, _functions_of(owner), "STORE_GLOBAL", arguments=0)
     if issubclass(type(owner), type):
-        return _is_singleton(owner, name)
+        return _is_filled_on_demand(name, _class_level_methods(owner), "STORE_ATTR", arguments=1)
     descriptor = next((vars(cls)[name] for cls in type(owner).__mro__ if name in vars(cls)), None)
     return type(descriptor).__name__ == functools.cached_property.__name__
 
 
-def _is_filled_on_demand(module: Any, name: str) -> bool:
-    """Whether each function that sets this global takes no argument and reads it first."""
+def _is_filled_on_demand(name: str, functions: Iterable[FunctionType], store: str, *, arguments: int) -> bool:
+    """Whether each function that sets this name reads it first, and takes nothing that it could store."""
     setters = []
-    for function in vars(module).values():
-        if type(function) is FunctionType and function.__globals__ is vars(module):
-            uses = [step.opname for step in dis.get_instructions(function) if step.argval == name]
-            if "STORE_GLOBAL" in uses:
-                setters.append(uses[0] == "LOAD_GLOBAL" and not function.__code__.co_argcount)
+    for function in functions:
+        uses = [step.opname for step in dis.get_instructions(function) if step.argval == name]
+        if store in uses:
+            setters.append(uses[0] != store and function.__code__.co_argcount <= arguments)
     return bool(setters) and all(setters)
 
 
-def _is_singleton(cls: Any, name: str) -> bool:
-    """The same for an attribute of a class, and its class and static methods, `__new__` among them."""
-    setters = []
+def _functions_of(module: Any) -> Iterator[FunctionType]:
+    for member in vars(module).values():
+        if type(member) is FunctionType and member.__globals__ is vars(module):
+            yield member
+
+
+def _class_level_methods(cls: Any) -> Iterator[FunctionType]:
+    """A singleton's `__new__` is among them."""
     for member in (each for owner in cls.__mro__ for each in vars(owner).values()):
         if type(member) in (classmethod, staticmethod) and type(member.__func__) is FunctionType:
-            function = member.__func__
-            uses = [step.opname for step in dis.get_instructions(function) if step.argval == name]
-            if "STORE_ATTR" in uses:
-                setters.append(uses[0] != "STORE_ATTR" and function.__code__.co_argcount <= 1)
-    return bool(setters) and all(setters)
+            yield member.__func__

@@ -1,7 +1,6 @@
 """A worker process: a pytest that is configured like the user's, and serves jobs in place of tests."""
 
 import contextlib
-import gc
 import os
 import pickle
 import sys
@@ -10,22 +9,19 @@ from collections.abc import Generator
 
 import pytest
 
+from pytest_llmgen._garbage import seldom_collecting
 from pytest_llmgen._trial import options
 from pytest_llmgen._trial.environment import clock_shift, scratch_folder
 from pytest_llmgen._trial.server import Server
 from pytest_llmgen._trial.wire import Assignment
 
-# Starting up makes many objects and little garbage.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-_USUAL_THRESHOLDS = gc.get_threshold()
-
 
 class _Host:
     """The plugin that turns a pytest session into a worker."""
 
-    def __init__(self, assignment: Assignment, server: Server) -> None:
+    def __init__(self, assignment: Assignment, server: Server, starting: contextlib.ExitStack) -> None:
         self._scratch = scratch_folder(assignment.folder, assignment.variation)
-        self._server = server
+        self._server, self._starting = server, starting
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
@@ -45,7 +41,7 @@ class _Host:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        gc.set_threshold(*_USUAL_THRESHOLDS)
+        self._starting.close()
         self._server.serve(session)
         return True
 
@@ -57,7 +53,8 @@ def main() -> None:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
     assignment: Assignment = pickle.load(requests)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    starting = contextlib.ExitStack()
+    starting.enter_context(seldom_collecting())
     server = Server(assignment, requests, replies)
     imported_early = [sys.modules["pytest_llmgen"]]
     if assignment.variation:
@@ -72,7 +69,7 @@ def main() -> None:
     sys.path[:] = assignment.launch.sys_path
     sys.argv[:] = ["pytest", *arguments]
     with contextlib.closing(server):
-        pytest.main(arguments, plugins=[_Host(assignment, server)])
+        pytest.main(arguments, plugins=[_Host(assignment, server, starting)])
 
 
 if __name__ == "__main__":
