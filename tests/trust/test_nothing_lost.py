@@ -171,6 +171,6 @@ def test_the_next_run_removes_what_a_killed_write_has_left(project):
     left = f"tests/generated/.test_post_gone.py.{'0' * 32}.partial"
     project.write({left: "def test_ha", "tests/generated/.notes.partial": "mine"})
 
-    assert project.llmgen("--llmgen-model=none").code == 0
+    assert project.llmgen().code == 0
 
     assert [path.name for path in (project.root / "tests/generated").glob(".*")] == [".notes.partial"]
