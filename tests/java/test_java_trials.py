@@ -25,6 +25,19 @@ SOURCES = {
         }
     """,
     "src/main/java/shop/Mailer.java": "package shop; public interface Mailer { void send(String text); }",
+    "src/main/java/shop/Tally.java": """
+        package shop;
+
+        public class Tally {
+            private int count, sum;
+
+            public void add(int number) { sum = count++ == 0 ? number : sum + number; }
+
+            public int count() { return count; }
+
+            public int sum() { return sum; }
+        }
+    """,
     "src/main/java/shop/Till.java": """
         package shop;
 
@@ -352,6 +365,18 @@ def test_a_run_of_calls_is_cut_where_its_duty_is_done(bench):
         test.key,
         "Till till = new Till();\nassertFalse(till.isFull());",
     )
+
+
+def test_needless_calls_go_and_every_changed_accessor_stays(bench):
+    calls = " ".join(f"tally.add({number});" for number in (5, 3, 8, 1))
+    [test] = bench.reply("Tally.add", f"Tally tally = new Tally(); {calls}").tests
+    trimmed = bench.language.trim(Choice(test, test.goals))
+    assert [line.strip() for line in trimmed.test.code.split("\n")[3:-1]] == [
+        "tally.add(5);",
+        "tally.add(3);",
+        "assertEquals(2, tally.count()); // observed",
+        "assertEquals(8, tally.sum()); // observed",
+    ]
 
 
 def test_helpers_and_imports_that_clash_share_a_file(bench):

@@ -23,9 +23,10 @@ from pytest_llmgen._java.examine import Examiner, without_observed
 from pytest_llmgen._java.gaps import Probes
 from pytest_llmgen._java.imports import Imports
 from pytest_llmgen._java.index import Method, describe, java_files, read
-from pytest_llmgen._java.mend import Mended, mend, opening_name, tidied
+from pytest_llmgen._java.mend import Mended, mend, opening_name
 from pytest_llmgen._java.project import Project
 from pytest_llmgen._java.trials import Trials
+from pytest_llmgen._java.trim import trim
 from pytest_llmgen._tokens import count_tokens
 
 _LEADS_EXPLORED = 3
@@ -138,21 +139,8 @@ class JavaLanguage:
         return Refreshment()
 
     def trim(self, choice: Choice) -> Choice | Rejected:
-        """A test without a name of its author's is a run of calls, and ends where its duty is done."""
-        case: Case = choice.test.payload
-        ends = [
-            at
-            for at, step in enumerate(case.steps[:-1], 1)
-            if step.oracle and not case.steps[at].subject.startswith(("result", *_receivers(step)))
-        ]
-        if case.name or not ends:
-            return choice
         with self._turn:
-            shorter = self._examiner.prove(
-                [case.with_steps(tidied(case.steps[:end])) for end in ends], mend=False
-            )
-        enough = next((test for test in shorter.tests if choice.duty <= test.goals), None)
-        return Choice(replace(enough, key=choice.test.key), choice.duty) if enough else choice
+            return trim(choice, self._examiner)
 
     def render(self, choices: Sequence[Choice]) -> Rendering:
         return render.render(self._project, self._imports, self._trials, choices)
@@ -179,11 +167,6 @@ class JavaLanguage:
             return Harvest()
         with self._turn:
             return self._examiner.examine(cases, wanted=wanted)
-
-
-def _receivers(step: Step) -> list[str]:
-    """A getter's check belongs with the checks of the same object that follow it."""
-    return [step.subject.partition(".")[0] + ".get"] if step.subject.endswith("()") else []
 
 
 def _calling(case: Case) -> Case:

@@ -258,7 +258,7 @@ def variations(project: Project, method: Method, leads: Sequence[Case]) -> list[
             bare.with_steps([*bare.steps[:at], changed, *bare.steps[at + 1 :]])
             for changed in _changed(step, start, old, mentioned, enums)
         ]
-        for bare in map(_calls_only, leads)
+        for bare in map(calls_only, leads)
         for at, step in enumerate(bare.steps)
         for start, old in _places(step.subject or step.code, enums)
     ]
@@ -266,7 +266,7 @@ def variations(project: Project, method: Method, leads: Sequence[Case]) -> list[
     return list({case.key: case for case in ranked}.values())[:_MOST_VARIATIONS]
 
 
-def _calls_only(case: Case) -> Case:
+def calls_only(case: Case) -> Case:
     steps = [
         Step("call", subject=step.subject) if step.oracle else step
         for step in case.steps
