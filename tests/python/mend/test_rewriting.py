@@ -113,6 +113,23 @@ def test_a_cut_off_reply_keeps_its_whole_statements(mend, end):
     assert mended.rejected == ()
 
 
+@pytest.mark.parametrize(
+    ("rest", "cut_off", "call"),
+    [
+        ("2 kg 30 g)\n```", False, "cost('2 kg 30 g')"),
+        ("2 * 30)\n```", False, "cost(2 * 30)"),
+        ("[1, 2, 3, 4, 5, 6", True, "cost([1, 2, 3])"),
+        ("5, [[1, 2], [3, 4], [5, 6], [7, 8], [9,", True, "cost(5, [[1, 2], [3, 4], [5, 6]])"),
+        ('[\n  {"a": ")"},  # (\n  {"a": ","},\n  {"a": "[', True, "cost([{'a': ')'}, {'a': ','}])"),
+        ("[1, 2, 3, 4])\n    result = cost([5, 6", True, "cost([1, 2, 3, 4])"),
+        ('"a text that never en', True, None),
+    ],
+)
+def test_the_call_that_a_reply_was_started_with_is_made_whole(mend, rest, cut_off, call):
+    start = "```python\nfrom depot.rates import cost\n\n\ndef test_cost():\n    result = cost("
+    assert bodies(mend(start + rest, cut_off=cut_off)) == ([f"result = {call}"] if call else [])
+
+
 def test_a_syntax_error_costs_no_neighbour(mend):
     mended = mend(
         f"def test_bad():\n    assert cost('1) == 5\n{ONE}"

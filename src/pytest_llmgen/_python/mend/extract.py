@@ -8,6 +8,7 @@ from itertools import pairwise
 from pytest_llmgen._domain import Rejected, Rejection
 from pytest_llmgen._python.case import statements
 from pytest_llmgen._python.mend.limits import MAX_NESTING
+from pytest_llmgen._python.mend.started import with_a_whole_first_call
 from pytest_llmgen._python.mend.syntax import children, commented, parse
 
 _THINK_START = re.compile(r"^[ \t]*<think(?:ing)?>", re.MULTILINE)
@@ -29,6 +30,7 @@ class Code:
 
 def find_code(text: str, *, cut_off: bool) -> Code:
     text = _UNPRINTABLE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    text = with_a_whole_first_call(text, cut_off=cut_off)
     if cut_off:
         text = text[: text.rfind("\n") + 1]
     code = Code()
