@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import threading
 from dataclasses import replace
 
 import pytest
@@ -367,9 +368,12 @@ def test_a_run_of_calls_is_cut_where_its_duty_is_done(bench):
     )
 
 
-def test_needless_calls_go_and_every_changed_accessor_stays(bench):
+def test_needless_calls_go_and_every_changed_accessor_stays(bench, monkeypatch):
     calls = " ".join(f"tally.add({number});" for number in (5, 3, 8, 1))
     [test] = bench.reply("Tally.add", f"Tally tally = new Tally(); {calls}").tests
+    # The engine trims after it has hurried the search.
+    monkeypatch.setattr(bench.language, "_hurried", threading.Event())
+    bench.language.hurry()
     trimmed = bench.language.trim(Choice(test, test.goals))
     assert [line.strip() for line in trimmed.test.code.split("\n")[3:-1]] == [
         "tally.add(5);",

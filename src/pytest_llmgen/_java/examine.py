@@ -1,7 +1,6 @@
 """From candidates to proven tests: compile, probe, repair, and run the result again and again."""
 
-import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from pytest_llmgen._domain import Effort, Goal, Oracle, Rejected, Rejection
@@ -29,11 +28,16 @@ class Examiner:
     def __init__(self, project: Project, probes: Probes, imports: Imports, trials: Trials) -> None:
         self._project, self._probes, self._imports, self._trials = project, probes, imports, trials
         self.gaps: frozenset[Goal] = frozenset()
-        self.hurried = threading.Event()
 
-    def examine(self, cases: Sequence[Case], *, wanted: Collection[Goal] | None = None) -> Harvest:
+    def examine(
+        self,
+        cases: Sequence[Case],
+        *,
+        wanted: Collection[Goal] | None = None,
+        is_hurried: Callable[[], bool] = lambda: False,
+    ) -> Harvest:
         """With `wanted`, the cases are our own guesses: only those that reach more of it are proved."""
-        if self.hurried.is_set():
+        if is_hurried():
             return Harvest()
         checked = self._trials.checked([self._imports.complete(case) for case in cases])
         types = {case.key: found for case, found in zip(checked.cases, checked.types, strict=True)}
@@ -50,9 +54,7 @@ class Examiner:
         with self._trials.compiled(checked.cases, probe, mend=False) as batch:
             harvests.append(Harvest(rejected=tuple(batch.rejected)))
             for number, case in enumerate(batch.cases):
-                if self.hurried.is_set() or (
-                    wanted is not None and (not left or stopped >= _MOST_STOPPED_GUESSES)
-                ):
+                if is_hurried() or (wanted is not None and (not left or stopped >= _MOST_STOPPED_GUESSES)):
                     break
                 run = self._trials.run(batch, number, seconds=None if wanted is None else _GUESS_SECONDS)
                 stopped += bool(run.stopped and run.stopped.reason in _COSTLY)

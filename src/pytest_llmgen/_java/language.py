@@ -41,6 +41,7 @@ class JavaLanguage:
         self._mend = lru_cache(64)(self._mend_reply)
         # There is one JVM. Work that takes turns by the batch wastes no time limit on waiting.
         self._turn = threading.Lock()
+        self._hurried = threading.Event()
 
     @cached_property
     def _imports(self) -> Imports:
@@ -62,7 +63,7 @@ class JavaLanguage:
             self._trials.close()
 
     def hurry(self) -> None:
-        self._examiner.hurried.set()
+        self._hurried.set()
 
     def fingerprint(self, name: str) -> str | None:
         return self._methods[name].fingerprint if name in self._methods else None
@@ -166,7 +167,7 @@ class JavaLanguage:
         if not cases:
             return Harvest()
         with self._turn:
-            return self._examiner.examine(cases, wanted=wanted)
+            return self._examiner.examine(cases, wanted=wanted, is_hurried=self._hurried.is_set)
 
 
 def _calling(case: Case) -> Case:
