@@ -44,6 +44,19 @@ def test_exploring_reaches_guarded_branches_and_gives_the_same_files_twice(proje
     assert project.generated() == first
 
 
+def test_an_underscored_module_gets_tests_unless_private_names_are_forbidden(project):
+    project.write(
+        {
+            "pytest.ini": "[pytest]\npythonpath = .\n",
+            "depot/__init__.py": "",
+            "depot/_parcels.py": PARCELS,
+            "depot/_desk.py": "from depot._parcels import carrier, price\n",
+        }
+    )
+    assert project.llmgen("--llmgen-no-private").report["tests"] == []
+    assert project.llmgen().report["coverage"]["after"] == 100
+
+
 def test_exploring_builds_the_lines_that_a_pattern_looks_for(project):
     source = """
         import re

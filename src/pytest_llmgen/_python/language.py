@@ -23,6 +23,7 @@ from pytest_llmgen._python.case import Case
 from pytest_llmgen._python.context import ContextBuilder
 from pytest_llmgen._python.examine import Candidate, Examiner
 from pytest_llmgen._python.explore.guide import Guide
+from pytest_llmgen._python.exports import is_private
 from pytest_llmgen._python.index import SourceIndex
 from pytest_llmgen._python.mend import Mended, Mender
 from pytest_llmgen._python.mutants import describe, is_mutant, mutants_of
@@ -151,7 +152,7 @@ class PythonLanguage:
                 yield from map(
                     self._examiner.lead, self._mender.adopt(test.path, test.name, function)[:_EXISTING_TESTS]
                 )
-            if not function.private and function.kind != "nested" and self._settings.oracle == "observed":
+            if _is_meant_to_be_called(function) and self._settings.oracle == "observed":
                 cases = self._mender.mend(
                     calls_by_signature(self._index, function), function, origin="hints"
                 ).cases
@@ -259,3 +260,9 @@ class PythonLanguage:
             if self._hurried.is_set():
                 break
         return Harvest.of(done)
+
+
+def _is_meant_to_be_called(function: Function) -> bool:
+    """Many projects keep nearly all their code in underscored modules, under ordinary names."""
+    is_internal = is_private(function.module) and not is_private(function.qualname)
+    return function.kind != "nested" and (is_internal or not function.private)
