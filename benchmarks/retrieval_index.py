@@ -162,7 +162,15 @@ def public_apis() -> Iterator[Any]:
     """By scikit-learn's own account, so that the index cannot hide an API that it missed."""
     from sklearn.utils import discovery
 
-    yield from (function for _, function in discovery.all_functions())
+    functions = discovery.all_functions()
+    modules = [
+        module for name, module in sys.modules.items() if name.startswith(PACKAGE) and "._" not in name
+    ]
+    exported = {name for module in modules for name in vars(module).get("__all__", ())}
+    # It also lists the helpers that a public module imports from a private one. They have no page.
+    yield from (
+        function for name, function in functions if name in exported or "._" not in function.__module__
+    )
     for _, owner in (*discovery.all_estimators(), *discovery.all_displays()):
         yield owner
         members = (getattr(owner, name, None) for name in dir(owner) if not name.startswith("_"))

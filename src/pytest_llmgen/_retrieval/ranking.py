@@ -1,7 +1,7 @@
 """Dense ranking of passages. Documents are embedded when a ranking first needs them."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ class DenseRanker:
         self._store, self._load, self._track = store, load, track
         self._model = store.model
         self._whole: dict[tuple[DocumentKind, ...], Any] = {}
+        # Each source is ranked by itself, for the same query.
+        self._last_vector = lru_cache(1)(self.vector)
 
     @cached_property
     def _embedder(self) -> Embedder:
@@ -37,12 +39,12 @@ class DenseRanker:
             f"select id from documents where id in {among} and not embedded", *documents
         )
         self._embed([number for (number,) in missing])
-        vector = self.vector(query)
+        vector = self._last_vector(query)
         table = self._table(vector, _VECTORS.format("passages", f"document in {among}"), *documents)
         return self._nearest(table, vector)
 
     def anywhere(self, query: str, kinds: Sequence[DocumentKind]) -> list[Passage]:
-        vector = self.vector(query)
+        vector = self._last_vector(query)
         if tuple(kinds) not in self._whole:
             self._embed(self._store.unembedded(kinds))
             tables = """collections join documents on collection = collections.id
