@@ -54,7 +54,7 @@ def test_an_underscored_module_gets_tests_unless_private_names_are_forbidden(pro
         }
     )
     assert project.llmgen("--llmgen-no-private").report["tests"] == []
-    assert project.llmgen().report["coverage"]["after"] == 100
+    assert [target["status"] for target in project.llmgen().report["targets"]] == ["done", "done"]
 
 
 def test_exploring_builds_the_lines_that_a_pattern_looks_for(project):
