@@ -1,12 +1,8 @@
-"""The index without a language model: embedding rate, queries at scale, and how often an own page is found.
-
-Times are CPU times on one thread, so that other work on the machine hardly moves them.
-"""
+"""The index without a language model: embedding rate, queries at scale, and how often a page is found."""
 
 import argparse
 import contextlib
 import inspect
-import os
 import pkgutil
 import random
 import resource
@@ -20,9 +16,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-# Before any numerical library starts its threads.
-os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
 
 import numpy as np
 from harness import print_header, print_row
@@ -45,10 +38,10 @@ PACKAGE = "sklearn"
 QUERIES = 100
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    began = time.process_time()
+def seconds_for(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
     work()
-    return time.process_time() - began
+    return time.perf_counter() - began
 
 
 def real_docs(cache: Path, packages: Sequence[str] = (PACKAGE,)) -> Store:
@@ -81,8 +74,8 @@ def rate(options: argparse.Namespace) -> None:
         embedder = Recording(store.model)
         embedder.texts = []
         embedder.model.encode([page.text for page in pages[:8]])
-        ours = cpu_seconds(lambda: embed(store, embedder, store.model, store.unembedded(["docs"])))
-    bare, count = cpu_seconds(lambda: embedder.model.encode(embedder.texts)), len(embedder.texts)
+        ours = seconds_for(lambda: embed(store, embedder, store.model, store.unembedded(["docs"])))
+    bare, count = seconds_for(lambda: embedder.model.encode(embedder.texts)), len(embedder.texts)
     print_header("passages", "a second, bare model", "a second, llmgen", "ratio", "characters a second")
     speed = sum(len(page.text) for page in pages) / ours
     print_row([count, f"{count / bare:.1f}", f"{count / ours:.1f}", f"{bare / ours:.0%}", f"{speed:,.0f}"])
@@ -123,7 +116,7 @@ def scale(options: argparse.Namespace) -> None:
             Document(str(n), f"{page.api} fails, report {n}", "\n\n".join(chance.choices(prose, k=14)))
             for n, page in enumerate(popular(pages, options.documents - len(pages), chance))
         ]
-        seconds = cpu_seconds(lambda: Update(store, "issues", "made-up").add(issues))
+        seconds = seconds_for(lambda: Update(store, "issues", "made-up").add(issues))
         embed(store, RandomVectors(), store.model, store.unembedded(["docs", "issues"]))
         (cache / "built").write_text(f"storing and linking {len(issues):,} issues took {seconds:.0f} s\n")
     print((cache / "built").read_text(), flush=True)
@@ -146,11 +139,11 @@ def queries(options: argparse.Namespace) -> None:
     print_header("mode", "first query, ms", "median", "95th percentile", "median / embedding the query alone")
     for mode in ("api", "basic"):
         retrieve = partial(Retriever(store, ranker, mode).retrieve, tokens=Settings.retrieval_tokens)
-        first = cpu_seconds(partial(retrieve, subjects[0]))
+        first = seconds_for(partial(retrieve, subjects[0]))
         times, bare = [], []
         for subject in subjects:
-            times.append(cpu_seconds(partial(retrieve, subject)))
-            bare.append(cpu_seconds(partial(ranker.vector, subject.query)))
+            times.append(seconds_for(partial(retrieve, subject)))
+            bare.append(seconds_for(partial(ranker.vector, subject.query)))
         median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]
         cells = [f"{1000 * seconds:.0f}" for seconds in (first, median, slow)]
         print_row([mode, *cells, f"{median / statistics.median(bare):.1f}"])

@@ -1,4 +1,4 @@
-"""Calls made up for functions without type hints."""
+"""Calls made up from type hints, or from what is done with a parameter."""
 
 import re
 
@@ -32,3 +32,19 @@ def test_no_object_is_built_from_a_value_that_its_methods_cannot_use(tmp_path):
     index = index_of(tmp_path, {"shop/odd.py": source})
     [title] = [function for function in index.functions.values() if function.qualname == "View.title"]
     assert calls_by_signature(index, title) == ""
+
+
+@pytest.mark.parametrize(
+    ("definition", "arguments"),
+    [
+        ("Thing = Literal['road', 'rail']", ["'road'", "'rail'"]),
+        ("Thing: TypeAlias = bytes | None", ["b'data'", "None"]),
+        ("Raw = bytes\nThing = Raw", ["b'data'"]),
+        ("Thing = bytes | dict[str, 'Thing']", ["b'data'", "{'a': 'Hello world'}", "{}"]),
+        ("class Thing:\n    def __init__(self, hook: Type[Thing]): ...", []),
+    ],
+)
+def test_a_value_is_of_the_type_that_its_hint_names(tmp_path, definition, arguments):
+    index = index_of(tmp_path, {"shop/odd.py": f"{definition}\n\ndef use(thing: Thing):\n    return thing\n"})
+    calls = calls_by_signature(index, index.functions["shop.odd:use"])
+    assert re.findall(r"use\((.*)\)", calls) == arguments

@@ -2,6 +2,7 @@ import contextlib
 import json
 import random
 import sqlite3
+from unittest.mock import Mock
 
 import pytest
 
@@ -64,6 +65,20 @@ def test_an_issue_without_an_api_is_left_out_until_its_api_is_known(llmgen):
     llmgen("index", "docs", "math")
 
     assert llmgen("search", "roots", "--documents=issues").titles == ["Roots", "Price"]
+
+
+def test_a_query_is_embedded_once_for_all_sources(llmgen):
+    llmgen("index", "docs", "parcels")
+    add_issues(llmgen, dict.fromkeys(["heavy", "wet"], PRICE))
+    llmgen("index", "embed")
+    embedder = Mock(wraps=llmgen.embedder(), window=254)
+
+    with contextlib.closing(Store(llmgen.index.parent)) as store:
+        retrieve = Retriever(store, DenseRanker(store, lambda: embedder), "api").retrieve
+        hits = retrieve(Subject("heavy", (PRICE,)), 600)
+
+    assert [hit.kind for hit in hits] == ["docs", "issues"]
+    assert embedder.query.call_count == 1
 
 
 def test_the_modes_choose_as_documented(llmgen):

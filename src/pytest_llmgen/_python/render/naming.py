@@ -77,7 +77,7 @@ def names_for(
     phrases = ["_".join(_words(p)) for p in _phrases(test, conditions, list(_inputs(test, home, scope)))]
     # Where the class's name makes it too long, the method's alone will do.
     heads = [subject, short] if len(subject) > _MAX_LENGTH // 2 else [subject]
-    names += [f"{head}_{phrase}" for phrase in phrases if phrase for head in heads]
+    names += [f"{head}_{phrase}" for phrase in phrases if phrase not in ("", short) for head in heads]
     return (*dict.fromkeys(name for name in names if len(name) <= _MAX_LENGTH), subject)
 
 

@@ -9,6 +9,7 @@ from pytest_llmgen._python.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.mutants import FunctionNode
 from pytest_llmgen._python.seeds.usage import fitting
 from pytest_llmgen._python.source import Function
+from pytest_llmgen._python.steps import assigned_name
 
 _MAX_CALLS = 5
 _REPEATED = 3
@@ -122,9 +123,14 @@ def snake_case(name: str) -> str:
 
 
 class _Maker:
-    def __init__(self, index: SourceIndex, module: str, caught: Sequence[str] = ()) -> None:
-        """`caught` are the exceptions that the function handles, which a callback may raise."""
-        self._index, self._module, self._caught = index, module, caught
+    def __init__(
+        self, index: SourceIndex, module: str, caught: Sequence[str] = (), aliases: Sequence[str] = ()
+    ) -> None:
+        """`caught` are the exceptions that the function handles, which a callback may raise.
+
+        `aliases` are the type aliases that led here, since one may refer to itself.
+        """
+        self._index, self._module, self._caught, self._aliases = index, module, caught, aliases
 
     def arguments(
         self, node: FunctionNode, *, method: bool, depth: int = 0, owner: ast.ClassDef | None = None
@@ -148,16 +154,32 @@ class _Maker:
         return _rows(columns)
 
     def instances(self, name: str, depth: int) -> list[str]:
-        top, *inner = name.split(".")
-        origin = self._index.origin(self._module, top)
-        if origin is None or depth > _MAX_DEPTH or origin[0] not in self._index.modules:
+        module, node = self._definition(name)
+        if not isinstance(node, ast.ClassDef) or depth > _MAX_DEPTH:
             return []
+        return _Maker(self._index, module)._construct(name, node, depth)
+
+    def _definition(self, name: str) -> tuple[str, ast.AST | None]:
+        """The class or assignment behind a name of the project, and the module that it is in."""
+        top, *inner = name.split(".")
+        # The index knows the homes of classes, but not those of type aliases.
+        origin = self._index.origin(self._module, top) or (self._module, top)
+        if origin[0] not in self._index.modules:
+            return self._module, None
         node: ast.AST | None = self._index.tree(self._index.modules[origin[0]])
         for part in (origin[1], *inner):
-            node = next((n for n in getattr(node, "body", ()) if getattr(n, "name", "") == part), None)
-        if not isinstance(node, ast.ClassDef):
-            return []
-        return _Maker(self._index, origin[0])._construct(name, node, depth)
+            node = next((each for each in getattr(node, "body", ()) if _defined_by(each) == part), None)
+        return origin[0], node
+
+    def _of_named_type(self, name: str, kind: str, depth: int) -> list[str]:
+        module, node = self._definition(kind)
+        if isinstance(node, ast.ClassDef):
+            # Where none can be made, a guess would be a value of the wrong type.
+            return self.instances(kind, depth + 1)
+        alias = getattr(node, "value", None)
+        if isinstance(alias, ast.Subscript | ast.BinOp | ast.Name) and kind not in self._aliases:
+            return _Maker(self._index, module, aliases=(*self._aliases, kind))._values(name, alias, depth)
+        return _guesses(name)
 
     def _construct(self, name: str, node: ast.ClassDef, depth: int) -> list[str]:
         bases = [ast.unparse(base).rpartition(".")[2].partition("[")[0] for base in node.bases]
@@ -206,7 +228,7 @@ class _Maker:
             return _texts(name)[: 1 if depth else None]
         if kind in _SEQUENCES | _SETS | _MAPPINGS | {"tuple", "Tuple"}:
             return self._generic(name, kind, [ast.Name("int"), ast.Name("int")], depth)
-        return _VALUES.get(kind) or self.instances(kind, depth + 1) or _guesses(name)
+        return _VALUES.get(kind) or self._of_named_type(name, kind, depth)
 
     def _any_of(self, name: str, hints: list[ast.expr], depth: int) -> list[str]:
         columns = [self._values(name, hint, depth) for hint in hints]
@@ -238,6 +260,12 @@ class _Maker:
         if kind == "Iterator":
             return [f"iter([{items}])"]
         return [f"[{items}]", "[]"] if kind in _SEQUENCES else first if kind == "Annotated" else []
+
+
+def _defined_by(statement: ast.stmt) -> str | None:
+    name = getattr(statement, "name", None)
+    # That of a `type` statement is a node.
+    return getattr(name, "id", name) or assigned_name(statement)
 
 
 def _rows(columns: list[list[str]]) -> list[str]:
