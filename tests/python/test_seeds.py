@@ -1,10 +1,11 @@
-"""Calls made up from type hints, or from what is done with a parameter."""
+"""Candidates that cost no request: made-up calls, and the examples in docs."""
 
 import re
 
 import pytest
 from support.sources import index_of
 
+from pytest_llmgen._python.seeds.examples import is_abbreviated
 from pytest_llmgen._python.seeds.signature import calls_by_signature
 
 
@@ -48,3 +49,19 @@ def test_a_value_is_of_the_type_that_its_hint_names(tmp_path, definition, argume
     index = index_of(tmp_path, {"shop/odd.py": f"{definition}\n\ndef use(thing: Thing):\n    return thing\n"})
     calls = calls_by_signature(index, index.functions["shop.odd:use"])
     assert re.findall(r"use\((.*)\)", calls) == arguments
+
+
+@pytest.mark.parametrize(
+    ("stated", "actual", "agrees"),
+    [
+        ("np.float64(1.61)", "np.float64(1.6191294403531442)", True),
+        ("array([[-0.67, 0.  ]])", "'array([[-0.66666667,  0.        ]])'", True),
+        ("array([0.33, 0.67, 1.  ])", "array([0.33333333, 0.6...", True),
+        ("array([0.33, 0.  ])", "array([0.33333333, 0.5])", False),
+        ("array([0.33])", "array([0.33333333, 0.33333333])", False),
+        ("array([1, 2])", "array([1.5, 2.5])", False),
+        ("2.5", "2.549", False),
+    ],
+)
+def test_only_an_array_may_be_documented_with_fewer_digits(stated, actual, agrees):
+    assert is_abbreviated(stated, actual) is agrees

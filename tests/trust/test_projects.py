@@ -207,6 +207,31 @@ def test_numpy_and_pandas_values_are_recorded(project):
     check_closed(project, run)
 
 
+def test_a_failed_comparison_of_arrays_records_the_array_and_not_that_it_failed(project):
+    source = '''
+        import numpy as np
+
+
+        def thirds(count):
+            """
+            >>> thirds(2)
+            array([0.  , 0.33])
+            """
+            return np.arange(count) / 3
+    '''
+    project.write({"pytest.ini": "[pytest]\npythonpath = .", "numbers_of.py": source})
+    with answering(
+        "def test_thirds():\n    result = thirds(3)\n    assert np.allclose([0, 1, 2], result)\n"
+        "    assert all(part > 5 for part in result)"
+    ) as server:
+        run = project.llmgen(server=server)
+
+    written = written_tests(project)
+    assert run.report["findings"] == []
+    assert "0.6666667" in written
+    assert "False" not in written
+
+
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="needs type parameters")
 def test_syntax_that_is_newer_than_our_minimum(project):
     source = """

@@ -203,7 +203,7 @@ class _Repair:
             return [_explicit(step, subject, first)]
         if raised.source != "test":
             return self._raising(step, [ast.Expr(subject)] if subject else [], _expected(step, subject))
-        if subject is None or not (first.evaluated and second.evaluated):
+        if subject is None or _is_quantified(subject) or not (first.evaluated and second.evaluated):
             self._loss = Rejected(Rejection.FAILED, f"`{_line(step)}` fails with {raised.summary}")
             return []
         if first.raised and first.shown == second.shown:
@@ -302,6 +302,11 @@ class _Repair:
             self._test.args.args.append(ast.arg("capsys"))
             added.insert(0, asserting(printed[0], expression("capsys.readouterr().out"), optional=True))
         return added[:_MAX_OPTIONAL]
+
+
+def _is_quantified(subject: ast.expr) -> bool:
+    """That `all(...)` is false says nothing about what the code should do."""
+    return isinstance(subject, ast.Call) and ast.unparse(subject.func) in ("all", "any")
 
 
 def _is_spelling(subject: ast.expr) -> bool:

@@ -1,11 +1,13 @@
 """A test as a straight run of steps, each of which can be watched and edited by itself."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from pytest_llmgen._python.case import TestDef, is_expectation
 
 _TRANSPARENT_CALLS = {"isinstance", "hasattr", "callable", "issubclass"}
+_COMPARING_CALL = re.compile(r"(np|numpy|jnp|torch|math)\.(array_equal|equal|allclose|isclose)")
 
 
 def steps(test: TestDef) -> list[ast.stmt]:
@@ -46,6 +48,12 @@ def _asserted(test: ast.expr) -> ast.expr:
             return right if is_literal(left) else left
         case ast.Call(func=ast.Name(id=name), args=[first, *_]) if name in _TRANSPARENT_CALLS:
             return first
+        case ast.Call(func=func, args=[first, second, *_]) if _COMPARING_CALL.fullmatch(ast.unparse(func)):
+            is_swapped = is_literal(first) or (
+                isinstance(second, ast.Name) and not isinstance(first, ast.Name)
+            )
+            actual = second if is_swapped else first
+            return test if is_literal(actual) else actual
     return test
 
 

@@ -14,7 +14,7 @@ from pytest_llmgen._python.findings import finding
 from pytest_llmgen._python.mend import Mender
 from pytest_llmgen._python.observation import Observation
 from pytest_llmgen._python.scope import Scope
-from pytest_llmgen._python.seeds.examples import Example, examples_in
+from pytest_llmgen._python.seeds.examples import Example, examples_in, is_abbreviated
 from pytest_llmgen._python.source import Function
 from pytest_llmgen._python.steps import steps
 from pytest_llmgen._python.trials import Trials
@@ -80,6 +80,8 @@ class Documented:
         if not failure or _outcome(failure[0], self._trials.observe(failure[0], shaken=True)) != failure[2]:
             return Harvest()
         case, run, outcome = failure
+        if outcome.startswith("gives") and is_abbreviated(example.output, outcome):
+            return self._examiner.lead(case)
         ran, test = set(self._scope.by_function(run.reached)), test_of(case.tree())
         called = list(self._scope.called(case.tree(), ran).values())
         if not called or (own and function.name not in ran):

@@ -9,6 +9,8 @@ _STATED = re.compile(r"#\s*(?:returns?:?|->|=>|→)\s*(.+?)\s*$", re.IGNORECASE)
 _SPELLINGS = {"true": "True", "false": "False", "none": "None"}
 # These show the gist of an output, not the output.
 _INEXACT = re.compile(r"\.\.\.|0x[0-9a-fA-F]{4}")
+_ARRAY = re.compile(r"\b(np\.float\d+|array|tensor|Array)\(")
+_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.(\d*))?")
 _EXCEPTION = re.compile(r"(?:\w+\.)*(\w+)")
 
 
@@ -61,3 +63,15 @@ def _output(example: doctest.Example) -> str:
             except (SyntaxError, ValueError, TypeError):
                 continue
     return ""
+
+
+def is_abbreviated(output: str, actual: str) -> bool:
+    """Whether the docs show these arrays with fewer digits, as numerical libraries set their doctests to."""
+    stated, got = list(_NUMBER.finditer(output)), list(_NUMBER.finditer(actual))
+    decimals = max((len(number[1] or "") for number in stated), default=0)
+    if actual.endswith("..."):  # cut short, perhaps within its last number
+        got = got[:-1]
+        stated = stated[: len(got)]
+    return bool(decimals and _ARRAY.search(output) and len(stated) == len(got)) and all(
+        abs(float(one[0]) - float(other[0])) < 10**-decimals for one, other in zip(stated, got, strict=True)
+    )
