@@ -4,7 +4,6 @@ A value marked "observed" was recorded from the code: it shows what the code did
 which may not be what it should do.
 """
 
-
 from pytest_llmgen._llm.redaction import host_of
 
 

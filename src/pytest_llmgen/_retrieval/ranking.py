@@ -18,6 +18,7 @@ _CODE_BONUS = 0.08
 _QUERY_TOKENS = 64
 # Enough to hold three documents, however many passages each has.
 _NEAREST = 256
+_SHARDS = 2
 _VECTORS = "select passages.id, vector from {} join vectors using (digest) where {}"
 
 
@@ -50,7 +51,7 @@ class DenseRanker:
             tables = """collections join documents on collection = collections.id
                 join passages on document = documents.id"""
             statement = _VECTORS.format(tables, f"linked and kind in {marks(kinds)}")
-            self._whole[tuple(kinds)] = self._table(vector, statement, *kinds)
+            self._whole[tuple(kinds)] = self._table(vector, statement, *kinds, shards=_SHARDS)
         return self._nearest(self._whole[tuple(kinds)], vector)
 
     def _embed(self, documents: Sequence[int]) -> None:
@@ -61,13 +62,16 @@ class DenseRanker:
         tokens = min(_QUERY_TOKENS, self._embedder.window)
         return self._embedder.query(shortened(query.replace("\n\n", "\n"), self._embedder, tokens))
 
-    def _table(self, like: Vectors, statement: str, *values: object) -> Any:
+    def _table(self, like: Vectors, statement: str, *values: object, shards: int = 1) -> Any:
         # After torch, which has to be the one to load OpenMP on macOS.
         import faiss
 
         size = like.shape[1]
-        halves = faiss.IndexScalarQuantizer(size, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT)
-        table = faiss.IndexIDMap(halves)
+        # faiss gives one query one thread, so a large table is searched in parts.
+        table = faiss.IndexShards(size, shards > 1, False)
+        for _ in range(shards):
+            part = faiss.IndexScalarQuantizer(size, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT)
+            table.add_shard(faiss.IndexIDMap(part))
         for rows in self._store.batches(statement, *values):
             numbers, blobs = zip(*rows, strict=True)
             flat = np.frombuffer(b"".join(blobs), STORED_AS)

@@ -17,7 +17,7 @@ WHOLE_DOCUMENT_TOKENS = 5000
 _TOP = 3
 # Of an API's documents, this many are embedded on demand. Once all are embedded, more are ranked.
 _SHORTLIST = 24
-_MOST_RANKED = 500
+_MOST_RANKED = 200
 _CALLEES = 6
 _OMISSION = "\n[...]\n"
 # Less than this of a passage would say nothing.
