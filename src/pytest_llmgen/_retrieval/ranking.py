@@ -68,7 +68,8 @@ class DenseRanker:
 
         size = like.shape[1]
         # faiss gives one query one thread, so a large table is searched in parts.
-        table = faiss.IndexShards(size, shards > 1, False)
+        table = faiss.IndexShards(size, shards > 1)
+        table.successive_ids = False
         for _ in range(shards):
             part = faiss.IndexScalarQuantizer(size, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT)
             table.add_shard(faiss.IndexIDMap(part))
