@@ -154,20 +154,22 @@ def _is_innocent(owner: object, name: str, old: object, new: object) -> bool:
     if _CACHE_NAME.search(name) or type(new) in (ModuleType, re.Pattern):
         return True
     if type(owner) is ModuleType:
-        return _is_filled_on_demand(name, _functions_of(owner), "STORE_GLOBAL", arguments=0)
+        return _is_filled_on_demand(name, _functions_of(owner), "GLOBAL", arguments=0)
     if issubclass(type(owner), type):
-        return _is_filled_on_demand(name, _class_level_methods(owner), "STORE_ATTR", arguments=1)
+        return _is_filled_on_demand(name, _class_level_methods(owner), "ATTR", arguments=1)
     descriptor = next((vars(cls)[name] for cls in type(owner).__mro__ if name in vars(cls)), None)
     return type(descriptor).__name__ == functools.cached_property.__name__
 
 
-def _is_filled_on_demand(name: str, functions: Iterable[FunctionType], store: str, *, arguments: int) -> bool:
+def _is_filled_on_demand(name: str, functions: Iterable[FunctionType], kind: str, *, arguments: int) -> bool:
     """Whether each function that sets this name reads it first, and takes nothing that it could store."""
     setters = []
     for function in functions:
         uses = [step.opname for step in dis.get_instructions(function) if step.argval == name]
-        if store in uses:
-            setters.append(uses[0] != store and function.__code__.co_argcount <= arguments)
+        if f"STORE_{kind}" in uses:
+            # An attribute may also be read by its name, as with `hasattr`.
+            is_read_first = uses[0] == "LOAD_GLOBAL" if kind == "GLOBAL" else uses[0] != "STORE_ATTR"
+            setters.append(is_read_first and function.__code__.co_argcount <= arguments)
     return bool(setters) and all(setters)
 
 
