@@ -60,6 +60,7 @@ def test_a_value_is_of_the_type_that_its_hint_names(tmp_path, definition, argume
         ("array([0.33, 0.  ])", "array([0.33333333, 0.5])", False),
         ("array([0.33])", "array([0.33333333, 0.33333333])", False),
         ("array([1, 2])", "array([1.5, 2.5])", False),
+        ("array([0.33])", "'a long text that was cut sh...", False),
         ("2.5", "2.549", False),
     ],
 )

@@ -72,6 +72,6 @@ def is_abbreviated(output: str, actual: str) -> bool:
     if actual.endswith("..."):  # cut short, perhaps within its last number
         got = got[:-1]
         stated = stated[: len(got)]
-    return bool(decimals and _ARRAY.search(output) and len(stated) == len(got)) and all(
+    return bool(decimals and _ARRAY.search(output) and 0 < len(stated) == len(got)) and all(
         abs(float(one[0]) - float(other[0])) < 10**-decimals for one, other in zip(stated, got, strict=True)
     )
