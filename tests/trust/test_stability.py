@@ -3,7 +3,7 @@
 import datetime
 
 import pytest
-from support.runs import reply
+from support.runs import reply, written_tests
 from support.scripted_server import ScriptedServer
 
 SOURCE = """
@@ -45,6 +45,10 @@ SOURCE = """
         return os.path.join(tempfile.gettempdir(), name)
 
 
+    def neighbours():
+        return sorted(os.listdir())
+
+
     def register(name):
         REGISTRY.append(name)
         return len(REGISTRY)
@@ -61,6 +65,7 @@ UNSTABLE = {
     "locale": "encoding() == 'a guess'",
     "folder": "beside('a') == 'a guess'",
     "temp_folder": "spool('a') == 'a guess'",
+    "working_folder": "neighbours() == ['a guess']",
     "leak": "register('a') == 1",
 }
 ELSEWHERE = """
@@ -100,8 +105,26 @@ def test_kept_tests_pass_at_another_time_and_place(project, monkeypatch, tmp_pat
 
     monkeypatch.chdir(project.root)
     (project.root / "here").rename(project.root / "there")
-    project.write({"there/conftest.py": ELSEWHERE})
+    project.write({"there/conftest.py": ELSEWHERE, "newcomer.txt": ""})
     for name, value in {"TZ": "XXX-7", "LC_ALL": "POSIX", "PYTHONHASHSEED": "77", "TMPDIR": tmp_path}.items():
         monkeypatch.setenv(name, str(value))
     again = project.pytest("-p", "no:llmgen", "there")
     assert (again.code, again.outcomes) == (0, run.outcomes)
+
+
+def test_the_order_of_a_folders_files_is_not_recorded(project):
+    source = "import os\n\ndef names(folder):\n    return [entry.name for entry in os.scandir(folder)]\n"
+    project.write({"pytest.ini": "[pytest]\npythonpath = .", "moods.py": source})
+    files = (
+        "def test_{0}(tmp_path):\n    (tmp_path / 'a').touch()\n    (tmp_path / 'b').touch()\n    assert {1}"
+    )
+    checks = {"ab": "names(tmp_path) == ['a', 'b']", "ba": "names(tmp_path) == ['b', 'a']"}
+    with ScriptedServer(
+        {"moods:names": [reply(*(files.format(*check) for check in checks.items()))]}
+    ) as server:
+        run = project.llmgen("--llmgen-rounds=1", "--llmgen-skip=seeds", server=server)
+
+    assert run.code == 0
+    assert "assert len(" in written_tests(project)
+    assert '"a", "b"' not in written_tests(project)
+    assert '"b", "a"' not in written_tests(project)

@@ -87,7 +87,7 @@ class Examiner:
         second = self._trials.observe(case, shaken=True)
         if second.rejected:
             unstable = Rejected(
-                Rejection.UNSTABLE, "it fails in another time zone, locale, date or hash order"
+                Rejection.UNSTABLE, "it fails in another time zone, locale, date, hash order or file order"
             )
             return Harvest(
                 rejected=(unstable if second.rejected.reason is Rejection.FAILED else second.rejected,)

@@ -41,7 +41,7 @@ class Pool:
         return probe_imports(modules, self.run)
 
     def run(self, job: Job[T], *, shaken: bool = False) -> Trial[T]:
-        """`shaken` asks for another hash seed, time zone, locale, temp folder and clock."""
+        """`shaken` asks for another hash seed, time zone, locale, temp folder, clock and folder listings."""
         with self._slots, self._lease(_SHAKEN if shaken else _PLAIN) as worker:
             return worker.run(job)
 

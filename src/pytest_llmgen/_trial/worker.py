@@ -6,12 +6,14 @@ import pickle
 import sys
 import time
 from collections.abc import Generator
+from pathlib import Path
 
 import pytest
 
 from pytest_llmgen._garbage import seldom_collecting
 from pytest_llmgen._trial import options
 from pytest_llmgen._trial.environment import clock_shift, scratch_folder
+from pytest_llmgen._trial.listings import vary_listings
 from pytest_llmgen._trial.server import Server
 from pytest_llmgen._trial.wire import Assignment
 
@@ -21,7 +23,7 @@ class _Host:
 
     def __init__(self, assignment: Assignment, server: Server, starting: contextlib.ExitStack) -> None:
         self._scratch = scratch_folder(assignment.folder, assignment.variation)
-        self._server, self._starting = server, starting
+        self._assignment, self._server, self._starting = assignment, server, starting
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
@@ -42,6 +44,8 @@ class _Host:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self._starting.close()
+        if self._assignment.variation:  # not before, or plugins would load in another order
+            vary_listings([Path.cwd(), session.config.rootpath], self._assignment.folder / "strays")
         self._server.serve(session)
         return True
 
