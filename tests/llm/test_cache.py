@@ -16,6 +16,14 @@ def test_stored_reply_is_free(tmp_path):
     assert (tmp_path / ".gitignore").read_text() == "*\n"
 
 
+def test_a_reply_of_format_1_is_found(tmp_path):
+    """A new field of `Request` would change every name, and users would pay for their replies again."""
+    (tmp_path / "5c4fbf25d75fd5cf92b3526ef09aad08.json").write_text(
+        '{"format": 1, "text": "text", "cut_off": false, "checksum": "3f8b9153453e97f4005c4fd8a225a1c7"}'
+    )
+    assert ReplyCache(tmp_path, "m").get(REQUEST) == Reply("text")
+
+
 def test_another_request_or_model_is_a_miss(tmp_path):
     cache = ReplyCache(tmp_path, "m")
     cache.put(REQUEST, Reply("text"))

@@ -136,11 +136,19 @@ def test_a_wrong_value_is_named(settings_for, option, message):
         settings_for(option)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_conventions_come_from_a_file_as_editors_save_it(project, settings_for, encoding):
     (project.root / "rules.md").write_bytes("Say café.\r\nUse factories.\r\n".encode(encoding))
 
     assert settings_for("-o", "llmgen_conventions=rules.md").conventions == "Say café.\nUse factories."
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_conventions_in_another_encoding_are_refused_by_name(project, settings_for, encoding):
+    (project.root / "rules.md").write_bytes("Say café.".encode(encoding))
+
+    with pytest.raises(SettingsError, match=r"rules\.md is not UTF-8"):
+        settings_for("-o", "llmgen_conventions=rules.md")
 
 
 @pytest.mark.parametrize(

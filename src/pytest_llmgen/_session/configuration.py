@@ -1,6 +1,5 @@
 """Flags, ini keys and the environment, checked and turned into Settings."""
 
-import codecs
 import glob
 import os
 import re
@@ -154,11 +153,9 @@ def _existing_file(value: Value) -> Path | None:
 def _conventions(value: Value) -> str | None:
     text = value.text()
     if text and os.path.isfile(value.path(text)):
-        with value.path(text).open("rb") as stream:
-            content = stream.read(4 * _CONVENTIONS_CHARACTERS + 8)
-        encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
         try:
-            text = codecs.getincrementaldecoder(encoding)().decode(content).replace("\r\n", "\n")
+            with value.path(text).open(encoding="utf-8-sig") as stream:
+                text = stream.read(_CONVENTIONS_CHARACTERS + 1)
         except UnicodeDecodeError:
             raise value.error(f"{text} is not UTF-8 text; save it as that") from None
     elif text and _FILE_NAME.fullmatch(text):
