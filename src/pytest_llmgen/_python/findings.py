@@ -17,6 +17,7 @@ from pytest_llmgen._python.case import (
     test_of,
 )
 from pytest_llmgen._python.mend import prune
+from pytest_llmgen._python.mutants import FunctionNode
 from pytest_llmgen._python.observation import Observation, Seen
 from pytest_llmgen._python.render.naming import subject_name
 from pytest_llmgen._python.scope import Scope
@@ -30,6 +31,7 @@ _AFTER_LABEL = re.compile(r"\bdoc(?:s|string|umentation)?(?: says)?:\s*(.+)", re
 _SHORTEST_QUOTE = 3
 # With a double or a changed attribute, a crash may be the test's own doing.
 _TAMPERING = re.compile(r"mock|patch|setattr|__new__|__dict__", re.IGNORECASE)
+_TEMPLATES = {"format", "fmt", "template"}
 
 
 def finding(
@@ -100,11 +102,29 @@ def find_faults(scope: Scope, case: Case, first: Observation, second: Observatio
             entered, crashed = scope.entered(seen.entries), scope.index.at(place.path, place.line)
             if not crashed or not entered or entered[-1].private:
                 continue
+            if _is_a_wrong_template(scope.index.node(crashed), place.line, seen.raised.summary):
+                continue
             if not any(seen.raised.kind in scope.docs_of(function) for function in (entered[-1], crashed)):
                 line = scope.index.text(place.path).split("\n")[place.line - 1].strip()
                 message = f"{seen.raised.summary}, at {place.goal}"
                 about = f"{seen.raised.kind} {line}"
                 yield finding(scope, crashed, "crash", about, message, case, number, _ran(scope, first))
+
+
+def _is_a_wrong_template(function: FunctionNode, line: int, error: str) -> bool:
+    """A hint of `str` cannot say which placeholders a caller's template must have."""
+    parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
+    for node in ast.walk(function):
+        match node:
+            case ast.BinOp(left=ast.Name(id=name), op=ast.Mod()) if "format" in error:
+                pass
+            case ast.Attribute(value=ast.Name(id=name), attr="format") if error.startswith(("Key", "Index")):
+                pass
+            case _:
+                continue
+        if node.lineno == line and (name in parameters or parameters & _TEMPLATES):
+            return True
+    return False
 
 
 def _ran(scope: Scope, run: Observation) -> set[str]:
