@@ -128,6 +128,13 @@ def test_a_helper_that_had_to_be_renamed_is_written_once(namespace):
     assert [helper.name for helper in namespace.helpers] == ["cart", "cart_2"]
 
 
+def test_the_cells_of_a_table_follow_a_renamed_import(namespace):
+    namespace.admit(ast.parse("import datetime\ndef test_it(): assert datetime.UTC"))
+    cell = ast.parse("datetime(2024, 1, 31)", mode="eval").body
+    namespace.admit(ast.parse("from datetime import datetime\ndef test_it(day): assert day"), [cell])
+    assert read_back(ast.unparse(cell), namespace.imports) == datetime.datetime(2024, 1, 31)
+
+
 def test_one_class_is_imported_once_and_its_namesake_gets_a_telling_name(namespace):
     for module in ("shop.cart", "shop", "shop.old"):
         namespace.admit(ast.parse(f"from {module} import Cart\ndef test_it(): assert Cart"))

@@ -9,11 +9,21 @@ from pytest_llmgen._python.seeds.examples import is_abbreviated
 from pytest_llmgen._python.seeds.signature import calls_by_signature
 
 
+def calls_for(index, function, **options):
+    return calls_by_signature(index, function, lambda construction: True, **options)
+
+
 @pytest.mark.parametrize(
     ("body", "arguments"),
     [
         ("return thing.upper()", ["'Hello world'"]),
         ("return thing - 1", ["3"]),
+        ("return thing % 2", ["3"]),
+        ("return float(thing)", ["3"]),
+        ("return float(thing) if thing.isdigit() else 0", ["'Hello world'"]),
+        ("return thing in (1, 2)", ["3"]),
+        ("thing[len(OTHERS)] = 1", ["[3, 1, 2]", "{'a': 1}"]),
+        ("return isinstance(thing, (date, bytes))", ["date(2024, 1, 31)", "b'data'", "'Hello world'"]),
         ("return thing['a']", ["{'a': 1}"]),
         ("thing.append(1)", ["[3, 1, 2]"]),
         ("return print(thing)", ["'Hello world'"]),
@@ -24,7 +34,7 @@ from pytest_llmgen._python.seeds.signature import calls_by_signature
 def test_a_guess_suits_what_is_done_with_it(tmp_path, body, arguments):
     index = index_of(tmp_path, {"shop/odd.py": f"def use(thing):\n    {body}\n"})
     [function] = index.functions.values()
-    assert re.findall(r"use\((.*)\)", calls_by_signature(index, function)) == arguments
+    assert re.findall(r"use\((.*)\)", calls_for(index, function)) == arguments
 
 
 def test_no_object_is_built_from_a_value_that_its_methods_cannot_use(tmp_path):
@@ -32,7 +42,7 @@ def test_no_object_is_built_from_a_value_that_its_methods_cannot_use(tmp_path):
     source += "    def title(self):\n        return self.page.heading\n"
     index = index_of(tmp_path, {"shop/odd.py": source})
     [title] = [function for function in index.functions.values() if function.qualname == "View.title"]
-    assert calls_by_signature(index, title) == ""
+    assert calls_for(index, title) == ""
 
 
 @pytest.mark.parametrize(
@@ -47,8 +57,29 @@ def test_no_object_is_built_from_a_value_that_its_methods_cannot_use(tmp_path):
 )
 def test_a_value_is_of_the_type_that_its_hint_names(tmp_path, definition, arguments):
     index = index_of(tmp_path, {"shop/odd.py": f"{definition}\n\ndef use(thing: Thing):\n    return thing\n"})
-    calls = calls_by_signature(index, index.functions["shop.odd:use"])
+    calls = calls_for(index, index.functions["shop.odd:use"])
     assert re.findall(r"use\((.*)\)", calls) == arguments
+
+
+@pytest.mark.parametrize(
+    ("method", "line"),
+    [
+        ("__setitem__(self, key, count)", "box['abc'] = 3"),
+        ("__delitem__(self, key)", "del box['abc']"),
+        ("__contains__(self, key)", "result = 'abc' in box"),
+        ("__rmul__(self, count)", "3 * box"),
+        ("__repr__(self)", "repr(box)"),
+        ("__call__(self, count)", "box(3)"),
+        ("__le__(self, other)", "result = box <= other"),
+        ("__getitem__(self, row, column)", None),
+        ("__getstate__(self)", None),
+    ],
+)
+def test_a_special_method_is_called_as_people_spell_it(tmp_path, method, line):
+    index = index_of(tmp_path, {"shop/odd.py": f"class Box:\n    def {method}:\n        return 1\n"})
+    [function] = index.functions.values()
+    first = calls_for(index, function).removesuffix("\n```").partition("\n\n")[0]
+    assert (first.rpartition("\n    ")[2] or None) == line
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ from pytest_llmgen._python.render.module import Renderer
 from pytest_llmgen._python.render.naming import subject_name
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.seeds.documented import Documented
-from pytest_llmgen._python.seeds.signature import calls_by_signature
+from pytest_llmgen._python.seeds.guesser import Guesser
 from pytest_llmgen._python.source import Function, Suite
 from pytest_llmgen._python.specification import Specifier, contract, reproduction
 from pytest_llmgen._python.trials import Trials
@@ -90,6 +90,7 @@ class PythonLanguage:
         )
         self._examiner = Examiner(self._settings, self._scope, self._trials, self._mender)
         self._specifier = Specifier(self._scope, self._trials, self._mender)
+        self._guesser = Guesser(index, self._trials, self._mender, self._examiner)
         self._documented = Documented(
             self._scope, self._trials, self._mender, self._examiner, self._settings.dismiss
         )
@@ -153,13 +154,7 @@ class PythonLanguage:
                     self._examiner.lead, self._mender.adopt(test.path, test.name, function)[:_EXISTING_TESTS]
                 )
             if _is_meant_to_be_called(function) and self._settings.oracle == "observed":
-                cases = self._mender.mend(
-                    calls_by_signature(self._index, function), function, origin="hints"
-                ).cases
-                # A guess that fails is no news to anyone.
-                yield from (
-                    replace(self._examiner.examine(replace(case, named=False)), rejected=()) for case in cases
-                )
+                yield from self._guesser.harvest(function)
 
         return self._gather(harvests())
 

@@ -29,6 +29,10 @@ _SAMPLED_ITEMS = 5
 _BROAD = {"Exception", "BaseException"}
 # Whether a command failed, or what is in a file: another value there is another meaning.
 _CONSEQUENTIAL = re.compile(r"exit_code|returncode|\.code\b|\bmain\(|read_text|read_bytes|exists\(")
+# That `all(...)` is false says nothing about what the code should do.
+_QUANTIFIERS = ("all", "any")
+# These are called only for their text.
+_SPELLINGS = ("repr", "str")
 _IS_NONE = Fact(VALUE, f"{VALUE} is None")
 
 
@@ -169,12 +173,12 @@ class _Repair:
         if isinstance(step, ast.Expr) and first.is_ours and later:
             return [step]  # a fluent call: the object is described at the end
         described = self._describe(subject, facts, assigned_name(step))
-        if not described and _is_spelling(subject):
+        if not described and _calls(subject, _SPELLINGS):
             return self._end(Rejection.UNSTABLE, f"`{_line(subject)}` varies between runs")
         return described or [step]
 
     def _describe(self, subject: ast.expr, facts: Sequence[Fact], name: str | None = None) -> list[ast.stmt]:
-        if _is_spelling(subject):
+        if _calls(subject, _SPELLINGS):
             facts = [fact for fact in facts if not fact.test.startswith("isinstance(")]  # Python sees to that
         self._imports.update(*(fact.imports for fact in facts))
         if len(facts) == 1:
@@ -203,7 +207,7 @@ class _Repair:
             return [_explicit(step, subject, first)]
         if raised.source != "test":
             return self._raising(step, [ast.Expr(subject)] if subject else [], _expected(step, subject))
-        if subject is None or _is_quantified(subject) or not (first.evaluated and second.evaluated):
+        if subject is None or _calls(subject, _QUANTIFIERS) or not (first.evaluated and second.evaluated):
             self._loss = Rejected(Rejection.FAILED, f"`{_line(step)}` fails with {raised.summary}")
             return []
         if first.raised and first.shown == second.shown:
@@ -304,14 +308,8 @@ class _Repair:
         return added[:_MAX_OPTIONAL]
 
 
-def _is_quantified(subject: ast.expr) -> bool:
-    """That `all(...)` is false says nothing about what the code should do."""
-    return isinstance(subject, ast.Call) and ast.unparse(subject.func) in ("all", "any")
-
-
-def _is_spelling(subject: ast.expr) -> bool:
-    """Such a call is made only for its text."""
-    return isinstance(subject, ast.Call) and ast.unparse(subject.func) in ("repr", "str")
+def _calls(subject: ast.expr, names: Sequence[str]) -> bool:
+    return isinstance(subject, ast.Call) and ast.unparse(subject.func) in names
 
 
 def _explicit(check: ast.stmt, subject: ast.expr | None, seen: Seen) -> ast.stmt:

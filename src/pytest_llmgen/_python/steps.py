@@ -92,10 +92,10 @@ def is_final_value(step: ast.stmt, later: list[ast.stmt]) -> bool:
 
 
 def uses(node: ast.AST, name: str) -> int:
-    return sum(
-        isinstance(child, ast.Name) and child.id == name and isinstance(child.ctx, ast.Load)
-        for child in ast.walk(node)
-    )
+    nodes = list(ast.walk(node))
+    read = [each for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)]
+    updated = [each.target for each in nodes if isinstance(each, ast.AugAssign)]
+    return sum(getattr(each, "id", None) == name for each in (*read, *updated))
 
 
 def expression(text: str) -> ast.expr:

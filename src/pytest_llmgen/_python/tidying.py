@@ -19,6 +19,13 @@ from pytest_llmgen._python.steps import (
 
 # A longer value is easier to read with a name.
 _INLINE_LENGTH = 50
+# Not `==` and `<`: a class defines each of those apart from its opposite.
+_OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {
+    ast.Is: ast.IsNot,
+    ast.IsNot: ast.Is,
+    ast.In: ast.NotIn,
+    ast.NotIn: ast.In,
+}
 
 
 def drop_checks(test: TestDef, needless: list[ast.stmt]) -> None:
@@ -71,6 +78,21 @@ def _is_argument_or_expected(test: TestDef, use: ast.Name) -> bool:
         or (isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq) and use in node.comparators)
         for node in ast.walk(test)
     )
+
+
+def assert_comparisons_directly(test: TestDef) -> None:
+    """`assert (a < b) is True` is `assert a < b`, and `assert (a in b) is False` is `assert a not in b`."""
+    for check in statements(test):
+        match check:
+            case ast.Assert(
+                test=ast.Compare(
+                    left=ast.Compare(ops=[op]) as inner,
+                    ops=[ast.Is()],
+                    comparators=[ast.Constant(bool(truth))],
+                )
+            ) if truth or type(op) in _OPPOSITES:
+                inner.ops = [op if truth else _OPPOSITES[type(op)]()]
+                check.test = inner
 
 
 def import_by_name(tree: ast.Module, index: SourceIndex) -> None:

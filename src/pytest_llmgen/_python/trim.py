@@ -13,7 +13,12 @@ from pytest_llmgen._python.render.naming import names_for
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.source import Function
 from pytest_llmgen._python.steps import steps
-from pytest_llmgen._python.tidying import drop_checks, import_by_name, inline_single_uses
+from pytest_llmgen._python.tidying import (
+    assert_comparisons_directly,
+    drop_checks,
+    import_by_name,
+    inline_single_uses,
+)
 from pytest_llmgen._python.trials import Trials
 
 
@@ -25,6 +30,7 @@ def trim(choice: Choice, scope: Scope, trials: Trials) -> Choice | Rejected:
     test = test_of(tree)
     drop_checks(test, _needless_checks(test, candidate, choice.duty))
     inline_single_uses(test)
+    assert_comparisons_directly(test)
     import_by_name(tree, scope.index)
     prune(tree)
     case = candidate.case.edited(tree)

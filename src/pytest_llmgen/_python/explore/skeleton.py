@@ -96,17 +96,22 @@ def _defaults(test: TestDef, callees: Mapping[str, FunctionNode]) -> list[tuple[
     found = []
     for call in ast.walk(test):
         if isinstance(call, ast.Call) and (callee := callees.get(called_name(call))):
-            parameters = callee.args
-            with_defaults = [
-                *[*zip(reversed(parameters.args), reversed(parameters.defaults), strict=False)][::-1],
-                *zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True),
-            ]
             found += [
                 (call, ast.keyword(parameter.arg, expression(ast.unparse(default))))
-                for parameter, default in with_defaults
-                if default and is_literal(default) and not parameter.arg.startswith("_")
+                for parameter, default in defaults_of(callee)
+                if is_literal(default)
             ]
     return found
+
+
+def defaults_of(function: FunctionNode) -> list[tuple[ast.arg, ast.expr]]:
+    """The public parameters that a keyword can set, with their defaults."""
+    parameters = function.args
+    pairs = [
+        *[*zip(reversed(parameters.args), reversed(parameters.defaults), strict=False)][::-1],
+        *zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True),
+    ]
+    return [(each, default) for each, default in pairs if default and not each.arg.startswith("_")]
 
 
 def _is_passed(call: ast.Call, default: ast.keyword, callee: FunctionNode) -> bool:

@@ -17,7 +17,7 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _CONSTANT_PARTS = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.operator, ast.unaryop)
 _LITERAL_PARTS = (*_CONSTANT_PARTS, ast.List, ast.Set, ast.Dict)
 _PURE_PARTS = (*_LITERAL_PARTS, ast.Name, ast.JoinedStr, ast.FormattedValue)
-_PURE_CALLS = {"Mock", "MagicMock", "AsyncMock", "object", "dict", "list", "set"}
+_PURE_CALLS = {"Mock", "MagicMock", "AsyncMock", "object", "dict", "list", "set", "timedelta", "Decimal"}
 _SHARED = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
 
 

@@ -52,9 +52,10 @@ class Renderer:
             table = tables.tabulate(cases, self._scope.nodes(called))
             tree = table.tree
             add_imports(tree, {"import pytest"})
-        namespace.admit(tree)
+        namespace.admit(tree, itertools.chain(*table.rows) if table else ())
         test = test_of(tree)
-        test.name = name or namespace.claim(self._suite.test_prefix + n for n in _names(candidates, table))
+        names = _names(candidates, table, subject_name(self._scope.index.functions[candidates[0].home]))
+        test.name = name or namespace.claim(self._suite.test_prefix + each for each in names)
         if table:
             code = print_subtests(table, cases) if self._unittest else print_table(table, cases)
         else:
@@ -115,11 +116,10 @@ def groups(choices: Iterable[Choice]) -> Iterator[list[Choice]]:
             yield [members[position] for position in positions]
 
 
-def _names(candidates: list[Candidate], table: tables.Table | None) -> Iterator[str]:
+def _names(candidates: list[Candidate], table: tables.Table | None, subject: str) -> Iterator[str]:
     """For a table, only names that are true of every row."""
-    *shared, subject = (
-        name for name in candidates[0].names if all(name in other.names for other in candidates)
-    )
+    true = [name for name in candidates[0].names if all(name in other.names for other in candidates)]
+    shared, spare = true[: true.index(subject)], true[true.index(subject) + 1 :]
     raising = "pytest.raises" in candidates[0].case.source
     inputs = [name for name in table.columns if not tables.is_result(name)] if table else []
     by_input = (
@@ -132,6 +132,7 @@ def _names(candidates: list[Candidate], table: tables.Table | None) -> Iterator[
     yield from [] if raising else [subject]
     if table and inputs:
         yield f"{subject}_by_{'_and_'.join(inputs)}"
+    yield from spare
     yield from _numbered((names or [subject])[0], "_")
 
 

@@ -37,11 +37,15 @@ class Namespace:
         self._meanings[name] = ""
         return name
 
-    def admit(self, tree: ast.Module) -> None:
-        """Note what is new to the file. Names that clash are moved into the test, or renamed."""
+    def admit(self, tree: ast.Module, cells: Iterable[ast.expr] = ()) -> None:
+        """Note what is new to the file. Names that clash are moved into the test, or renamed.
+
+        `cells` are those of the test's table, which may use its imports.
+        """
+        users = ast.Module([*map(ast.Expr, cells), *tree.body], [])
         for node in tree.body:
             if isinstance(node, Import):
-                self._import(node, tree)
+                self._import(node, users)
         helpers = [node for node in tree.body[:-1] if not isinstance(node, Import)]
         test = test_of(tree)
         if self._clashes(helpers):

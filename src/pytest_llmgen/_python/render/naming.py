@@ -10,7 +10,6 @@ from pytest_llmgen._python.case import Case, TestDef, called_name, checks, is_ex
 from pytest_llmgen._python.explore.skeleton import positional_names
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.scope import Scope
-from pytest_llmgen._python.seeds.signature import snake_case
 from pytest_llmgen._python.source import Function
 from pytest_llmgen._python.steps import is_literal, subject_of
 
@@ -20,7 +19,8 @@ _MAX_LENGTH = 72
 _EMPTY_WORDS = re.compile(
     r"(^|_)(cover\w*|lines?_\d+|branch(es)?|mutants?|execut\w+|case_?\d+|example)(_|$)|_\d$"
 )
-_MOCKING = re.compile(r"autospec|\bpatch\b|\bpytest\.")
+# The keywords of these calls are no options of the code under test.
+_SCAFFOLDING = re.compile(r"autospec|\bpatch\b|\bpytest\.|\b(timedelta|datetime|dict)$")
 _DANGLING = {
     "a",
     "an",
@@ -52,6 +52,13 @@ _RELATIONS: dict[type[ast.cmpop], tuple[str, str]] = {
     ast.NotIn: ("is not in", "is in"),
 }
 
+_Argument = tuple[str, ast.expr]
+"""A parameter of the function under test, and what the test passes for it."""
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).strip("_").lower()
+
 
 def subject_name(function: Function) -> str:
     *owners, name = function.qualname.split(".")
@@ -63,7 +70,7 @@ def subject_name(function: Function) -> str:
 def names_for(
     case: Case, home: Function, duty: frozenset[Goal], reached: frozenset[Goal], scope: Scope
 ) -> tuple[str, ...]:
-    """Best first, without the `test_` prefix. The last is only the function's own name."""
+    """Best first, without the `test_` prefix. Those after the function's bare name only beat a number."""
     test = test_of(case.tree())
     subject = subject_name(home)
     given = snake_case(test.name.removeprefix("test"))
@@ -74,11 +81,15 @@ def names_for(
         owner = subject.removesuffix(short)
         names = [f"{subject}_{given.removeprefix(owner)}", given]
     conditions = list(_conditions(home, duty, reached, scope, raising=_raises(test) is not None))
-    phrases = ["_".join(_words(p)) for p in _phrases(test, conditions, list(_inputs(test, home, scope)))]
+    arguments = list(_arguments(test, home, scope))
+    phrases = ["_".join(_words(phrase)) for phrase in _phrases(test, conditions, arguments)]
+    phrases = [phrase for phrase in phrases if phrase and not f"_{short}".endswith(f"_{phrase}")]
     # Where the class's name makes it too long, the method's alone will do.
     heads = [subject, short] if len(subject) > _MAX_LENGTH // 2 else [subject]
-    names += [f"{head}_{phrase}" for phrase in phrases if phrase not in ("", short) for head in heads]
-    return (*dict.fromkeys(name for name in names if len(name) <= _MAX_LENGTH), subject)
+    names += [f"{head}_{phrase}" for phrase in phrases for head in heads]
+    spare = ["_".join([subject, *_words(phrase)]) for phrase in _values_passed(arguments)]
+    fitting = (name for name in (*names, subject, *spare) if len(name) <= _MAX_LENGTH or name == subject)
+    return tuple(dict.fromkeys(fitting))
 
 
 def _raises(test: TestDef) -> ast.Call | None:
@@ -88,11 +99,15 @@ def _raises(test: TestDef) -> ast.Call | None:
     )
 
 
-def _phrases(test: TestDef, conditions: list[str], inputs: list[str]) -> Iterator[str]:
+def _phrases(test: TestDef, conditions: list[str], arguments: list[_Argument]) -> Iterator[str]:
+    remarkable = {name: kind for name, value in arguments if (kind := _kind_of(value))}
+    inputs = {name: f"{kind} {name if len(name) > 1 else 'input'}" for name, kind in remarkable.items()}
     if raises := _raises(test):
         yield from (f"raises when {condition}" for condition in conditions[:1])
         error = ast.unparse(raises.args[0]).rpartition(".")[2] if raises.args else ""
-        yield from (f"rejects {text}" for text in inputs[:1])
+        # Of several arguments, the odd one need not be the one that is refused.
+        blamed = [name for name in inputs if len(arguments) == 1 or name in ast.unparse(raises).lower()]
+        yield from (f"rejects {inputs[name]}" for name in blamed[:1])
         for keyword in raises.keywords:
             words = _words(str(keyword.value.value))[:5] if isinstance(keyword.value, ast.Constant) else []
             while words and words[-1] in _DANGLING:
@@ -104,11 +119,11 @@ def _phrases(test: TestDef, conditions: list[str], inputs: list[str]) -> Iterato
     calls = [
         node for node in ast.walk(test) if isinstance(node, ast.Call) and called_name(node)[:1].islower()
     ]
-    calls = [call for call in calls if not _MOCKING.search(ast.unparse(call.func))]
+    calls = [call for call in calls if not _SCAFFOLDING.search(ast.unparse(call.func))]
     options = [keyword.arg for call in calls for keyword in call.keywords if keyword.arg]
     if 0 < len(options) <= 2:
         yield f"with {' and '.join(options)}"
-    yield from (f"with {text}" for text in inputs[:2])
+    yield from (f"with {text}" for text in list(inputs.values())[:2])
     yield from _outcomes(test)
 
 
@@ -132,8 +147,7 @@ def _outcomes(test: TestDef) -> Iterator[str]:
             yield f"returns {result[1] or 'empty'}"
 
 
-def _inputs(test: TestDef, home: Function, scope: Scope) -> Iterator[str]:
-    """What is remarkable about the arguments, such as "empty text"."""
+def _arguments(test: TestDef, home: Function, scope: Scope) -> Iterator[_Argument]:
     parameters = positional_names(scope.index.node(home))
     for call in ast.walk(test):
         if isinstance(call, ast.Call) and called_name(call) in home.qualname.split(".")[-2:]:
@@ -142,13 +156,24 @@ def _inputs(test: TestDef, home: Function, scope: Scope) -> Iterator[str]:
             ):
                 continue
             passed = [*zip(parameters, call.args, strict=False), *((k.arg, k.value) for k in call.keywords)]
-            for name, value in passed:
-                if name and is_literal(value) and (kind := _kind_of(ast.literal_eval(value))):
-                    yield f"{kind} {name if len(name) > 1 else 'input'}"
+            yield from ((name, value) for name, value in passed if name)
 
 
-def _kind_of(value: object) -> str | None:
-    if value is None:
+def _values_passed(arguments: list[_Argument]) -> Iterator[str]:
+    """Options first, since they come last in a call."""
+    for name, value in reversed(arguments):
+        if re.fullmatch(r"'?\w{1,20}'?", text := ast.unparse(value), re.ASCII) and is_literal(value):
+            yield f"with {name} {text}"
+        elif isinstance(value, ast.Call | ast.List | ast.Dict | ast.Tuple | ast.Set):
+            kind = called_name(value) if isinstance(value, ast.Call) else type(value).__name__
+            yield f"with {snake_case(kind)} as {name}"
+
+
+def _kind_of(argument: ast.expr) -> str | None:
+    """What is remarkable about it, as "empty" in "empty text"."""
+    if not is_literal(argument):
+        return None
+    if (value := ast.literal_eval(argument)) is None:
         return "no"
     if isinstance(value, str) and value:
         kinds = {
@@ -159,7 +184,7 @@ def _kind_of(value: object) -> str | None:
         }
         return next((kind for kind, applies in kinds.items() if applies), None)
     if type(value) in (int, float):
-        return "zero" if value == 0 else "negative" if value < 0 else None  # type: ignore[operator]
+        return "zero" if value == 0 else "negative" if value < 0 else None
     return "empty" if value in ("", b"", [], {}, ()) else None
 
 
@@ -221,8 +246,8 @@ def _clause(test: ast.expr, truth: bool) -> str | None:
         ):
             return (noun := _noun(sized)) and f"{noun} is {no}empty"
         case ast.Compare(left=left, ops=[op], comparators=[right]):
-            nouns_of = _noun(left), _noun(right)
-            return f"{nouns_of[0]} {_RELATIONS[type(op)][not truth]} {nouns_of[1]}" if all(nouns_of) else None
+            if (one := _noun(left)) and (other := _noun(right)) and one != other:
+                return f"{one} {_RELATIONS[type(op)][not truth]} {other}"
         case ast.Compare(comparators=[middle, _]):
             return (noun := _noun(middle)) and f"{noun} is {'in' if truth else 'out of'} range"
         case ast.Call(args=[value, kind]) if "isinstance" in called_name(test):
@@ -238,7 +263,7 @@ def _clause(test: ast.expr, truth: bool) -> str | None:
 
 def _noun(node: ast.expr) -> str | None:
     match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
+        case ast.Name(id=name) | ast.Attribute(attr=name) if not name.endswith("__"):
             return snake_case(name) if len(name) > 2 or name == "n" else None
         case ast.Constant(value=value) if value is None or isinstance(value, int | str):
             return "empty" if value == "" else "_".join(_words(str(value))) or None

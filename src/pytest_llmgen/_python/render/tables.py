@@ -8,13 +8,22 @@ from dataclasses import dataclass
 
 from pytest_llmgen._python.case import Case, TestDef, called_name, statements, test_of
 from pytest_llmgen._python.explore.skeleton import positional_names
+from pytest_llmgen._python.mend.imports import imported_names
 from pytest_llmgen._python.mutants import FunctionNode
-from pytest_llmgen._python.steps import assigned_name, is_literal, substitute
+from pytest_llmgen._python.steps import assigned_name, is_literal, subject_of, substitute, uses
 
 # Past these, a row no longer reads at a glance, and separate named tests are clearer.
 _MAX_COLUMNS = 4
 _MAX_STATEMENTS = 5
 _MAX_VALUE_LENGTH = 90
+# A call of one of these is one value, however many arguments it has.
+_VALUE_TYPES = {
+    "datetime.date",
+    "datetime.datetime",
+    "datetime.time",
+    "datetime.timedelta",
+    "fractions.Fraction",
+}
 
 
 @dataclass(frozen=True)
@@ -32,22 +41,25 @@ def group(cases: Sequence[Case]) -> list[list[int]]:
         by_shape[_shape(case) or position].append(position)
     groups = []
     for positions in by_shape.values():
-        varying = _varying([_values(test_of(cases[position].tree())) for position in positions])
+        varying = _varying([_values(cases[position].tree()) for position in positions])
         groups += [positions] if 0 < len(varying) <= _MAX_COLUMNS else [[position] for position in positions]
     return groups
 
 
 def tabulate(cases: Sequence[Case], callees: Mapping[str, FunctionNode]) -> Table:
-    values = [_values(test_of(case.tree())) for case in cases]
+    values = [_values(case.tree()) for case in cases]
     tree = cases[0].tree()
     test = test_of(tree)
-    holes = _values(test)
+    holes = _values(tree)
     taken = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | {"request"}
     taken |= {argument.arg for argument in test.args.args}
     columns = []
     varying = _varying(values)
     for places in varying:
         wish = _column_name(test, holes[places[0]], callees).strip("_")
+        if len(places) == 1 and (relay := _relay(test, wish, holes[places[0]])):
+            test.body.remove(relay)
+            taken.remove(wish)
         names = (wish, f"{wish}_value", *(f"{wish}_{number}" for number in range(2, 2 + _MAX_COLUMNS)))
         name = next(name for name in names if name not in taken and not keyword.iskeyword(name))
         taken.add(name)
@@ -64,24 +76,42 @@ def is_result(column: str) -> bool:
     return column.startswith(("expected", "message"))
 
 
+def _relay(test: TestDef, name: str, value: ast.expr) -> ast.stmt | None:
+    """`name = value`, where that is read once and never set again. A column of that name can replace it."""
+    mentions = sum(isinstance(node, ast.Name) and node.id == name for node in ast.walk(test))
+    assignments = (step for step in test.body if assigned_name(step) == name and subject_of(step) is value)
+    return next(assignments, None) if mentions == 2 and uses(test, name) else None
+
+
 def _shape(case: Case) -> str | None:
     tree = ast.parse(case.source)
     test = test_of(tree)
-    values = _values(test)
+    values = _values(tree)
     too_long = any(len(ast.unparse(value)) > _MAX_VALUE_LENGTH for value in values)
     if too_long or test.args.defaults or len(list(statements(test))) > _MAX_STATEMENTS:
         return None
     for value in values:
-        substitute(test, value, ast.Constant(...))
+        # Only the first case's imports are kept, so all must call the same type.
+        kind = "" if is_literal(value) else ast.unparse(value).partition("(")[0]
+        substitute(test, value, ast.Constant(kind))
     test.name = "test"
     return "\n".join(
         ast.dump(node) for node in tree.body if not isinstance(node, ast.Import | ast.ImportFrom)
     )
 
 
-def _values(test: TestDef) -> list[ast.expr]:
+def _values(tree: ast.Module) -> list[ast.expr]:
+    imported = imported_names(tree.body)
+
+    def is_value(node: ast.expr) -> bool:
+        if not isinstance(node, ast.Call):
+            return is_literal(node)
+        head, dot, rest = ast.unparse(node.func).partition(".")
+        arguments = [*node.args, *(each.value for each in node.keywords)]
+        return imported.get(head, "") + dot + rest in _VALUE_TYPES and all(map(is_literal, arguments))
+
     def below(node: ast.AST) -> Iterator[ast.expr]:
-        if isinstance(node, ast.expr) and is_literal(node):
+        if isinstance(node, ast.expr) and is_value(node):
             yield node
         elif isinstance(node, ast.Subscript):
             yield from below(node.value)
@@ -89,7 +119,7 @@ def _values(test: TestDef) -> list[ast.expr]:
             for child in ast.iter_child_nodes(node):
                 yield from below(child)
 
-    return [value for step in test.body for value in below(step)]
+    return [value for step in test_of(tree).body for value in below(step)]
 
 
 def _varying(rows: Sequence[Sequence[ast.expr]]) -> list[list[int]]:
