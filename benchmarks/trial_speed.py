@@ -77,7 +77,7 @@ def main():
         (function, case)
         for function in index.functions.values()
         if not function.private and function.kind != "nested"
-        for case in mender.mend(calls_by_signature(index, function), function).cases
+        for case in mender.mend(calls_by_signature(index, function, works=lambda _: True), function).cases
     ]
     cases = [candidates[number % len(candidates)][1] for number in range(options.candidates)]
 
