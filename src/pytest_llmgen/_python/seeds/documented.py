@@ -1,7 +1,6 @@
 """Turns each documented example into a test, or into a finding."""
 
 import ast
-import itertools
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,9 +11,10 @@ from pytest_llmgen._python.case import Case, checks, is_expectation, test_of
 from pytest_llmgen._python.examine import Examiner
 from pytest_llmgen._python.findings import finding
 from pytest_llmgen._python.mend import Mender
-from pytest_llmgen._python.observation import Observation
+from pytest_llmgen._python.observation import Observation, Raised
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.seeds.examples import Example, examples_in, is_abbreviated
+from pytest_llmgen._python.seeds.readings import Reading, likeliest, readings_of
 from pytest_llmgen._python.source import Function
 from pytest_llmgen._python.steps import steps
 from pytest_llmgen._python.trials import Trials
@@ -45,8 +45,10 @@ class Documented:
     def as_written(self, function: Function) -> Iterator[Case]:
         """The examples that state a result, in their likeliest reading, without running any."""
         for example in examples_in(self._scope.index.docstring(function))[:_MAX_EXAMPLES]:
-            for reading, _ in itertools.islice(_readings(example), bool(example.output or example.error)):
-                if case := self._case(function, example, reading):
+            if not example.output and not example.error:
+                continue
+            for reading in readings_of(example, self._scope.index.node(function))[:1]:
+                if case := self._case(function, example, reading.code):
                     yield case
 
     def _is_first_target(self, function: Function) -> bool:
@@ -66,20 +68,25 @@ class Documented:
         return replace(cases[-1], marks=marks, named=False)
 
     def _check(self, function: Function, example: Example, *, own: bool) -> Harvest:
-        """Docs show a value, its repr or what it prints. The code disagrees only if it fits no reading."""
-        failure = None
-        for reading, worth_keeping in _readings(example):
-            if (case := self._case(function, example, reading)) is None or not case.marks:
+        """The code disagrees only if it fits no reading."""
+        cases: dict[Reading, tuple[Case, Observation]] = {}
+        outcomes: dict[Reading, str] = {}
+        for reading in readings_of(example, self._scope.index.node(function)):
+            if (case := self._case(function, example, reading.code)) is None or not case.marks:
                 continue
             run = self._trials.observe(case)
             if run.rejected:
                 return Harvest(rejected=(run.rejected,))
-            if (outcome := _outcome(case, run)) is None:
-                return self._examiner.examine(case) if worth_keeping else self._examiner.lead(case)
-            failure = failure or (outcome and (case, run, outcome))
-        if not failure or _outcome(failure[0], self._trials.observe(failure[0], shaken=True)) != failure[2]:
+            if (outcome := _outcome(reading, case, run)) is None:
+                return self._examiner.examine(case) if reading.reads_well else self._examiner.lead(case)
+            if outcome:
+                cases[reading], outcomes[reading] = (case, run), outcome
+        if not outcomes:
             return Harvest()
-        case, run, outcome = failure
+        reading = likeliest(example, outcomes)
+        (case, run), outcome = cases[reading], outcomes[reading]
+        if _outcome(reading, case, self._trials.observe(case, shaken=True)) != outcome:
+            return Harvest()
         if outcome.startswith("gives") and is_abbreviated(example.output, outcome):
             return self._examiner.lead(case)
         ran, test = set(self._scope.by_function(run.reached)), test_of(case.tree())
@@ -97,42 +104,14 @@ class Documented:
         return Harvest(findings=(found,), rejected=(Rejected(Rejection.FINDING, message),))
 
 
-def _readings(example: Example) -> Iterator[tuple[str, bool]]:
-    """Checks that could be meant, each with whether it reads well enough to be a test."""
-    source, output = example.source, example.output
-    if example.error:
-        yield f"with pytest.raises({example.error}):\n{textwrap.indent(source, '    ')}", True
-        return
-    match ast.parse(source, mode="eval").body:
-        case ast.Call(func=ast.Name(id="print"), args=[printed], keywords=[]):
-            source = f"str({ast.unparse(printed)})"
-            yield f"assert {source} == {output!r}", True
-            yield f"assert {source}.split() == {output!r}.split()", False
-            return
-        case ast.Call(func=ast.Name(id="print")):
-            return
-    try:
-        value = ast.parse(output, mode="eval").body
-    except (SyntaxError, ValueError):
-        value = None
-    if value is not None and not isinstance(value, ast.Name):
-        operator = "is" if output in ("True", "False", "None") else "=="
-        yield f"assert ({source}) {operator} ({output})", True
-        if "." in output:
-            yield f"assert ({source}) == pytest.approx({output})", True
-        yield f"assert bool(({source}) == ({output}))", False
-    yield f"assert repr({source}) == {output!r}", True
-    yield f"{source}\nassert capsys.readouterr().out == {output + chr(10)!r}", True
-    yield f"assert {output!r}.split() in (repr(shown := {source}).split(), str(shown).split())", False
-
-
-def _outcome(case: Case, run: Observation) -> str | None:
+def _outcome(reading: Reading, case: Case, run: Observation) -> str | None:
     """None if the example holds; what it does instead; or "" where that says nothing about the code."""
     test = test_of(case.tree())
     check = checks(test)[-1]
     number = steps(test).index(check)
     if (seen := run.steps.get(number)) is None:
-        return ""
+        call = run.steps.get(number - 1) if reading.sees == "printed" else None
+        return _blame(call.raised) if call and call.raised else ""
     if seen.raised is None:
         return None
     raised = seen.raised
@@ -144,5 +123,9 @@ def _outcome(case: Case, run: Observation) -> str | None:
         raised = inner.raised
     elif seen.evaluated and raised.kind == "AssertionError":
         return f"gives {seen.shown}"
+    return _blame(raised)
+
+
+def _blame(raised: Raised) -> str:
     blameless = raised.source in ("test", "injected") or raised.bases & _CIRCUMSTANCES
     return "" if blameless else f"raises {raised.summary}"
