@@ -17,6 +17,7 @@ from support.scripted_server import Answer, HttpError, ScriptedServer
 from pytest_llmgen._domain import Message, Request, Usage
 from pytest_llmgen._errors import ContextTooLong, ModelUnusable, RequestFailed
 from pytest_llmgen._llm.factory import open_model
+from pytest_llmgen._llm.served_main import reply_or_error
 from pytest_llmgen._settings import Settings
 
 START = "```python\nfrom shop import total\n\n\ndef test_total():\n    assert total("
@@ -104,6 +105,8 @@ def test_provider_key_neither_goes_to_an_own_server_nor_shows_in_errors(answerin
     [
         scripted.RateLimit(),
         scripted.RateLimit(None),
+        scripted.RateLimit("Fri, 31 Dec 99999 23:59:59 GMT"),
+        scripted.RateLimit("Wed, 21 Oct 2015 07:28:00 GMT"),
         scripted.SERVER_ERROR,
         HttpError(503),
         scripted.Stall(),
@@ -118,6 +121,14 @@ def test_passing_fault_is_retried(answering, fault, streamed):
     server, model = answering(fault, "fine")
     assert model.complete(request(stop_on_repeat=streamed)).text == "fine"
     assert len(server.requests) == 2
+
+
+def test_unforeseen_error_fails_the_request_without_its_words():
+    def ask():
+        raise KeyError("production-secret")
+
+    error = reply_or_error(ask)
+    assert (type(error), str(error)) == (RequestFailed, "the model's client failed with KeyError")
 
 
 def test_retry_after_is_obeyed(answering):

@@ -91,4 +91,7 @@ def _retry_after(error: Exception) -> float | None:
     if re.fullmatch(r"\d+(\.\d+)?", value, re.ASCII):
         return float(value)
     date = email.utils.parsedate_tz(value)
-    return None if date is None else max(0.0, email.utils.mktime_tz(date) - time.time())
+    try:
+        return None if date is None else max(0.0, email.utils.mktime_tz(date) - time.time())
+    except (ValueError, OverflowError):  # no such date
+        return None

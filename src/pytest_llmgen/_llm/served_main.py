@@ -4,9 +4,10 @@ import gc
 import os
 import threading
 import time
+from collections.abc import Callable
 
-from pytest_llmgen._domain import Request
-from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._domain import Reply, Request
+from pytest_llmgen._errors import LlmgenError, RequestFailed
 from pytest_llmgen._garbage import seldom_collecting
 from pytest_llmgen._llm.channel import Channel
 from pytest_llmgen._llm.retries import Retrier
@@ -15,6 +16,17 @@ from pytest_llmgen._llm.retries import Retrier
 _DEPARTURE_SECONDS = 2.0
 # and the server this long to take it in.
 _ARRIVAL_SECONDS = 0.005
+
+
+def reply_or_error(ask: Callable[[], Reply]) -> Reply | LlmgenError:
+    """Whatever goes wrong, a request gets its answer: the run would wait for it forever."""
+    try:
+        return ask()
+    except LlmgenError as error:
+        return error
+    except Exception as error:
+        # Its words may hold a key.
+        return RequestFailed(f"the model's client failed with {type(error).__name__}")
 
 
 def main() -> None:
@@ -32,12 +44,8 @@ def main() -> None:
     retrier = Retrier(config["concurrency"], config["timeout"])
 
     def answer(number: int, request: Request, sent: threading.Event) -> None:
-        try:
-            channel.answer(number, retrier.run(lambda: endpoint.attempt(request, sent)))
-        except LlmgenError as error:
-            channel.answer(number, error)
-        finally:
-            sent.set()
+        channel.answer(number, reply_or_error(lambda: retrier.run(lambda: endpoint.attempt(request, sent))))
+        sent.set()
 
     while True:
         number, request = channel.receive()
