@@ -11,7 +11,7 @@ OLDEST_PYTEST := pytest==8.4.0
 # Real runs of `pytest --llmgen`, and the code that depends most on the versions of pytest and Python.
 END_TO_END := tests/session/test_main_job.py tests/trust/test_projects.py tests/trust/test_faults.py \
 	tests/trust/test_stability.py tests/trial tests/python/mend
-PYTEST := -m pytest --numprocesses=auto --dist=loadfile
+PYTEST := -m pytest --numprocesses=auto --dist=loadfile -rfEs
 
 .PHONY: test test-oldest test-newest lint demo
 
