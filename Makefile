@@ -1,4 +1,4 @@
-# Each target makes the Python environment that it needs. `.ci/run` also installs the programs that tests use.
+# Each target sets up all that it needs, in this folder and without root.
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.15
 VENV ?= .venv
@@ -13,9 +13,9 @@ END_TO_END := tests/session/test_main_job.py tests/trust/test_projects.py tests/
 	tests/trust/test_stability.py tests/trial tests/python/mend
 PYTEST := -m pytest --numprocesses=auto --dist=loadfile -rfEs
 
-.PHONY: test test-oldest test-newest lint demo
+.PHONY: test test-oldest test-newest lint demo programs
 
-test: $(VENV)/.installed build/plugins
+test: $(VENV)/.installed build/plugins programs
 	$(VENV)/bin/python $(PYTEST) $(ARGS)
 
 test-oldest test-newest: test-%: .venv-%/.installed build/plugins
@@ -33,6 +33,10 @@ demo: .venv-demo/.installed
 	cd $(DEMO_DIR) && "$(CURDIR)/.venv-demo/bin/python" -m pytest --llmgen --llmgen-model=local $(ARGS)
 	@echo "The new tests are in $(DEMO_DIR)/tests/generated/"
 
+# Java and its libraries, a browser and linters. It fetches only what is not there yet.
+programs: | $(VENV)/bin/python
+	@$(VENV)/bin/python tests/support/fetch_programs.py build/programs
+
 $(VENV)/.installed: pyproject.toml | $(VENV)/bin/python
 	$(@D)/bin/python -m pip install --quiet $(TORCH)
 	$(call install,".[$(EXTRAS)]" --group dev)
@@ -49,8 +53,8 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/bin/python
 	$(call install,".[local]")
 
 # Where it is installed, it shuffles every run. So only the test that is about it puts this folder on the path.
-build/plugins:
-	$(PYTHON) -m pip install --quiet --no-deps --target $@ pytest-randomly
+build/plugins: | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet --no-deps --target $@ pytest-randomly
 
 # The tests start pytest hundreds of times. Cached bytecode saves a third of each start, so it is written
 # even where PYTHONDONTWRITEBYTECODE is set.

@@ -1,7 +1,12 @@
 import os
 
 import pytest
+from support import programs
 from support.project import Project
+
+
+def pytest_configure():
+    os.environ.update(programs.environment())
 
 
 @pytest.fixture

@@ -17,10 +17,13 @@ jobs:
     name: All tests, ruff and mypy
     runs-on: ubuntu-latest
     # The Java tests use Debian's jars.
-    container: debian:bookworm
+    container:
+      image: debian:bookworm
+      # For the tests whose workers have network namespaces of their own.
+      options: --security-opt seccomp=unconfined --security-opt apparmor=unconfined
     timeout-minutes: 90
     steps:
-      - run: apt-get update -qq && apt-get install -qq --yes bzip2 ca-certificates git python3
+      - run: apt-get update -qq && apt-get install -qq --yes bzip2 ca-certificates git make python3-venv
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
@@ -52,3 +55,6 @@ jobs:
       - run: >-
           python -m pytest --numprocesses=auto --dist=loadfile
           tests/engine tests/llm tests/python tests/session tests/trial tests/trust
+        env:
+          # These runners cannot have every program, so a test may skip here. In the job above it fails.
+          CI: ""

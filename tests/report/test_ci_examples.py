@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support import programs
 from support.project import POSTAGE, REPLIES, Project
 from support.scripted_server import ScriptedServer
 
@@ -27,13 +28,13 @@ NEW_TESTS = "tests/generated/test_post_rates.py"
 class Runner:
     """A repository whose branch `zones` adds a function to `main`. Each job gets a fresh checkout."""
 
-    def __init__(self, folder, search_path):
+    def __init__(self, folder):
         self.folder, self.origin = folder, folder / "origin.git"
         (folder / "gh").write_text(GH)
         (folder / "gh").chmod(0o755)
         self._checkouts = 0
         self._environment = {
-            "PATH": f"{folder}{os.pathsep}{search_path}",
+            "PATH": f"{folder}{os.pathsep}{programs.search_path()}",
             "HOME": str(folder),
             "GITHUB_OUTPUT": str(folder / "output"),
             "GITHUB_STEP_SUMMARY": str(folder / "summary"),
@@ -86,13 +87,13 @@ def asking(server):
 
 
 @pytest.fixture
-def runner(tmp_path, search_path, program):
-    program("jq")
-    return Runner(tmp_path, search_path)
+def runner(tmp_path):
+    programs.find("jq")
+    return Runner(tmp_path)
 
 
-def test_actionlint_accepts_the_workflows(program):
-    command = [program("actionlint"), f"-shellcheck={program('shellcheck')}"]
+def test_actionlint_accepts_the_workflows():
+    command = [programs.find("actionlint"), f"-shellcheck={programs.find('shellcheck')}"]
     workflows = sorted(EXAMPLES.glob("github-*.yml"))
 
     done = subprocess.run([*command, *workflows], capture_output=True, text=True)
@@ -103,8 +104,12 @@ def test_actionlint_accepts_the_workflows(program):
     assert 'property "opne" is not defined' in control.stdout
 
 
-def test_the_gitlab_job_fits_the_schema(program):
-    command = [program("check-jsonschema"), "--builtin-schema=vendor.gitlab-ci", EXAMPLES / "gitlab.yml"]
+def test_the_gitlab_job_fits_the_schema():
+    command = [
+        programs.find("check-jsonschema"),
+        "--builtin-schema=vendor.gitlab-ci",
+        EXAMPLES / "gitlab.yml",
+    ]
 
     assert subprocess.run(command).returncode == 0
 

@@ -2,9 +2,10 @@
 
 import re
 import shutil
+import sys
 
 import pytest
-from support import machines
+from support import machines, programs
 from support.project import BARE_PYTEST, LIGHT_LETTER_TEST, POSTAGE
 
 FIRST_WORKER_WITH_A_REPLY_DIES = """
@@ -27,9 +28,15 @@ FIRST_WORKER_WITH_A_REPLY_DIES = """
             PythonLanguage.from_reply = die_once
 """
 
-needs_namespaces = pytest.mark.skipif(
-    not machines.are_available(), reason="needs network namespaces and `ip`"
-)
+
+@pytest.fixture(scope="module")
+def namespaces():
+    if sys.platform != "linux":
+        pytest.skip("needs Linux's network namespaces")
+    programs.find("unshare")
+    programs.find("ip")
+    if refusal := machines.refusal():
+        programs.unavailable(f"needs network namespaces: {refusal}")
 
 
 def checkouts(project, folder):
@@ -45,7 +52,7 @@ def losses(run):
     return [note for note in run.report["notes"] if note.startswith("Others took over")]
 
 
-@needs_namespaces
+@pytest.mark.usefixtures("namespaces")
 def test_socket_workers_with_their_own_checkouts_give_the_same_files_as_one_process(project, model, tmp_path):
     # A flat layout, since xdist's copy of pytest then lies among the source.
     project.write(
@@ -74,7 +81,7 @@ def test_socket_workers_with_their_own_checkouts_give_the_same_files_as_one_proc
     assert not any((folder / "tests/generated").exists() for folder in folders)
 
 
-@needs_namespaces
+@pytest.mark.usefixtures("namespaces")
 def test_neither_a_death_nor_another_version_of_the_source_costs_a_test(project, model, tmp_path):
     project.write_post_office()
     project.write({"tests/conftest.py": FIRST_WORKER_WITH_A_REPLY_DIES.format(marker=str(tmp_path / "died"))})

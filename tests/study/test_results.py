@@ -3,8 +3,6 @@
 import configparser
 import csv
 import json
-import os
-import shutil
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -12,6 +10,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
+from support import programs
 
 from pytest_llmgen._domain import Reply, Usage
 from pytest_llmgen._errors import LlmgenError, StorageError
@@ -157,9 +156,7 @@ def test_reply_with_half_a_character_is_stored_and_read(tmp_path):
 
 
 def test_page_in_chromium(results):
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    chromium = programs.find("chromium", "chromium-browser", "google-chrome")
     url, requested, errors = (results.out / "results.html").as_uri(), [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(

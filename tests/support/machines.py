@@ -6,7 +6,6 @@ The namespaces are joined only to each other, by veth pairs, and end with this s
 """
 
 import contextlib
-import shutil
 import subprocess
 import sys
 
@@ -14,11 +13,11 @@ UNSHARE = ("unshare", "--map-root-user", "--net")
 PORT = 8888
 
 
-def are_available():
-    if not (shutil.which("unshare") and shutil.which("ip")):
-        return False
+def refusal():
+    """Why this machine allows no namespaces, or None if it does."""
     pair = ("ip", "link", "add", "name", "near", "type", "veth", "peer", "name", "far")
-    return subprocess.run([*UNSHARE, *pair], capture_output=True).returncode == 0
+    done = subprocess.run([*UNSHARE, *pair], capture_output=True, text=True)
+    return f"exit code {done.returncode}, {done.stderr.strip()}" if done.returncode else None
 
 
 def command(checkouts, pytest_command):
