@@ -9,7 +9,7 @@ PACKAGE = Path(pytest_llmgen.__file__).parent
 # A room may import from the layers before its own, and from none beside it.
 LAYERS = [
     {"_domain", "_errors", "_garbage", "_options", "_settings", "_tokens"},
-    {"_files", "_masking"},
+    {"_files", "_secrets"},
     {"_engine", "_trial"},
     {"_java", "_llm", "_python", "_report"},
     {"_retrieval"},

@@ -1,7 +1,8 @@
 import sys
 import types
 
-from pytest_llmgen._masking import credential_start, held_credentials, mask_held
+from pytest_llmgen._secrets.credentials import credential_start, held_credentials
+from pytest_llmgen._secrets.masking import mask_held
 
 # Put together here, so that secret scanners don't take this file for a leak.
 KEY = "ghp_" + "Zy9x" * 9

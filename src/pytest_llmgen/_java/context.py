@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_llmgen._java.index import Method
 from pytest_llmgen._java.project import Project
-from pytest_llmgen._masking import mask_secrets
+from pytest_llmgen._secrets import mask_secrets
 from pytest_llmgen._tokens import count_tokens
 
 _MOST_LISTED = 6

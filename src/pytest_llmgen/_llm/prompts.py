@@ -12,7 +12,7 @@ from string import Template
 from pytest_llmgen._domain import Message, Rejected, Rejection, Request
 from pytest_llmgen._engine.language import Brief
 from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._masking import mask_secrets
+from pytest_llmgen._secrets import mask_secrets
 from pytest_llmgen._settings import Settings
 
 _TEMPLATES = resources.files("pytest_llmgen._llm") / "templates"

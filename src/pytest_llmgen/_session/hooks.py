@@ -12,7 +12,7 @@ from pytest_llmgen._domain import Goal, KeptTest, Rejected, Rejection, Reply, Re
 from pytest_llmgen._engine.asking import prompt_tokens
 from pytest_llmgen._engine.language import Brief, Language
 from pytest_llmgen._errors import LlmgenError, ModelUnusable, RequestFailed
-from pytest_llmgen._masking import mask_secrets
+from pytest_llmgen._secrets import mask_secrets
 from pytest_llmgen._session.own_model import Model
 from pytest_llmgen._tokens import count_tokens
 

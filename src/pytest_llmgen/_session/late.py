@@ -14,7 +14,7 @@ from typing import Literal
 import pytest
 from _pytest.runner import runtestprotocol
 
-from pytest_llmgen._masking import mask_held
+from pytest_llmgen._secrets.masking import mask_held
 
 _PHASES: tuple[Literal["setup", "call", "teardown"], ...] = ("setup", "call", "teardown")
 

@@ -1,21 +1,11 @@
 """The environment of a worker: the user's, without credentials, and varied on purpose."""
 
-import re
 import zoneinfo
 from pathlib import Path
 
+from pytest_llmgen._secrets.credentials import harmless_part
 from pytest_llmgen._trial.protocol import Launch
 
-_SECRET_NAME = re.compile(
-    r"SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|CONNECTION_?STRING"
-    r"|(^|_)(KEYS?|TOKENS?|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|WEBHOOK|HEADERS)(_|$)|(_PWD|TOKEN)$",
-    re.IGNORECASE,
-)
-_SECRET_VALUE = re.compile(
-    r"^(sk-[\w-]{16}|[sr]k_live_|gh[pousr]_\w{20}|github_pat_|glpat-|xox[a-z]-|hf_\w{20}"
-    r"|(AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30}|eyJ[\w-]+\.eyJ|Bearer )|PRIVATE KEY-----"
-)
-_URL_PASSWORD = re.compile(r"(://[^/:@\s]*):[^/\s]*@")
 # These would make a worker measure coverage, or take itself for a part of the user's session.
 _SESSION_PREFIXES = ("COV_CORE_", "COVERAGE_PROCESS_", "PYTEST_XDIST_", "PYTEST_CURRENT_TEST")
 # Web frameworks refuse to start without a signing key, and any value serves their tests.
@@ -33,8 +23,8 @@ def without_credentials(launch: Launch) -> dict[str, str]:
             kept[name] = value
         elif name in _SIGNING_KEYS:
             kept[name] = _STAND_IN_KEY
-        elif not (_SECRET_NAME.search(name) or _SECRET_VALUE.search(value)):
-            kept[name] = _URL_PASSWORD.sub(r"\1@", value)
+        elif (harmless := harmless_part(name, value)) is not None:
+            kept[name] = harmless
     return kept
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from pytest_llmgen._errors import LlmgenError, ModelUnusable
 from pytest_llmgen._llm.channel import Channel
-from pytest_llmgen._llm.redaction import redact, secrets_in
+from pytest_llmgen._secrets.credentials import secrets_in
+from pytest_llmgen._secrets.masking import redact
 
 if TYPE_CHECKING:
     from pytest_llmgen._llm.embedded.scheduler import Scheduler

@@ -12,7 +12,6 @@ from itertools import accumulate, islice, pairwise
 from typing import Literal
 
 from pytest_llmgen._domain import Goal
-from pytest_llmgen._masking import mask_secrets
 from pytest_llmgen._python.context.excerpt import MISSING, Excerpt, marked, marks_for
 from pytest_llmgen._python.context.glossary import render_glossary
 from pytest_llmgen._python.context.references import References, enclosing, types_taken
@@ -23,6 +22,7 @@ from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol, para
 from pytest_llmgen._python.goals import Place, place_of
 from pytest_llmgen._python.index import CONSTRUCTORS, FunctionNode, SourceIndex
 from pytest_llmgen._python.source import Function, Suite
+from pytest_llmgen._secrets import mask_secrets
 from pytest_llmgen._tokens import count_tokens
 
 _CHARACTERS_PER_TOKEN = 4

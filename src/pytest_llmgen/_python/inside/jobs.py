@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import pytest
 
 from pytest_llmgen._domain import Goal, Rejected, Rejection
-from pytest_llmgen._masking import held_credentials
 from pytest_llmgen._python.case import Case
 from pytest_llmgen._python.inside.facts import Describer
 from pytest_llmgen._python.inside.instrument import instrument
@@ -20,6 +19,7 @@ from pytest_llmgen._python.inside.tracer import Tracer
 from pytest_llmgen._python.inside.volatile import Volatile
 from pytest_llmgen._python.mutants import line_of
 from pytest_llmgen._python.observation import Observation
+from pytest_llmgen._secrets.credentials import held_credentials
 from pytest_llmgen._trial.protocol import Bench, Run
 
 ANYWHERE = -1

@@ -19,10 +19,10 @@ import coverage
 from coverage.python import PythonFileReporter
 
 from pytest_llmgen._domain import Goal
-from pytest_llmgen._masking import held_credentials
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.mutants import FunctionNode, Mutant, line_of, mutants_of
 from pytest_llmgen._python.steps import substitute
+from pytest_llmgen._secrets.credentials import held_credentials
 
 Arcs = Mapping[str, set[tuple[int, int]]]
 Patch = tuple[tuple[FunctionType, CodeType], ...]

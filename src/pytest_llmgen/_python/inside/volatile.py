@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from unittest import mock
 
-from pytest_llmgen._masking import credential_start
+from pytest_llmgen._secrets.credentials import credential_start
 
 _ADDRESS = re.compile(r"\bat 0x[0-9a-fA-F]+|\b0x[0-9a-f]{10,}|\bid='\d+'")
 _VERSION = re.compile(r"\d+\.\d+(?:\.\w+)+")
