@@ -215,7 +215,7 @@ def test_a_night_opens_a_pull_request_and_the_next_one_is_free(runner):
         "--body-file llmgen-reports/report.md\n"
     )
     changed = runner.shell("git diff --name-only main llmgen/nightly", runner.origin)
-    assert changed.split() == ["tests/generated/llmgen-ledger.json", NEW_TESTS]
+    assert changed.split() == ["tests/generated/llmgen-ledger/post.rates.ndjson", NEW_TESTS]
 
 
 def test_the_gitlab_job_leaves_its_artifacts(runner):

@@ -19,6 +19,7 @@ NAMES = [
     'q"\\\t.py',
     "a/BTest.java",
     "llmgen-ledger.json",
+    "llmgen-ledger/a.b-c.ndjson",
 ]
 LINES = [
     b"x = 1\n",

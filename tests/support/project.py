@@ -110,8 +110,9 @@ class Project:
         return Run(run.result, text and json.loads(text))
 
     def generated(self):
-        files = sorted((self.root / "tests/generated").glob("*"))
-        return {path.name: path.read_bytes() for path in files if path.is_file()}
+        out = self.root / "tests/generated"
+        files = sorted([*out.glob("*"), *out.glob("llmgen-ledger/*")])
+        return {path.relative_to(out).as_posix(): path.read_bytes() for path in files if path.is_file()}
 
 
 def scripted(server):

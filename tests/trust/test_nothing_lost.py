@@ -10,7 +10,7 @@ from support.project import REPLIES, scripted
 from support.runs import PATIENCE, files_under, started, wait_until
 from support.scripted_server import ScriptedServer, Stall
 
-LEDGER = "tests/generated/llmgen-ledger.json"
+LEDGER = "tests/generated/llmgen-ledger/post.rates.ndjson"
 TESTS = "tests/generated/test_post_rates.py"
 # A small model is asked about one function at a time.
 SINGLY = "--llmgen-model-size=small"
@@ -139,17 +139,17 @@ def test_two_runs_at_once_write_each_test_once(project):
 
     assert (first.returncode, second.returncode) == (0, 0), outputs
     assert project.pytest("-p", "no:llmgen").outcomes == {"passed": 4}
-    ledger = json.loads((project.root / LEDGER).read_text())
-    assert {entry["status"] for entry in ledger["targets"].values()} == {"done"}
-    assert len(ledger["tests"]) == (project.root / TESTS).read_text().count("def test_")
+    entries = [json.loads(line) for line in (project.root / LEDGER).read_text().splitlines()]
+    assert [entry["status"] for entry in entries if entry["section"] == "targets"] == ["done", "done"]
+    assert len(entries) - 2 == (project.root / TESTS).read_text().count("def test_")
 
 
 @pytest.mark.parametrize(
     ("ledger", "advice"),
     [
-        ('{\n<<<<<<< HEAD\n"format": 1\n=======\n>>>>>>> main\n}', "keep the lines of both sides"),
+        ("<<<<<<< HEAD\n=======\n>>>>>>> main\n", "keep the lines of both sides"),
         ('{"format": 99}', "Upgrade pytest-llmgen"),
-        ('{"format": 1, "targ', "Restore it from version control"),
+        ('{"format": 2, "sect', "Restore it from version control"),
     ],
     ids=["conflicted", "newer", "damaged"],
 )

@@ -84,5 +84,5 @@ def test_no_key_is_sent_written_or_shown(project, monkeypatch):
     # The search above had something to search.
     assert "<masked>" in places["a prompt"]
     assert any(name.startswith(".llmgen_cache/") and name.endswith(".json") for name in written)
-    assert {"report.json", "run.log", "tests/generated/llmgen-ledger.json"} <= written.keys()
+    assert {"report.json", "run.log", "tests/generated/llmgen-ledger/vault.access.ndjson"} <= written.keys()
     assert run.report["tests"]

@@ -1,131 +1,69 @@
-"""The committed record of what was tried and written. It is why a second run is free."""
+"""The committed record of what was tried and written. It is why a second run is free.
 
-import dataclasses
-import json
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+A merge can leave several entries of one name. The code and the tests as they are now decide which one counts,
+so the order of the lines never does. What can be told from them, such as that a test was deleted, is worked
+out at each load, and is saved only along with a real change to the same module. Otherwise a run on one module
+would rewrite the files of others, and conflict with the branches that work on those.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-from pytest_llmgen._domain import Finding, KeptTest, Oracle, Status, Target
-from pytest_llmgen._errors import StorageError
-from pytest_llmgen._files import write_atomically
-
-FILE_NAME = "llmgen-ledger.json"
-FORMAT = 1
-
-_CONFLICT_MARK = re.compile(rb"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
+from pytest_llmgen._domain import Oracle, Status, Target
+from pytest_llmgen._engine.ledger_entries import SECTIONS, Attempt, Line, Open, Written
+from pytest_llmgen._engine.ledger_files import LedgerFiles
 
 
-@dataclass(frozen=True)
-class Attempt:
-    fingerprint: str
-    status: Status
-    left: int
-    """The goals that were still missing afterwards."""
-    approach: str
-    """The model and settings. Another approach may do better, so it gets another try."""
+class WorkingCopy(Protocol):
+    """The part of a `Language` that entries are compared with."""
+
+    def fingerprint(self, name: str) -> str | None: ...
+
+    def tests_in(self, path: Path) -> Mapping[str, str]: ...
 
 
-@dataclass(frozen=True)
-class Written:
-    hash: str
-    """Tells whether the user has edited it since."""
-    target: str
-    oracles: Mapping[str, int]
-    cases: tuple[str, ...]
-    covers: Mapping[str, str]
-    """The targets that it was kept for, with their fingerprints then."""
-    sources: tuple[str, ...] = ()
-    """For each case, the initial of each assertion's oracle source."""
-    may_fail: bool = False
-
-    @classmethod
-    def of(cls, test: KeptTest, hash: str, covers: Mapping[str, str]) -> "Written":
-        oracles = {oracle.value: count for oracle, count in test.oracles.items()}
-        sources = tuple("".join(oracle[0] for oracle in case) for case in test.sources)
-        return cls(hash, test.target, oracles, test.cases, covers, sources, test.may_fail)
-
-    def oracle_sources(self) -> tuple[tuple[Oracle, ...], ...]:
-        by_initial = {oracle[0]: oracle for oracle in Oracle}
-        return tuple(
-            tuple(by_initial.get(letter, Oracle.PREDICTED) for letter in case) for case in self.sources
-        )
-
-
-@dataclass(frozen=True)
-class Open:
-    """A finding, which stands until its function or a suspect changes."""
-
-    finding: Finding
-    fingerprints: Mapping[str, str]
-
-
-@dataclass
 class Ledger:
-    folder: Path
-    targets: dict[str, Attempt] = field(default_factory=dict)
-    tests: dict[str, Written] = field(default_factory=dict)
-    """By "file::name", with the file relative to the folder."""
-    deleted: dict[str, Written] = field(default_factory=dict)
-    findings: dict[str, Open] = field(default_factory=dict)
+    def __init__(self, folder: Path, files: LedgerFiles) -> None:
+        self.folder, self._files = folder, files
+        self.targets: dict[str, Attempt] = {}
+        self.tests: dict[str, Written] = {}
+        """By "file::name", with the file relative to the folder."""
+        self.deleted: dict[str, Written] = {}
+        self.findings: dict[str, Open] = {}
+        self._loaded: set[Line] = set()
 
     @classmethod
-    def load(cls, folder: Path) -> "Ledger":
-        path = folder / FILE_NAME
-        try:
-            content = path.read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
-            return cls(folder)
-        except OSError as error:
-            raise StorageError(f"{path} cannot be read: {error.strerror}") from error
-        if _CONFLICT_MARK.search(content):
-            raise StorageError(
-                f"{path} has merge-conflict marks. Each entry is one line: keep the lines of both sides, "
-                "or take either side's file, which only costs some repeated work."
+    def load(cls, folder: Path, working_copy: WorkingCopy | None = None) -> "Ledger":
+        """Without a working copy, deleted tests are not noticed. Such a ledger is for reading."""
+        files = LedgerFiles(folder)
+        lines = sorted(files.lines())
+        if working_copy is None:
+            ranked = sorted(lines, key=_caution)
+        else:
+            tests_in = cache(working_copy.tests_in)
+
+            def hash_of(key: str) -> str | None:
+                file, _, name = key.partition("::")
+                return tests_in(folder / file).get(name)
+
+            lines = _brought_up_to_date(lines, working_copy, hash_of)
+            ranked = sorted(
+                lines, key=lambda line: (_mismatches(line, working_copy, hash_of), _caution(line))
             )
-        try:
-            stored = json.loads(content)
-            if stored["format"] > FORMAT:
-                raise StorageError(
-                    f"{path} has format {stored['format']}, and this release reads up to {FORMAT}. "
-                    "Upgrade pytest-llmgen."
-                )
-            return cls(
-                folder,
-                {name: _attempt(entry) for name, entry in stored["targets"].items()},
-                {name: _written(entry) for name, entry in stored["tests"].items()},
-                {name: _written(entry) for name, entry in stored["deleted"].items()},
-                {name: _open(entry) for name, entry in stored["findings"].items()},
-            )
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-            raise StorageError(
-                f"{path} is damaged ({type(error).__name__}: {error}). Restore it from version control, or "
-                "delete it: the tests stay, but which ones you deleted is forgotten."
-            ) from error
+        ledger = cls(folder, files)
+        for line in ranked:
+            getattr(ledger, line.section).setdefault(line.name, line.entry)
+        for section in SECTIONS:
+            setattr(ledger, section, dict(sorted(getattr(ledger, section).items())))
+        ledger._loaded = ledger._lines()
+        return ledger
 
     def save(self) -> None:
-        """One sorted line for each entry, so that branches merge well. An unchanged ledger is left alone."""
-        sections = [f'"format": {FORMAT}']
-        for section in ("targets", "tests", "deleted", "findings"):
-            entries = ",\n".join(
-                f"  {json.dumps(name)}: {json.dumps(dataclasses.asdict(entry), sort_keys=True)}"
-                for name, entry in sorted(getattr(self, section).items())
-            )
-            sections.append(f'"{section}": {{\n{entries}\n}}' if entries else f'"{section}": {{}}')
-        if self != Ledger.load(self.folder):
-            write_atomically(self.folder / FILE_NAME, ("{\n" + ",\n".join(sections) + "\n}\n").encode())
-
-    def notice_deletions(self, tests_in: Callable[[Path], Mapping[str, str]]) -> None:
-        files = {
-            name: tests_in(self.folder / name) for name in {key.partition("::")[0] for key in self.tests}
-        }
-        for key in list(self.tests):
-            file, _, name = key.partition("::")
-            if name not in files[file]:
-                gone = self.tests.pop(key)
-                self.deleted[f"{key}@{gone.hash}"] = gone
+        """Writes what has changed since `load`. Load it anew before changing it further."""
+        lines = self._lines()
+        self._files.write(lines, changed=lines ^ self._loaded)
 
     def deleted_cases(self) -> set[str]:
         return {case for test in self.deleted.values() for case in test.cases}
@@ -145,19 +83,60 @@ class Ledger:
             and len(target.goals) <= attempt.left
         )
 
-
-def _attempt(entry: dict[str, Any]) -> Attempt:
-    return Attempt(entry["fingerprint"], Status(entry["status"]), int(entry["left"]), entry["approach"])
-
-
-def _written(entry: dict[str, Any]) -> Written:
-    oracles, cases, covers = dict(entry["oracles"]), tuple(entry["cases"]), dict(entry["covers"])
-    return Written(
-        entry["hash"], entry["target"], oracles, cases, covers, tuple(entry["sources"]), entry["may_fail"]
-    )
+    def _lines(self) -> set[Line]:
+        return {
+            Line.of(section, name, entry)
+            for section in SECTIONS
+            for name, entry in getattr(self, section).items()
+        }
 
 
-def _open(entry: dict[str, Any]) -> Open:
-    finding = entry["finding"]
-    lists = {name: tuple(finding[name]) for name in ("calls", "suspects")}
-    return Open(Finding(**(finding | lists)), dict(entry["fingerprints"]))
+def _brought_up_to_date(
+    lines: Iterable[Line], working_copy: WorkingCopy, hash_of: Callable[[str], str | None]
+) -> list[Line]:
+    current = []
+    for line in lines:
+        entry = line.entry
+        if isinstance(entry, Open) and _changed(entry.fingerprints, working_copy):
+            continue
+        if isinstance(entry, Written):
+            if line.section == "tests" and hash_of(line.name) is None:
+                line = Line.of("deleted", f"{line.name}@{entry.hash}", entry)
+            elif line.section == "deleted" and entry.hash:
+                key = line.name.rpartition("@")[0]
+                # The user, or the other side of a merge, has put it back.
+                if hash_of(key) == entry.hash:
+                    line = Line.of("tests", key, entry)
+        current.append(line)
+    return current
+
+
+def _mismatches(line: Line, working_copy: WorkingCopy, hash_of: Callable[[str], str | None]) -> int:
+    """In how many ways the entry describes something other than the working copy."""
+    entry = line.entry
+    if isinstance(entry, Attempt):
+        return _changed({line.name: entry.fingerprint}, working_copy)
+    if isinstance(entry, Open):
+        return 0
+    if line.section == "deleted":
+        return _changed(entry.covers, working_copy)
+    return int(hash_of(line.name) != entry.hash)
+
+
+def _changed(fingerprints: Mapping[str, str], working_copy: WorkingCopy) -> int:
+    """A function outside this run's source is not known to have changed."""
+    return sum(working_copy.fingerprint(name) not in (None, known) for name, known in fingerprints.items())
+
+
+def _caution(line: Line) -> int:
+    """Of entries that fit equally well, the one with the lowest number does the least harm if it is wrong."""
+    entry = line.entry
+    if isinstance(entry, Attempt):
+        # Any gap beyond those that it left is tried again.
+        return entry.left
+    if isinstance(entry, Open):
+        return 0
+    if line.section == "deleted":
+        return -len(entry.covers)
+    # Refreshing overwrites observed values, so a check counts as one only where both sides say so.
+    return entry.oracles.get(Oracle.OBSERVED, 0)

@@ -10,7 +10,7 @@ from pytest_llmgen._engine.asking import Asker, prompt_tokens
 from pytest_llmgen._engine.books import Books
 from pytest_llmgen._engine.keeping import Gatekeeper, finish
 from pytest_llmgen._engine.language import Brief, Harvest, Language
-from pytest_llmgen._engine.ledger import Attempt
+from pytest_llmgen._engine.ledger_entries import Attempt
 from pytest_llmgen._engine.model import Model, ReplyStore
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.search import Progress, Search
@@ -106,6 +106,9 @@ class Engine:
             books.add(rendering, kept.dropped, owners)
             for target in work:
                 result = results[target.name]
+                # It settles nothing, and would change the files of modules that the run never reached.
+                if result.status is Status.STOPPED and result.goals_after == result.goals_before:
+                    continue
                 attempt = Attempt(target.fingerprint, result.status, result.goals_after, self._approach)
                 books.ledger.targets[target.name] = attempt
             books.record_findings(stock.findings.values())
@@ -142,12 +145,17 @@ class Engine:
         with books.writing():
             pruned = books.prune() if self._settings.prune else ()
             refreshed = books.refresh(targets) if self._settings.refresh else ()
+            problems = books.left_out_of_refresh(targets) if self._settings.refresh else ()
         paths = (
             self._settings.root / nodeid.partition("::")[0]
             for nodeid in (*pruned, *(one.nodeid for one in refreshed))
         )
         return replace(
-            self.plan(targets), pruned=pruned, refreshed=refreshed, files=tuple(dict.fromkeys(paths))
+            self.plan(targets),
+            pruned=pruned,
+            refreshed=refreshed,
+            problems=problems,
+            files=tuple(dict.fromkeys(paths)),
         )
 
     def _standing(self, target: Target, declined: Collection[tuple[str, str]]) -> TargetResult:

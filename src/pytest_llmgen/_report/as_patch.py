@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_llmgen._engine.ledger import FILE_NAME as LEDGER
+from pytest_llmgen._engine.ledger_files import is_ledger_file
 from pytest_llmgen._report.record import Report
 
 _TEST_SUFFIXES = (".py", ".java")
@@ -17,8 +17,8 @@ def snapshot(out: Path) -> dict[Path, bytes]:
     files = {}
     for folder, folders, names in os.walk(out):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        for path in (Path(folder, name) for name in names if name.endswith(_TEST_SUFFIXES) or name == LEDGER):
-            if path.is_file():
+        for path in (Path(folder, name) for name in names):
+            if (path.name.endswith(_TEST_SUFFIXES) or is_ledger_file(path)) and path.is_file():
                 files[path] = path.read_bytes()
     return files
 
