@@ -21,6 +21,7 @@ from coverage.python import PythonFileReporter
 from pytest_llmgen._domain import Goal
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.mutants import FunctionNode, Mutant, line_of, mutants_of
+from pytest_llmgen._python.rewritten import Flow
 from pytest_llmgen._python.steps import substitute
 from pytest_llmgen._secrets.credentials import held_credentials
 
@@ -64,7 +65,7 @@ class Project:
         self.paths = _Paths(subject.files)
         self._filenames = {path: filename for filename, path in subject.files}
         self._files: dict[str, _File] = {}
-        self._live: dict[tuple[str, str, int], list[FunctionType]] = defaultdict(list)
+        self._live: dict[tuple[str, str], list[FunctionType]] = defaultdict(list)
         self._cache_clearers: list[Callable[[], None]] = []
         self._patches: dict[Goal, Patch] = {}
         with warnings.catch_warnings(action="ignore"):
@@ -83,16 +84,28 @@ class Project:
                 self._cache_clearers.append(thing.cache_clear)
         gc.freeze()
 
-    def _key(self, code: CodeType) -> tuple[str, str, int] | None:
+    def _key(self, code: CodeType) -> tuple[str, str] | None:
         path = self.paths[code.co_filename]
-        return None if path is None else (path, code.co_name, code.co_firstlineno)
+        return None if path is None else (path, code.co_name)
+
+    def _functions_of(self, code: CodeType) -> list[FunctionType]:
+        """The live ones. One that a decorator has recompiled starts at its `def`, not at the decorator."""
+        key = self._key(code)
+        if key is None or key not in self._live:
+            return []
+        first_lines = self.file(key[0]).flow.first_lines
+
+        def start(code: CodeType) -> int:
+            return first_lines.get(code.co_firstlineno, code.co_firstlineno)
+
+        return [function for function in self._live[key] if start(function.__code__) == start(code)]
 
     def owns(self, module: object) -> bool:
         return isinstance(module, str) and module.partition(".")[0] in self.packages
 
     def function_of(self, code: CodeType) -> FunctionType | None:
-        key = self._key(code)
-        return self._live[key][0] if key and self._live.get(key) else None
+        named = self._live.get(self._key(code) or ("", ""), ())
+        return next((each for each in named if each.__code__.co_firstlineno == code.co_firstlineno), None)
 
     def clear_caches(self) -> None:
         """A cached result would hide a line from the tracer, and a mutant from the test."""
@@ -107,11 +120,9 @@ class Project:
     def goals(self, arcs: Arcs) -> frozenset[Goal]:
         reached = set()
         for path, raw in arcs.items():
-            reporter = self.file(path).reporter
-            reached |= {
-                Place(path, line).goal for line in reporter.translate_lines(end for _, end in raw if end > 0)
-            }
-            reached |= {Place(path, *arc).goal for arc in reporter.translate_arcs(raw) if arc[0] > 0}
+            lines, jumps = self.file(path).flow.ran(raw)
+            reached |= {Place(path, line).goal for line in lines}
+            reached |= {Place(path, *arc).goal for arc in jumps if arc[0] > 0}
         return frozenset(reached)
 
     def mutant_patch(self, goal: Goal) -> Patch:
@@ -143,7 +154,7 @@ class Project:
             (function, code)
             for code in _nested_code(module)
             if not code.co_name.startswith("<")  # lambdas on one line cannot be told apart
-            for function in self._live.get((path, code.co_name, code.co_firstlineno), ())
+            for function in self._functions_of(code)
             if function.__code__.co_freevars == code.co_freevars
         )
 
@@ -167,6 +178,7 @@ class _File:
             self._tree = ast.parse(stream.read())
             self.reporter = PythonFileReporter(filename, _idle_coverage())
             self.reporter.arcs()
+        self.flow = Flow(self.reporter, self._tree)
         postponed = any(
             isinstance(node, ast.ImportFrom) and node.module == "__future__" for node in self._tree.body
         )

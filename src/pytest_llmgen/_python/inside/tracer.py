@@ -58,12 +58,13 @@ class Tracer:
         self._depth += 1
         add = self.arcs[path].add
         resumable = code.co_flags & _RESUMABLE
-        last = frame.f_lineno if resumable else -code.co_firstlineno
+        # A frame has no line while it runs code that the compiler has added.
+        is_resumed = resumable and frame.f_lineno not in (None, code.co_firstlineno)
+        last = frame.f_lineno if is_resumed else -code.co_firstlineno
 
         def local(frame: FrameType, event: str, _arg: object) -> Any:
             nonlocal last
-            if event == "line":
-                line = frame.f_lineno
+            if event == "line" and (line := frame.f_lineno) is not None:
                 add((last, line))
                 last = line
                 self.steps += 1
