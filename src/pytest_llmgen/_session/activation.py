@@ -13,6 +13,7 @@ from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._session import arguments
 from pytest_llmgen._session.guards import as_usage_error, without_warnings
 from pytest_llmgen._session.measurement import Measurement, Scope
+from pytest_llmgen._session.misplaced import refuse_misplaced_settings
 from pytest_llmgen._session.sources import find_sources, is_copied_by_xdist
 from pytest_llmgen._session.start import Start
 
@@ -28,6 +29,7 @@ def activated(config: pytest.Config, parser: pytest.Parser) -> Iterator[None]:
     sys_path, environment = tuple(sys.path), _environment()
     at_terminal = os.isatty(0) and os.isatty(1)
     with as_usage_error(), without_warnings():
+        refuse_misplaced_settings(config)
         try:
             scope = Scope(config)
             sources = find_sources(config, scope)
