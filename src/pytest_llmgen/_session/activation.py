@@ -11,6 +11,7 @@ from coverage import CoverageException
 
 from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._session import arguments
+from pytest_llmgen._session.children import leave_outer_run
 from pytest_llmgen._session.guards import as_usage_error, without_warnings
 from pytest_llmgen._session.measurement import Measurement, Scope
 from pytest_llmgen._session.misplaced import refuse_misplaced_settings
@@ -26,6 +27,7 @@ def activated(config: pytest.Config, parser: pytest.Parser) -> Iterator[None]:
         plugins = list(config.invocation_params.plugins or ())
         raise SystemExit(pytest.main(arguments.joined(arguments.typed_args(config)), plugins))
 
+    leave_outer_run()
     sys_path, environment = tuple(sys.path), _environment()
     at_terminal = os.isatty(0) and os.isatty(1)
     with as_usage_error(), without_warnings():
@@ -33,7 +35,7 @@ def activated(config: pytest.Config, parser: pytest.Parser) -> Iterator[None]:
         try:
             scope = Scope(config)
             sources = find_sources(config, scope)
-            measurement = Measurement(scope, config.rootpath, sources.python, sources.library.files)
+            measurement = Measurement(config, scope, sources.python, sources.library.files)
         except CoverageException as error:
             raise SettingsError(f"coverage cannot start: {error}") from None
     config.add_cleanup(measurement.close)

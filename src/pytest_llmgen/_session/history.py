@@ -52,7 +52,8 @@ class History:
         if output is None:
             self._worker_trouble = "an xdist worker died with its coverage"
         else:
-            self._start.measurement.add(output["executed"])
+            for executed in output["executed"]:
+                self._start.measurement.add(executed)
             self.add(output)
             if output["folder"] != self._start.folder:
                 self._worker_trouble = (

@@ -4,20 +4,29 @@ import contextlib
 import glob
 import importlib.util
 import os
+import re
+import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import pytest
-from coverage import Coverage, CoverageData, CoverageException
-from coverage.files import GlobMatcher, prep_patterns
+from coverage import Coverage
+from coverage.files import GlobMatcher, PathAliases, prep_patterns
 
 from pytest_llmgen._python.layout import resolve_source
+from pytest_llmgen._session import child, early
+from pytest_llmgen._session.child import Ran
+from pytest_llmgen._session.children import Children, contents, read_data_files
 
 Executed = dict[str, list[Any]]
 """Arcs, or only lines, by path relative to the root. Plain data, so that xdist can send it."""
 
 _PYTEST_COV = "pytest-cov (--cov)"
+_GREENLETS = ("greenlet", "gevent", "eventlet")
+# coverage's patterns cannot escape these.
+_GLOB_CHARACTERS = re.compile(r"[][*?]")
 
 
 class Scope:
@@ -29,50 +38,111 @@ class Scope:
         """The user's own measuring tool. A second Coverage would pause it and lower their figure."""
         self.home = config.invocation_params.dir
         """Where coverage's configuration and relative paths start."""
+        named_file = getattr(options, "cov_config", True)
         if getattr(options, "cov_source", None) and not options.no_cov:
             self.owner = _PYTEST_COV
             names = None if True in options.cov_source else options.cov_source
-            reader = Coverage(data_file=None, source=names, config_file=options.cov_config)
+            reader = Coverage(source=names, config_file=named_file)
         elif running := Coverage.current():
             self.owner = "coverage run"
             reader = running
         else:
-            self.home = config.rootpath
-            with contextlib.chdir(self.home):
-                reader = Coverage(data_file=None)
+            self.home, reader = _find_configuration(self.home, config.rootpath, named_file)
         self.config_file = reader.config.config_file
-        sources = _listed(reader, "run:source", "run:source_pkgs", "run:source_dirs")
-        self.roots = tuple(path for name in sources if (path := resolve_source(name, self.home)))
         with contextlib.chdir(self.home):
+            if reader is not Coverage.current():
+                reader.set_option("run:plugins", installed_plugins(reader))
+                # The first question lets those plugins change the configuration.
+                reader.get_exclude_list()
             self.omit = tuple(prep_patterns(_listed(reader, "run:omit", "report:omit")))
-            self._include = prep_patterns(_listed(reader, "run:include"))
+            sources = _listed(reader, "run:source", "run:source_pkgs", "run:source_dirs")
+            # coverage.py ignores this `include` beside a source.
+            self._include = _matcher([] if sources else _listed(reader, "run:include"))
+            self._reported = _matcher(_listed(reader, "report:include"))
+        self.roots = tuple(path for name in sources if (path := resolve_source(name, self.home)))
+        self.data_file = self.home / str(reader.get_option("run:data_file"))
+        self.knows_greenlets = any(name in _GREENLETS for name in _listed(reader, "run:concurrency"))
+        self.has_branches = bool(reader.get_option("run:branch") or getattr(options, "cov_branch", False))
+        """Whether the user's own figure counts branches."""
+        self.core = "pytrace" if reader.get_option("run:timid") else reader.get_option("run:core")
+        self._copies = [
+            (pattern.rstrip("/\\"), Path(os.path.realpath(self.home / original)))
+            for original, *patterns in filter(None, reader.config.paths.values())
+            for pattern in patterns
+        ]
+        """From `[paths]`: a pattern for copies of a folder, and that folder."""
+        self._aliases = PathAliases()
+        with contextlib.chdir(self.home):
+            for pattern, original in self._copies:
+                self._aliases.add(pattern, str(original))
 
     def measures(self, file: Path) -> bool:
         if self.owner and self.roots:
-            return any(file.is_relative_to(root) for root in self.roots)
-        return not (self.owner and self._include) or GlobMatcher(self._include).match(str(file))
+            return any(file.is_relative_to(root.resolve()) for root in self.roots)
+        return not self.owner or self._include is None or self._include.match(str(file))
 
     def reaches(self, source: Path) -> bool:
         """Whether any part of a file or folder is measured."""
+        source = source.resolve()
         return self.measures(source) or any(self.measures(file) for file in source.rglob("*.py"))
+
+    def includes(self, file: Path) -> bool:
+        """Whether the `include` settings let it into coverage's report."""
+        matchers = filter(None, (self._include, self._reported))
+        return all(matcher.match(os.path.realpath(file)) for matcher in matchers)
+
+    def leaves_out(self, file: Path) -> bool:
+        """Whether the configuration says that the file does not count."""
+        return not self.includes(file) or bool(
+            self.omit and GlobMatcher(self.omit).match(str(file.resolve()))
+        )
+
+    def original_of(self, name: str) -> str:
+        """The project's file, where `[paths]` says that `name` is a copy of one. Else `name`."""
+        return self._aliases.map(name)
+
+    def patterns_for(self, source: Path) -> Iterator[str]:
+        """For `include`: a file or folder, and the copies of it that `[paths]` knows."""
+        source = source.resolve()
+        below = "/*" if source.is_dir() else ""
+        yield _GLOB_CHARACTERS.sub("?", str(source)) + below
+        for pattern, original in self._copies:
+            start = pattern if pattern.startswith("*") else str(self.home / pattern)
+            if source.is_relative_to(original):
+                yield Path(start, source.relative_to(original)).as_posix() + below
+            elif original.is_relative_to(source):
+                yield f"{start}/*"
 
 
 class Measurement:
-    def __init__(self, scope: Scope, root: Path, sources: Sequence[Path], library: Sequence[Path]) -> None:
+    """Of this process from now on, of the processes that it starts, and of what ran before."""
+
+    def __init__(
+        self, config: pytest.Config, scope: Scope, own: Sequence[Path], library: Sequence[Path]
+    ) -> None:
+        root = config.rootpath
         self._scope = scope
         self._root = root.resolve()
         self._library = {file.resolve(): Path(os.path.relpath(file, root)).as_posix() for file in library}
         self._from_elsewhere: list[Executed] = []
         self._live: Coverage | None = None
-        if scope.owner is None and (sources or library):
-            folders = sorted({str(source if source.is_dir() else source.parent) for source in sources})
+        self._children: Children | None = None
+        self._old_data_files = self._data_files()
+        self._replay: early.EarlyStart | None = None
+        self._folder, self._environment = config.invocation_params.dir, dict(os.environ)
+        self.doubts: list[str] = []
+        """Why code that ran may look untested all the same."""
+        if not (own or library):
+            return
+        options = _tracing(scope, own, library)
+        if scope.owner in (None, _PYTEST_COV) and (modules := early.imported_already(own)):
+            args = [*map(os.fspath, config.invocation_params.args)]
+            # pytest-cov would erase the data file that it is writing here.
+            self._replay = early.EarlyStart(["--no-cov"] * bool(scope.owner) + args, sys.path[:], modules)
+        self._children = Children(options)
+        if scope.owner is None:
             with contextlib.chdir(scope.home):
-                self._live = self._private_coverage(None if library else folders, branch=True)
-                if library:
-                    # As a source, a library's folder would be traced whole, and searched for unused files.
-                    included = [*(f"{folder}/*" for folder in folders), *map(str, self._library)]
-                    self._live.set_option("run:include", included)
-                    self._live.set_option("run:omit", [])
+                self._live = self._private_coverage(options)
                 self._live.start()
 
     def attach(self) -> None:
@@ -81,25 +151,34 @@ class Measurement:
             self._live = Coverage.current()
 
     def close(self) -> None:
+        if self._children:
+            self._children.close()
         if self._scope.owner is None and self._live and self._live is Coverage.current():
             self._live.stop()
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Our own work neither crawls under the tracer nor counts as coverage."""
-        live = self._live
-        if live is None or live is not Coverage.current():
-            yield
-            return
-        live.stop()
-        try:
-            yield
-        finally:
-            live.start()
+        """Our own work neither crawls under the tracer nor counts as coverage.
 
-    def executed(self) -> Executed:
-        """What this process has run so far."""
-        return self._read(self._live.get_data()) if self._live else {}
+        Only this thread pauses. `Coverage.stop` would end the tracing of the project's threads for good.
+        """
+        tracer, for_new_threads = sys.gettrace(), threading.gettrace()
+        sys.settrace(None)
+        threading.settrace(None)
+        try:
+            with self._children.paused() if self._children else contextlib.nullcontext():
+                yield
+        finally:
+            sys.settrace(tracer)
+            threading.settrace(for_new_threads)
+
+    def executed(self) -> list[Executed]:
+        """What this process and its children have run so far."""
+        parts = [contents(self._live.get_data())] if self._live else []
+        # In an xdist worker, pytest-cov has a second Coverage, for the conftests.
+        parts += child.unsaved() if self._scope.owner == _PYTEST_COV else ()
+        parts += self._children.ran() if self._children else ()
+        return [self._by_path(ran) for ran in parts]
 
     def add(self, executed: Executed) -> None:
         self._from_elsewhere.append(executed)
@@ -107,70 +186,122 @@ class Measurement:
     def blank(self, *, branch: bool = True) -> Coverage:
         """As if nothing had run."""
         with contextlib.chdir(self._scope.home):
-            coverage = self._private_coverage(None, branch=branch)
+            coverage = self._private_coverage({"branch": branch})
             coverage.get_data()
         return coverage
 
     def snapshot(self) -> Coverage:
         """All that has run so far, in a copy: making reports changes the state of a Coverage."""
+        self._replay_early_start()
         own_branch = self._live is None or bool(self._live.get_option("run:branch"))
-        parts = [self.executed(), *self._from_elsewhere, *self._from_subprocesses(own_branch)]
+        new_files = sorted(file for file, _ in self._data_files() - self._old_data_files)
+        parts = [*self.executed(), *self._from_elsewhere, *map(self._by_path, read_data_files(new_files))]
         branch = own_branch and not any(isinstance(ran[0], int) for p in parts for ran in p.values() if ran)
-        copy = self.blank(branch=branch)
+        merged: dict[str, set[Any]] = {}
         for executed in parts:
-            absolute: Mapping[str, Any] = {str(self._root / path): ran for path, ran in executed.items()}
-            if branch:
-                copy.get_data().add_arcs(absolute)
-            else:
-                copy.get_data().add_lines({name: _lines(ran) for name, ran in absolute.items()})
+            for path, ran in executed.items():
+                merged.setdefault(str(self._root / path), set()).update(ran if branch else _lines(ran))
+        copy = self.blank(branch=branch)
+        if branch:
+            copy.get_data().add_arcs(merged)
+        else:
+            copy.get_data().add_lines(merged)
         return copy
 
-    def _private_coverage(self, folders: list[str] | None, *, branch: bool) -> Coverage:
+    def _replay_early_start(self) -> None:
+        replay, self._replay = self._replay, None
+        if replay and self._children:
+            # With this variable our plugin stays idle, though --llmgen is among the arguments.
+            environment = {**self._environment, "LLMGEN_TRIAL": "1"}
+            if not self._children.run(["-m", early.__name__], replay.as_json(), self._folder, environment):
+                self.doubts.append(
+                    f"What {replay.modules[-1]} runs on import may look untested: it was imported before "
+                    "the measurement began, and importing it again in a subprocess failed."
+                )
+
+    def _private_coverage(self, options: Mapping[str, Any]) -> Coverage:
         """With the project's exclusions, but in memory and with absolute paths."""
-        coverage = Coverage(data_file=None, config_file=self._scope.config_file or False, branch=branch)
+        coverage = Coverage(data_file=None, config_file=self._scope.config_file or False)
         overrides: dict[str, Any] = {
-            "run:source": folders,
-            "run:source_pkgs": [],
-            "run:source_dirs": [],
-            "run:include": [],
-            "run:relative_files": False,
-            "run:parallel": False,
-            "run:patch": [],
-            "run:plugins": installed_plugins(coverage),
-            "run:sigterm": False,
-            "run:dynamic_context": None,
-            "run:concurrency": [c for c in _listed(coverage, "run:concurrency") if c != "multiprocessing"],
-            "report:include": None,
-            "report:contexts": None,
-            "paths": {},
+            "source": None,
+            "source_pkgs": [],
+            "source_dirs": [],
+            "include": [],
+            "omit": [],
+            "relative_files": False,
+            "parallel": False,
+            # `Children` does the work of these, and leaves no data file in the project.
+            "patch": [],
+            "sigterm": False,
+            "concurrency": [],
+            # Contexts change nothing about what ran.
+            "dynamic_context": None,
+            "plugins": installed_plugins(coverage),
+            **options,
         }
         for name, setting in overrides.items():
-            coverage.set_option(name, setting)
+            coverage.set_option(f"run:{name}", setting)
+        coverage.set_option("report:contexts", None)
+        coverage.set_option("paths", {})
         return coverage
 
-    def _from_subprocesses(self, branch: bool) -> Iterator[Executed]:
-        """The data files that pytest-cov will combine with its own at the end."""
-        if self._scope.owner != _PYTEST_COV or self._live is None:
-            return
-        stem = self._scope.home / str(self._live.get_option("run:data_file"))
-        for name in sorted(glob.glob(glob.escape(str(stem)) + ".*")):
-            data = CoverageData(name)
-            # pytest-cov warns of an unreadable file itself.
-            with contextlib.suppress(CoverageException), contextlib.closing(data):
-                data.read()
-                if data.has_arcs() == branch:
-                    yield self._read(data)
+    def _data_files(self) -> set[tuple[Path, int]]:
+        """Those that the user's own settings make subprocesses write, each with its time of change."""
+        found = set()
+        for name in glob.glob(glob.escape(str(self._scope.data_file)) + ".*"):
+            with contextlib.suppress(OSError):
+                found.add((Path(name), os.stat(name).st_mtime_ns))
+        return found
 
-    def _read(self, data: CoverageData) -> Executed:
+    def _by_path(self, by_name: Ran) -> Executed:
         executed: Executed = {}
-        for name in sorted(data.measured_files()):
+        for name, ran in by_name.items():
+            if not ran:
+                continue
             path = Path(os.path.realpath(self._scope.home / name))
-            ran = data.arcs(name) if data.has_arcs() else data.lines(name)
-            if ran and path in self._library:
-                executed[self._library[path]] = list(ran)
-            elif ran and path.is_relative_to(self._root):
-                executed[path.relative_to(self._root).as_posix()] = list(ran)
+            if path in self._library:
+                executed[self._library[path]] = ran
+            elif (path := Path(self._scope.original_of(str(path)))).is_relative_to(self._root):
+                executed.setdefault(path.relative_to(self._root).as_posix(), []).extend(ran)
         return executed
+
+
+def _find_configuration(here: Path, root: Path, named_file: str | bool) -> tuple[Path, Coverage]:
+    """coverage.py looks in the working folder. Where it finds nothing, that of pytest's root holds."""
+    for folder in (here, root):
+        with contextlib.chdir(folder):
+            exists = isinstance(named_file, str) and os.path.isfile(named_file)
+            reader = Coverage(config_file=named_file if exists else True)
+        if reader.config.config_file is not None:
+            break
+    return folder, reader
+
+
+def _tracing(scope: Scope, own: Sequence[Path], library: Sequence[Path]) -> dict[str, Any]:
+    """The options of coverage's `[run]` section for our own measurement, here and in subprocesses."""
+    # The sysmon core loses track of lines in rewritten functions, and knows no greenlets.
+    core = scope.core or "ctrace"
+    has_greenlets = importlib.util.find_spec("greenlet") is not None
+    if has_greenlets and scope.knows_greenlets:
+        core = "ctrace"
+    # gevent and eventlet run on greenlets too.
+    greenlets = ["greenlet"] if has_greenlets and core == "ctrace" and _has_c_tracer() else []
+    environments = [f"{_GLOB_CHARACTERS.sub('?', str(path.resolve()))}/**/site-packages/*" for path in own]
+    return {
+        "branch": True,
+        "core": core,
+        "concurrency": ["thread", *greenlets],
+        "include": [pattern for path in (*own, *library) for pattern in scope.patterns_for(path)],
+        "omit": [] if library else environments,
+    }
+
+
+def _has_c_tracer() -> bool:
+    return importlib.util.find_spec("coverage.tracer") is not None
+
+
+def _matcher(patterns: list[str]) -> GlobMatcher | None:
+    return GlobMatcher(prep_patterns(patterns)) if patterns else None
 
 
 def installed_plugins(coverage: Coverage) -> list[str]:

@@ -59,6 +59,8 @@ def find_sources(config: pytest.Config, scope: Scope) -> Sources:
         for source in (default_sources(root) if path == root else [path])
         if not is_copied_by_xdist(source)
     ]
+    if not named:
+        sources = [part for source in sources for part in _included(source, scope)]
     if not sources:
         unknown = f"--llmgen-target={own[0]} is in no installed library, and " if own else ""
         raise SettingsError(f"{unknown}found no Python source in {root}; name it with --llmgen-source=PATH")
@@ -69,6 +71,12 @@ def is_copied_by_xdist(path: Path) -> bool:
     """A remote worker's folder gets a copy of the controller's pytest."""
     in_worker = "PYTEST_XDIST_WORKER" in os.environ
     return in_worker and path.name in ("pytest", "_pytest") and path.parent == Path.cwd() and path.is_dir()
+
+
+def _included(source: Path, scope: Scope) -> list[Path]:
+    files = list(source_files(source))
+    kept = [file for file in files if scope.includes(file)]
+    return [source] if kept == files else kept
 
 
 def _resolved(text: str, value: Value, root: Path) -> Path:
