@@ -18,6 +18,7 @@ _INERT_DECORATORS = frozenset(
     | {"cache", "lru_cache", "contextmanager", "asynccontextmanager", "wraps", "singledispatch"}
     | {"abstractmethod", "overload", "override", "final", "deprecated"}
 )
+_LAUNCHING_MODULES = ("subprocess", "runpy", "pexpect", "plumbum")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -59,8 +60,11 @@ class File:
                 own = [] if node.name.endswith("__") and owner else [node.name]
                 yield _Statement(frozenset([*own, owner, *self._known_as(node.decorator_list)]), mentions)
             elif isinstance(node, ast.Import | ast.ImportFrom):
+                module = getattr(node, "module", None) or ""
                 for alias in node.names:
                     yield _Statement(frozenset({alias.asname or ""}), names_in(alias.name))
+                    if module in _LAUNCHING_MODULES:
+                        yield _Statement(frozenset({alias.asname or alias.name}), frozenset({module}))
             elif hasattr(node, "body") or hasattr(node, "cases"):
                 if not (isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)):
                     children = (child for name in _BLOCKS for child in getattr(node, name, ()))

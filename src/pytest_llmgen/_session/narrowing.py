@@ -17,18 +17,24 @@ from pytest_llmgen._session.mentions import REGISTERED, File, leading_to
 _FILE_WIDE = frozenset(
     {"setup_module", "setup_function", "setUpModule", "pytest_generate_tests", "pytestmark"}
 )
+# A test that starts a program or runs a file can reach any function without naming it.
+_LAUNCHERS = frozenset(
+    {"subprocess", "runpy", "pexpect", "plumbum", "popen", "system", "posix_spawn", "execv", "execvp"}
+    | {"create_subprocess_exec", "create_subprocess_shell", "run_process", "open_process"}
+    | {"pytester", "testdir", "script_runner", "xprocess", "entry_points", "call_command"}
+)
 
 
 def names_that_reach(index: SourceIndex, functions: Sequence[Function]) -> frozenset[str] | None:
     """A test that runs one of the functions mentions one of these. None where that cannot be told."""
-    seeds = set()
+    seeds = set(_LAUNCHERS)
     for function in functions:
         definition = index.definition(function)
         *outer, name = function.qualname.split(".")
         if function.kind == "nested":
             name = next(scope.name for scope in definition.scopes if scope.bases is None)
         seeds.add(outer[-1] if outer and name.endswith("__") else name)
-    files = [File(index.text(path), is_source=True) for path in index.files] if seeds else []
+    files = [File(index.text(path), is_source=True) for path in index.files]
     names = leading_to(seeds, files)
     return None if REGISTERED in names else names
 
