@@ -48,13 +48,7 @@ class PythonCodebase:
         self._wrote_conftest = False
         self._is_measured = cache(lambda path: start.scope.measures(Path(settings.root, path).resolve()))
         if settings.coverage_file:
-            recorded = read_recorded(settings.coverage_file, self.index)
-            start.measurement.add(recorded.executed)
-            if recorded.outdated:
-                self._notes.append(
-                    f"{recorded.outdated[0]} has changed since {settings.coverage_file.name} was recorded, "
-                    "so its gaps may be wrong."
-                )
+            start.measurement.add(read_recorded(settings.coverage_file, self.index, start.scope.original_of))
 
     def names_that_reach(self) -> frozenset[str] | None:
         if self._settings.coverage_file and self._settings.mode != "mutants":
