@@ -16,11 +16,12 @@ from coverage.python import PythonFileReporter
 from pytest_llmgen._domain import FileCoverage, Target
 from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._python.goals import Place
+from pytest_llmgen._python.guards import Guards
 from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._python.outside import script_blocks
 from pytest_llmgen._python.parsing import Unreadable, check_compiles, compiling
 from pytest_llmgen._python.reachability import Reachability
-
-Arc = tuple[int, int]
+from pytest_llmgen._python.rewritten import Arc, Flow
 
 _NEEDLES = {r"\.\.\.": "...", "TYPE_CHECKING": "TYPE_CHECKING", "pragma": "#"}
 """coverage's default exclusions are slow patterns, so an estimate tries them only on lines with these."""
@@ -35,13 +36,25 @@ class _Count(NamedTuple):
 class Gaps:
     """Takes its data from `cov` at once, so that tests which run later change nothing."""
 
-    def __init__(self, index: SourceIndex, cov: Coverage, paths: Collection[str] | None = None) -> None:
-        """With `paths`, only those files are analysed."""
+    def __init__(
+        self,
+        index: SourceIndex,
+        cov: Coverage,
+        paths: Collection[str] | None = None,
+        *,
+        scripts_branch: bool = True,
+    ) -> None:
+        """With `paths`, only those files have targets.
+
+        Without `scripts_branch`, a file that ran as a script need not also be imported to be fully covered.
+        """
+        self._scripts_branch = scripts_branch
         self._index = index
         self._files = [path for path in index.files if paths is None or path in paths]
         self._cov = cov
         self._exclusions = list(cov.get_exclude_list())
         self._reachability = Reachability(index, self._exclusions)
+        self._guards = Guards(index, self._exclusions)
         self._estimates: dict[str, _Count] = {}
         self._counts: dict[str, _Count] = {}
         data = cov.get_data()
@@ -96,6 +109,24 @@ class Gaps:
             if count is not None
         }
 
+    def lines_run(self, path: str) -> Collection[int]:
+        """Ask after the targets: counting them drops the lines that only seem to have run."""
+        return self._lines[path]
+
+    def missing_outside_functions(self, path: str) -> set[int]:
+        """Without the lines for other platforms and versions of Python."""
+        count = self._count(path, exact=True)
+        lines = {line for line in count.missing_lines if not self._index.at(path, line)} if count else set()
+        if not lines:
+            return lines
+        blocks = script_blocks(self._index.tree(path))
+        in_scripts = {line for each in blocks for line in range(each.lineno, (each.end_lineno or 0) + 1)}
+        return lines - (self._guards.dead_code(path).lines.keys() - in_scripts)
+
+    def can_be_imported(self, path: str) -> bool:
+        has_a_name = all(part.isidentifier() for part in self._index.module_of(path).split("."))
+        return has_a_name and not self._guards.dead_code(path).import_failure
+
     def _count(self, path: str, exact: bool) -> _Count | None:
         if not exact and not self._lines[path]:
             if path not in self._estimates:
@@ -120,14 +151,20 @@ class Gaps:
     def _exact_count(self, path: str) -> _Count:
         reporter = PythonFileReporter(str(self._index.root / path), self._cov)
         statements = reporter.lines()
+        arcs: set[Arc] = set()
+        if self._arcs[path]:
+            self._lines[path], arcs = Flow(reporter, self._index.tree(path)).ran(self._arcs[path])
         missing_lines = sorted(statements - reporter.translate_lines(self._lines[path]))
         if not self.branch:
             return _Count(missing_lines, (), len(statements))
         exits = {line: count for line, count in reporter.exit_counts().items() if count > 1}
         partial, excluded = reporter.no_branch_lines(), reporter.excluded_lines()
+        if not self._scripts_branch and "__main__" in self._index.text(path):
+            blocks = script_blocks(self._index.tree(path))
+            partial = partial | {each.lineno for each in blocks if each.body[0].lineno in self._lines[path]}
         missing_branches = sorted(
             (start, end)
-            for start, end in reporter.arcs() - reporter.translate_arcs(self._arcs[path])
+            for start, end in reporter.arcs() - arcs
             if start in exits and start not in partial and end not in excluded
         )
         return _Count(missing_lines, missing_branches, len(statements) + sum(exits.values()))
@@ -165,6 +202,11 @@ def select(targets: Sequence[Target], patterns: Sequence[str], root: Path) -> li
     ]
 
 
+def selects_file(patterns: Sequence[str], root: Path, path: str, module: str, *, wholly: bool) -> bool:
+    """Whether a pattern names all of a file or, unless `wholly`, something in it."""
+    return any(_Pattern(pattern, root).names_file(path, module, wholly=wholly) for pattern in patterns)
+
+
 def check_patterns(index: SourceIndex, patterns: Sequence[str]) -> None:
     for pattern in patterns:
         matcher = _Pattern(pattern, index.root)
@@ -173,11 +215,18 @@ def check_patterns(index: SourceIndex, patterns: Sequence[str]) -> None:
         problem = next((one for one in index.problems if matcher.holds(one.path)), None)
         if problem:
             hint = f"{problem.path} was skipped: {problem.message}"
+        elif path := next((path for path in index.files if _is_script(index, matcher, path)), None):
+            hint = f"all the code of {path} is outside any function, so move it into one"
         elif nearest := _nearest_names(index, pattern):
             hint = f"did you mean {' or '.join(nearest)}?"
         else:
             hint = "give a file, or pkg.mod:Class.method, within --llmgen-source"
         raise SettingsError(f"--llmgen-target={pattern} matches no function; {hint}")
+
+
+def _is_script(index: SourceIndex, matcher: "_Pattern", path: str) -> bool:
+    is_named = matcher.names_file(path, index.module_of(path), wholly=True)
+    return is_named and bool(index.outline(path).statement_lines)
 
 
 def _nearest_names(index: SourceIndex, pattern: str) -> list[str]:
@@ -206,6 +255,14 @@ class _Pattern:
         return self._glob.endswith((".py", "/*", "/**")) and (
             fnmatchcase(path, self._glob) or fnmatchcase(path, f"*/{self._glob}")
         )
+
+    def names_file(self, path: str, module: str, *, wholly: bool) -> bool:
+        if self.holds(path):
+            return True
+        if not self._module:
+            return _is_within(module, self._name) or (not wholly and self._name.startswith(f"{module}."))
+        in_module = self._file.holds(path) if self._file else fnmatchcase(module, self._module)
+        return in_module and not wholly
 
     def matches(self, name: str, path: str) -> bool:
         module, _, label = name.partition(":")

@@ -103,7 +103,7 @@ def _result(report: Report) -> Iterator[Line]:
         yield from _rows("findings", [str(len(findings) or "none")], "yellow" if findings else None)
     elif coverage := wording.coverage(report):
         yield from _rows("coverage", [coverage], "green" if report.outcome.tests else None)
-    if report.untested == ():
+    if wording.passed_check(report):
         yield from _rows("check", ["no selected function is untested"], "green")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_llmgen._domain import Refreshed, Status
+from pytest_llmgen._domain import Problem, Refreshed, Status
 from pytest_llmgen._report.record import Report, percent
 from pytest_llmgen._report.text import counted, dollars, percentage, spending
 
@@ -30,6 +30,7 @@ _EXHAUSTED = {
     "spec": "without a usable test",
     "bugs": "without a usable test",
 }
+_UNCHECKED_LISTED = 20
 HOW_TO_SETTLE = "Fix the code or the docs. To dismiss a finding for good, add its id to the ini key"
 XFAIL = "A finding's test is a strict xfail: once the bug is fixed, pytest asks you to remove the mark."
 DRY_RUN = "This was a dry run: nothing was sent, and no test was written."
@@ -64,9 +65,20 @@ def headline(report: Report) -> str:
     ]
     if report.estimate:
         parts.append(f"{counted(report.estimate.targets, 'function')} to work on")
-    if report.untested == ():
+    if passed_check(report):
         parts.append("no untested function")
     return ", ".join(parts) or ("nothing was generated" if report.refusal else "no new test")
+
+
+def passed_check(report: Report) -> bool:
+    return report.untested == () and not report.outcome.error
+
+
+def unchecked(problems: Sequence[Problem]) -> str:
+    rows = [f"  {problem.path}: {problem.message}" for problem in problems[:_UNCHECKED_LISTED]]
+    if rest := problems[_UNCHECKED_LISTED:]:
+        rows.append(f"  and {len(rest):,} more")
+    return "\n".join(["--llmgen-check cannot tell that this code is tested:", *rows])
 
 
 def hunted(report: Report) -> bool:
@@ -138,8 +150,11 @@ def coverage(report: Report) -> str | None:
 def kept(report: Report) -> str:
     tests, killed = report.outcome.tests, report.outcome.mutants_killed
     if not tests:
-        has_work = report.gaps or report.outcome.targets
-        return "no new test" if has_work else "no new test: there is no gap to fill"
+        if report.gaps or report.outcome.targets or report.problems:
+            return "no new test"
+        if percent(report.coverage.before) in (None, 100):
+            return "no new test: there is no gap to fill"
+        return "no new test: all that is untested is outside any function"
     return counted(len(tests), "test") + (f", killing {counted(killed, 'mutant')}" if killed else "")
 
 

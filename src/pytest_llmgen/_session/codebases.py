@@ -3,16 +3,17 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Protocol
 
-from pytest_llmgen._domain import FileCoverage, KeptTest
+from pytest_llmgen._domain import FileCoverage, KeptTest, Problem
 from pytest_llmgen._engine.codebase import Codebase, Survey
 from pytest_llmgen._engine.language import Language
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._session.changes import changes_since
+from pytest_llmgen._session.changes import Diff, changes_since
 from pytest_llmgen._session.crew import Crew
 from pytest_llmgen._session.history import History
 from pytest_llmgen._session.late import LateItems
@@ -39,6 +40,9 @@ class Hosted(Codebase, Protocol):
     def has_news(self, ledger: Ledger) -> bool:
         """Whether it is already clear that selected code has not been tried as it is now."""
 
+    def unchecked(self) -> Sequence[Problem]:
+        """After the survey of a check: the selected code that it cannot call tested or untested."""
+
     def warm(self) -> None:
         """Begin what the open Language will need, without waiting for it."""
 
@@ -59,10 +63,11 @@ def open_codebase(start: Start, settings: Settings, history: History, late: Late
         )
     from pytest_llmgen._java.codebase import open_codebase as open_java
 
-    changes = changes_since(settings.diff, settings.root, ".java") if settings.diff else None
+    files = (file for source in settings.sources for file in (source, *source.rglob("*.java")))
+    changes = changes_since(settings.diff, settings.root, ".java", files) if settings.diff else None
     codebase = open_java(settings, changes, start.environment)
     start.config.add_cleanup(codebase.close)
-    return _Foreign(codebase, late)
+    return _Foreign(codebase, late, changes)
 
 
 class _Foreign:
@@ -71,11 +76,19 @@ class _Foreign:
     index = None
     uses_pytest_suite = False
 
-    def __init__(self, codebase: Codebase, late: LateItems) -> None:
-        self._codebase, self._late = codebase, late
+    def __init__(self, codebase: Codebase, late: LateItems, diff: Diff | None) -> None:
+        self._codebase, self._late, self._diff = codebase, late, diff
+        self._unchecked: list[Problem] = []
 
     def survey(self) -> Survey:
-        return self._codebase.survey()
+        survey = self._codebase.survey()
+        diff = self._diff
+        folders = [Problem(*entry) for entry in diff.unseen.items()] if diff else []
+        self._unchecked = [each for each in survey.problems if not diff or each.path in diff.before] + folders
+        return replace(survey, problems=(*survey.problems, *folders))
+
+    def unchecked(self) -> Sequence[Problem]:
+        return self._unchecked
 
     def language(self) -> AbstractContextManager[Language]:
         return self._codebase.language()

@@ -12,6 +12,7 @@ from pytest_llmgen._engine.language import Language
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._engine.run import Engine
 from pytest_llmgen._errors import LlmgenError, SettingsError
+from pytest_llmgen._report import wording
 from pytest_llmgen._report.as_patch import snapshot
 from pytest_llmgen._report.record import Measured, Report, Withdrawn
 from pytest_llmgen._report.requests import REQUESTS_FILE, write_requests
@@ -127,6 +128,8 @@ class Generation:
         if self._settings.check:
             names = (target.name for target in targets if not target.skip_reason)
             self.tell(untested=tuple(name for name in names if name in survey.never_run))
+            if unchecked := codebase.unchecked():
+                self.fail(wording.unchecked(unchecked))
         return targets
 
     def _enriched(self, language: Language, codebase: Hosted) -> Language:

@@ -1,12 +1,13 @@
 """The Python code of a run: its gaps come from this session's coverage, and its new tests run in it."""
 
 import contextlib
+import os
+import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import starmap
 from pathlib import Path
-
-from coverage import Coverage
 
 from pytest_llmgen._domain import FileCoverage, KeptTest, Problem, Target
 from pytest_llmgen._engine.codebase import Survey
@@ -16,6 +17,12 @@ from pytest_llmgen._errors import LlmgenError
 from pytest_llmgen._python.gaps import Gaps
 from pytest_llmgen._python.source import Function
 from pytest_llmgen._session.bench import Bench
+from pytest_llmgen._session.blind_spots import (
+    ADVICE,
+    changed_beside_the_source,
+    not_importable,
+    untested_outside_functions,
+)
 from pytest_llmgen._session.configuration import configured_test_paths
 from pytest_llmgen._session.crew import Crew
 from pytest_llmgen._session.guards import own_work
@@ -23,13 +30,15 @@ from pytest_llmgen._session.history import History
 from pytest_llmgen._session.late import LateItems
 from pytest_llmgen._session.narrowing import names_that_reach
 from pytest_llmgen._session.recorded import read_recorded
-from pytest_llmgen._session.selection import selected_functions
+from pytest_llmgen._session.selection import Selection
 from pytest_llmgen._session.start import Start
 from pytest_llmgen._session.suite import describe_suite
+from pytest_llmgen._session.values import Value
 from pytest_llmgen._settings import Settings
 
 # With xdist workers at hand, this process only checks imports and verifies the finished files.
 _WORKERS_BESIDE_CREW = 2
+_FILES_NAMED = 3
 
 
 class PythonCodebase:
@@ -42,9 +51,10 @@ class PythonCodebase:
         self._history, self._late, self._crew = history, late, crew
         self._bench = Bench(start, settings)
         self.index = self._bench.index
-        self._selected = selected_functions(self.index, settings, start.sources, self._bench.natives)
+        self._selection = Selection(self.index, settings, start.sources, self._bench.natives)
+        self._selected = self._selection.functions
         self._paths = None if self._selected is None else {function.path for function in self._selected}
-        self._notes: list[str] = []
+        self._unchecked: list[Problem] = []
         self._wrote_conftest = False
         self._is_measured = cache(lambda path: start.scope.measures(Path(settings.root, path).resolve()))
         if settings.coverage_file:
@@ -53,57 +63,140 @@ class PythonCodebase:
     def names_that_reach(self) -> frozenset[str] | None:
         if self._settings.coverage_file and self._settings.mode != "mutants":
             return frozenset()
-        return None if self._selected is None else names_that_reach(self.index, self._selected)
+        if self._selected is None:
+            return None
+        if not self._selected and not any(map(self._selection.outside_functions, self.index.files)):
+            return frozenset()
+        # Names can miss a test, and a check must not fail code that one runs.
+        return None if self._settings.check else names_that_reach(self.index, self._selected)
 
     def has_news(self, ledger: Ledger) -> bool:
         tried = {(name, attempt.fingerprint) for name, attempt in ledger.targets.items()}
         return any((function.name, function.fingerprint) not in tried for function in self._selected or ())
 
     def survey(self) -> Survey:
-        settings, scope = self._settings, self._start.scope
-        snapshot = self._start.measurement.snapshot()
-        gaps = Gaps(self.index, snapshot, self._paths)
+        settings = self._settings
+        gaps = self._gaps()
         covered_too = settings.mode != "coverage" or settings.refresh
         found = gaps.targets(exact=self._exact, covered_too=covered_too)
         names = None if self._selected is None else {function.name for function in self._selected}
         settled = self._settled_natives()
-        problems: dict[str, str] = {}
+        unseen: dict[Problem, None] = {}
         targets = []
         for target in found:
             if names is not None and target.name not in names:
                 continue
-            top = self.index.module_of(target.path).partition(".")[0]
             if target.name in self._bench.natives:
                 if (target.name, target.fingerprint) not in settled:
                     targets.append(target)
-            elif not self._is_measured(target.path):
-                problems[target.path] = f"{scope.owner} does not measure it"
-            elif elsewhere := self._bench.importability.elsewhere.get(top):
-                problems[top] = (
-                    f"Python imports it from {elsewhere}, not from this project; "
-                    "if that is an installed copy, use `pip install -e .`"
-                )
+            elif problem := self._why_unseen(target.path):
+                unseen[problem] = None
             else:
                 targets.append(target)
-        if problems and not targets:
-            raise LlmgenError("{}: {}".format(*next(iter(problems.items()))))
-        if self._bench.natives:
-            self._notes.append("Native functions have no coverage. A test of one must notice a wrong result.")
-        if not gaps.branch:
-            owner = settings.coverage_file.name if settings.coverage_file else scope.owner
-            self._notes.append(f"{owner} measures lines only; with branches, more gaps are found.")
+        if unseen and not targets:
+            first = next(iter(unseen))
+            raise LlmgenError(f"{first.path}: {first.message}")
+        never_run = self._never_run(targets, gaps)
+        coverage = self._coverage(gaps)
+        notes = [*self._measurement_notes(gaps)]
+        if settings.check:
+            untested = [target for target in targets if target.name in never_run]
+            self._unchecked = [*unseen, *self._blind_spots(gaps, untested)]
+        elif not (settings.refresh or settings.prune):
+            notes += self._outside_notes(gaps, has_targets=bool(targets))
+        folders = self._selection.diff.unseen.items() if self._selection.diff else ()
         return Survey(
             targets=tuple(targets),
-            coverage=self._coverage(gaps),
-            never_run=self._never_run(targets, snapshot),
+            coverage=coverage,
+            never_run=never_run,
             branch=gaps.branch,
-            problems=(
-                *self.index.problems,
-                *self._bench.problems,
-                *(Problem(*problem) for problem in problems.items()),
-            ),
-            notes=tuple(self._notes),
+            problems=(*self.index.problems, *self._bench.problems, *unseen, *starmap(Problem, folders)),
+            notes=tuple(notes),
         )
+
+    def unchecked(self) -> Sequence[Problem]:
+        return list(dict.fromkeys(self._unchecked))
+
+    def _gaps(self) -> Gaps:
+        snapshot = self._start.measurement.snapshot()
+        return Gaps(self.index, snapshot, self._paths, scripts_branch=self._start.scope.has_branches)
+
+    def _why_unseen(self, path: str) -> Problem | None:
+        """Why a file would look untested whatever the suite does."""
+        scope, top = self._start.scope, self.index.module_of(path).partition(".")[0]
+        if not self._is_measured(path):
+            return Problem(path, f"{scope.owner} does not measure it")
+        elsewhere = self._bench.importability.elsewhere.get(top)
+        if not elsewhere:
+            return None
+        # A copy that `[paths]` knows is measured, but a trial would run it in place of the source.
+        is_known_copy = scope.original_of(os.path.realpath(elsewhere)) != os.path.realpath(elsewhere)
+        if is_known_copy and self._settings.check:
+            return None
+        return Problem(
+            top,
+            f"Python imports it from {elsewhere}, not from this project; "
+            "if that is an installed copy, use `pip install -e .`",
+        )
+
+    def _blind_spots(self, gaps: Gaps, untested: Sequence[Target]) -> Iterator[Problem]:
+        selection, start = self._selection, self._start
+        yield from self._bench.problems
+        yield from not_importable(gaps, untested)
+        for path in self._own_files():
+            if not selection.outside_functions(path):
+                continue
+            only_scripts = selection.diff is None
+            if place := untested_outside_functions(
+                self.index, selection, gaps, path, only_scripts=only_scripts
+            ):
+                yield self._why_unseen(path) or Problem(
+                    place, f"is outside any function, and no test runs it. {ADVICE}"
+                )
+        # After the counting above, which can find more of them.
+        yield from (problem for problem in self.index.problems if selection.may_touch(problem.path))
+        yield from starmap(Problem, selection.diff.unseen.items() if selection.diff else ())
+        if start.scope.owner and not Value(start.config, "source").texts():
+            for path in changed_beside_the_source(self.index, selection, start.scope):
+                yield Problem(
+                    path,
+                    f"has changed, and {start.scope.owner} does not measure it; "
+                    "to leave it out on purpose, name the rest with --llmgen-source",
+                )
+
+    def _outside_notes(self, gaps: Gaps, *, has_targets: bool) -> Iterator[str]:
+        """Beside other gaps, only scripts are worth a word."""
+        only_scripts = has_targets or self._selected is not None
+        places = []
+        for path in self._own_files():
+            may_be_script = not self.index.in_file(path) or "__main__" in self.index.text(path)
+            if (may_be_script or not only_scripts) and not self._why_unseen(path):
+                selection = self._selection
+                places.append(
+                    untested_outside_functions(self.index, selection, gaps, path, only_scripts=only_scripts)
+                )
+        if found := [place for place in places if place]:
+            more = f" and {len(found) - _FILES_NAMED:,} more" if len(found) > _FILES_NAMED else ""
+            yield f"Untested code is outside any function: {'; '.join(found[:_FILES_NAMED])}{more}."
+            yield ADVICE
+
+    def _own_files(self) -> Iterator[str]:
+        paths = (path for path in self.index.files if not self._bench.is_library(path))
+        return filter(self._selection.may_touch, paths)
+
+    def _measurement_notes(self, gaps: Gaps) -> Iterator[str]:
+        scope, file = self._start.scope, self._settings.coverage_file
+        if self._bench.natives:
+            yield "Native functions have no coverage. A test of one must notice a wrong result."
+        if not gaps.branch:
+            owner = file.name if file else scope.owner or "Your subprocesses' coverage"
+            yield f"{owner} measures lines only; with branches, more gaps are found."
+        if scope.owner and not (file or scope.knows_greenlets) and "greenlet" in sys.modules:
+            yield (
+                f"{scope.owner} loses lines that run in greenlets; "
+                "if yours do, set `concurrency = thread,greenlet` in coverage's configuration."
+            )
+        yield from self._start.measurement.doubts
 
     @contextlib.contextmanager
     def language(self) -> Iterator[Language]:
@@ -132,7 +225,7 @@ class PythonCodebase:
         return self._late.run([test.nodeid for test in tests], may_fail)
 
     def measure(self) -> Mapping[str, FileCoverage]:
-        return self._coverage(Gaps(self.index, self._start.measurement.snapshot(), self._paths))
+        return self._coverage(self._gaps())
 
     def advice(self) -> Sequence[str]:
         out = self._settings.out
@@ -148,7 +241,7 @@ class PythonCodebase:
     @property
     def _exact(self) -> bool:
         """An estimate is for a dry run over a whole project."""
-        return not self._settings.dry_run or self._selected is not None
+        return not self._settings.dry_run or self._settings.check or self._selected is not None
 
     def _settled_natives(self) -> set[tuple[str, str]]:
         """No coverage shows that a native function has its test, so the ledger must."""
@@ -181,12 +274,10 @@ class PythonCodebase:
                 goals[target.path] |= target.goals
         return files | {path: FileCoverage(len(each - missing), len(each)) for path, each in goals.items()}
 
-    def _never_run(self, targets: Sequence[Target], snapshot: Coverage) -> frozenset[str]:
-        data, root = snapshot.get_data(), self._settings.root.resolve()
-        lines = {path: set(data.lines(str(root / path)) or ()) for path in {each.path for each in targets}}
+    def _never_run(self, targets: Sequence[Target], gaps: Gaps) -> frozenset[str]:
         functions = (self.index.functions[target.name] for target in targets if target.goals)
-        return frozenset(each.name for each in functions if not self._was_entered(each, lines[each.path]))
+        return frozenset(each.name for each in functions if not self._was_entered(each, gaps))
 
-    def _was_entered(self, function: Function, lines: Collection[int]) -> bool:
+    def _was_entered(self, function: Function, gaps: Gaps) -> bool:
         body = range(self.index.definition(function).body_line, function.last_line + 1)
-        return any(line in lines for line in body)
+        return any(line in gaps.lines_run(function.path) for line in body)
