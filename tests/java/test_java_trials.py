@@ -1,19 +1,16 @@
 """Contexts, repair and confinement, on one project in one pair of JVMs."""
 
-import contextlib
-import os
 import threading
 from dataclasses import replace
 
 import pytest
+from java.bench import opened
 from java.debian import JUNIT_5, MOCKITO, jars
 from support.project import Project
 
-from pytest_llmgen._domain import Rejection, Reply
+from pytest_llmgen._domain import Rejection
 from pytest_llmgen._engine.language import Choice
 from pytest_llmgen._engine.selection import select
-from pytest_llmgen._java.codebase import open_codebase
-from pytest_llmgen._settings import Settings
 
 SOURCES = {
     "src/main/java/shop/base/Counter.java": """
@@ -111,37 +108,12 @@ SOURCES = {
 }
 
 
-class Bench:
-    def __init__(self, codebase, survey, language):
-        self.codebase, self.survey, self.language = codebase, survey, language
-        self.root = codebase.project.settings.root
-        self.targets = {
-            target.name.partition(":")[2].removeprefix("Till."): target for target in survey.targets
-        }
-
-    def context(self, name):
-        return self.language.brief(self.targets[name], self.targets[name].goals, 900).context
-
-    def reply(self, name, code):
-        return self.language.from_reply([self.targets[name]], Reply(f"```java\n{code}\n```"))
-
-    def bodies(self, name, code):
-        tests = self.reply(name, code).tests
-        return [[line.strip() for line in test.code.split("\n")[2:-1]] for test in tests]
-
-
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
     root = tmp_path_factory.mktemp("a shop")
     Project(root).write(SOURCES)
-    settings = Settings(root, (root / "src/main/java",), root / "src/test/java", root / "cache")
-    settings = replace(settings, classpath=jars(*JUNIT_5, *MOCKITO), trial_seconds=2, trial_memory_mb=256)
-    environment = {**os.environ, "SHOP_API_KEY": "not-for-trials", "SHOP_TOWN": "Maastricht"}
-    with contextlib.closing(open_codebase(settings, None, environment)) as codebase:
-        survey = codebase.survey()
-        with codebase.language() as language:
-            language.prepare(survey.targets)
-            yield Bench(codebase, survey, language)
+    with opened(root, jars(*JUNIT_5, *MOCKITO), "Till") as bench:
+        yield bench
 
 
 def test_gaps_are_what_the_projects_tests_leave(bench):
@@ -296,7 +268,6 @@ def test_a_contradicted_example_is_a_finding(bench):
         ("open", "Till.open();", Rejection.LEAKS),
         ("year", "Till.year();", Rejection.UNSTABLE),
         ("describe", "Till.describe(new Object());", Rejection.NO_ASSERTION),
-        ("describe", 'Till.describe(System.getenv("SHOP_TOWN"));', Rejection.NO_ASSERTION),
         ("act", "Till.act(() -> System.exit(0));", Rejection.EXIT),
         ("act", "Till.act(() -> { while (true) {} });", Rejection.TIMEOUT),
         ("act", "Till.act(() -> Arrays.fill(new long[100_000_000], 1));", Rejection.MEMORY),
@@ -321,11 +292,6 @@ def test_a_bad_candidate_costs_only_itself(bench, name, code, reason):
     assert [each.reason for each in harvest.rejected] == [reason]
     assert harvest.tests[-1].payload.name == "fine"
     assert (bench.root / "src/main/java/shop/Till.java").exists()
-
-
-def test_a_trial_sees_no_credentials(bench):
-    code = 'assertEquals("it is null", Till.describe(System.getenv("SHOP_API_KEY")));'
-    assert bench.bodies("describe", code) == [[code]]
 
 
 def test_exploring_finds_the_constant_that_guards_a_branch(bench):

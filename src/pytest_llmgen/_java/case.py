@@ -11,6 +11,9 @@ from pytest_llmgen._java.index import Method
 
 Kind = Literal["declare", "call", "value", "throws", "check", "other"]
 
+RULE = "temporaryFolder"
+"""The name of JUnit 4's rule in a generated class."""
+
 
 @dataclass(frozen=True)
 class Step:
@@ -41,6 +44,11 @@ class Step:
         if self.kind == "declare":
             return f"{self.type} {self.variable}" + (f" = {self.subject};" if self.subject else ";")
         return f"{self.subject};" if self.kind in ("call", "throws") else self.code
+
+    @property
+    def is_folder(self) -> bool:
+        """It declares a temporary folder, in JUnit 4's form. With JUnit 5 it is printed as a parameter."""
+        return self.kind == "declare" and self.subject.startswith(f"{RULE}.")
 
     @property
     def names(self) -> set[str]:
@@ -81,6 +89,12 @@ class Case:
 
     def with_steps(self, steps: list[Step]) -> "Case":
         return replace(self, steps=tuple(steps))
+
+
+def temporary_folder(kind: str, variable: str) -> Step:
+    """`kind` is `Path` or `File`."""
+    subject = f"{RULE}.newFolder()" if kind.endswith("File") else f"{RULE}.newFolder().toPath()"
+    return Step("declare", subject=subject, type=kind, variable=variable)
 
 
 def up_to_last_check(steps: list[Step]) -> list[Step]:

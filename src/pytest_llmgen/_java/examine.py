@@ -15,13 +15,13 @@ from pytest_llmgen._java.repair import Repair
 from pytest_llmgen._java.runner import Run
 from pytest_llmgen._java.trials import Batch, Trials
 
-# Each has its own clock, time zone and locale.
-_VARIATIONS = 3
+# Each has its own clock, time zone, locale and charset. A test that takes such a default must pass with all
+# that `Variation.java` lists.
+_VARIATIONS, _ALL_VARIATIONS = 3, 10
 # A made-up input that needs longer than this would make a poor test.
 _GUESS_SECONDS = 1.0
-# Each of these costs the time limit and a new JVM, and the rest of the batch is likely to be alike.
+# Each of these costs a new JVM, and the rest of the batch is likely to be alike.
 _MOST_STOPPED_GUESSES = 2
-_COSTLY = (Rejection.TIMEOUT, Rejection.MEMORY, Rejection.CRASH)
 
 
 class Examiner:
@@ -57,7 +57,7 @@ class Examiner:
                 if is_hurried() or (wanted is not None and (not left or stopped >= _MOST_STOPPED_GUESSES)):
                     break
                 run = self._trials.run(batch, number, seconds=None if wanted is None else _GUESS_SECONDS)
-                stopped += bool(run.stopped and run.stopped.reason in _COSTLY)
+                stopped += run.cost_the_jvm
                 harvest, result = self._repair(case, types[case.key], run, guessed=wanted is not None)
                 harvests.append(harvest)
                 reached = self._probes.reached(run.hits)
@@ -112,10 +112,11 @@ class Examiner:
             return Rejected(Rejection.ADDS_NOTHING, "it runs only code that other tests run")
         if not any(self._checks_the_project(case, step, ran) for step in case.steps):
             return _without_assertion(case)
-        for variation in range(1, _VARIATIONS):
+        for variation in range(1, _ALL_VARIATIONS if first.uses_conventions else _VARIATIONS):
             again = self._trials.run(batch, number, variation)
             if again.failure:
-                return Rejected(Rejection.UNSTABLE, "its result depends on chance, the clock or the locale")
+                detail = "its result depends on the locale, the time zone, the charset or a hash's order"
+                return Rejected(Rejection.UNSTABLE, detail)
             goals &= self._probes.reached(again.hits)
         return Proven(
             key=case.key,

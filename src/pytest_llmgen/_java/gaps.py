@@ -25,10 +25,8 @@ class Probes:
         self._owners: dict[str, str] = {}
         self.of: dict[str, set[Goal]] = defaultdict(set)
         """By method."""
-        copies = project.folder / "measured"
-        for name, found in project.workshop.ask(
-            "instrument", project.classes, copies, [*self._paths]
-        ).items():
+        folders, copies = [project.classes, project.test_classes], project.folder / "measured"
+        for name, found in project.workshop.ask("instrument", folders, copies, [*self._paths]).items():
             path = self._sources[name.replace("/", ".")] = self._paths[found["source"]]
             for number, member, lines in found["probes"]:
                 around = project.index.at(path, lines[-1]) if member != "<clinit>" else []

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pytest_llmgen._java import syntax
-from pytest_llmgen._java.case import Case
+from pytest_llmgen._java.case import RULE, Case
 from pytest_llmgen._java.project import Project
 
 _USUAL_PACKAGES = (
@@ -80,6 +80,10 @@ class Imports:
         names = set(syntax.names(code))
         assertions = "org.junit.jupiter.api.Assertions" if self._project.junit == 5 else "org.junit.Assert"
         lines = {line for line in imports if line.rpartition(".")[2] in names}
+        if "TempDir" in names:
+            lines.add("org.junit.jupiter.api.io.TempDir")
+        if RULE in names:
+            lines |= {"org.junit.Rule", "org.junit.rules.TemporaryFolder"}
         for name in names - {line.rpartition(".")[2] for line in lines}:
             is_called = re.search(rf"(?<![\w.]){re.escape(name)}\s*\(", code) or name.isupper()
             if is_called and _ASSERTION.fullmatch(name):

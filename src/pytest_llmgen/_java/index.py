@@ -12,6 +12,7 @@ from tree_sitter import Node
 
 from pytest_llmgen._domain import Problem
 from pytest_llmgen._java.syntax import TYPES, field, members, modifiers, parse, parts, text, tokens
+from pytest_llmgen._secrets import PrivateFiles
 
 _CALLABLES = ("method_declaration", "constructor_declaration", "compact_constructor_declaration")
 _ANNOTATION = re.compile(r"@(?!interface\b)[\w.]+(\((?:[^()]|\([^()]*\))*\))?\s*")
@@ -69,6 +70,9 @@ class JavaIndex:
         self.root = root
         self.files: dict[str, JavaFile] = {}
         self.problems: list[Problem] = []
+        self.packages: dict[str, str] = {}
+        """By path, also of the files that git ignores. Those are compiled, but are no part of the index."""
+        private_files = PrivateFiles(root)
         for file in java_files(sources):
             if without and file.is_relative_to(without):
                 continue
@@ -78,7 +82,9 @@ class JavaIndex:
             elif (found := describe(path, read(file))).has_error:
                 self.problems.append(Problem(path, "it cannot be parsed as Java"))
             else:
-                self.files[path] = found
+                self.packages[path] = found.package
+                if file not in private_files:
+                    self.files[path] = found
         self.methods = {method.name: method for file in self.files.values() for method in file.methods}
 
     def at(self, path: str, line: int) -> list[Method]:

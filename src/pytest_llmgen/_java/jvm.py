@@ -36,7 +36,7 @@ def joined(paths: Iterable[Path]) -> str:
 
 
 def compiled(toolchain: Toolchain, cache: Path, patterns: Sequence[str], classpath: Sequence[Path]) -> Path:
-    sources = [_PROGRAMS / "Wire.java", *sorted(file for each in patterns for file in _PROGRAMS.glob(each))]
+    sources = sorted(file for each in ("Wire.java", "Gate.java", *patterns) for file in _PROGRAMS.glob(each))
     identity = [toolchain.version, joined(classpath), *(file.read_bytes() for file in sources)]
     folder = cache / f"programs-{hashlib.sha256(repr(identity).encode()).hexdigest()[:12]}"
     if not folder.exists():

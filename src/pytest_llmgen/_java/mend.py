@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from pytest_llmgen._domain import Rejected, Rejection
 from pytest_llmgen._java import syntax
-from pytest_llmgen._java.case import Case, Step, is_call
+from pytest_llmgen._java.case import Case, Step, is_call, temporary_folder
 from pytest_llmgen._java.index import Method, imported
 from pytest_llmgen._java.statements import declarations, expecting, steps_of
 from pytest_llmgen._java.syntax import dedented, descendants, field, members, modifiers, parts, text
@@ -32,6 +32,7 @@ _REFUSED = (
     (r"\bllmgen\b|\\u0+2[2fF]", Rejection.UNMERGEABLE, "it reaches outside the project"),
     (r"\bSystem\.set(Out|Err|In)\(", Rejection.LEAKS, "it replaces a standard stream"),
 )
+_RULE = re.compile(r"\bTemporaryFolder\s+(\w+)\s*=\s*new\s+TemporaryFolder\(\)")
 _MOST_CHARACTERS, _MOST_CASES, _MOST_STEPS = 100_000, 40, 60
 
 
@@ -53,7 +54,7 @@ def mend(reply: str, method: Method, own_types: Sequence[str], *, cut_off: bool 
     for block in _blocks(reply[:_MOST_CHARACTERS], cut_off):
         headings = syntax.parse("\n".join(_HEADING.findall(block)))
         imports = tuple(imported(node) for node in parts(headings) if node.type == "import_declaration")
-        code = _STATIC_HOME.sub("", _HEADING.sub("", block))
+        code = _without_rules(_STATIC_HOME.sub("", _HEADING.sub("", block)))
         for whole in _cases(_class_of(code), Case(method, (), imports=imports), own_types, (), ()):
             if refusal := _refusal(whole):
                 rejected.append(refusal)
@@ -70,6 +71,20 @@ def _blocks(reply: str, cut_off: bool) -> list[str]:
         pieces[-1] = pieces[-1][: pieces[-1].rfind(";") + 1]
     # Text outside fences counts too: a reply may have none, or only a closing one.
     return [piece for piece in pieces if ";" in piece and "(" in piece]
+
+
+def _without_rules(code: str) -> str:
+    """JUnit 4's `TemporaryFolder` becomes a `@TempDir`, which we can write for either JUnit."""
+    for name in map(re.escape, _RULE.findall(code)):
+        for call, plain in (
+            (r"getRoot\(\)", r"\1"),
+            (r"newFile\(\)", r'File.createTempFile("test", null, \1)'),
+            (r"newFolder\(\)", r"Files.createTempDirectory(\1.toPath(), null).toFile()"),
+            (r"newFile\(([^()]+)\)", r"Files.createFile(\1.toPath().resolve(\2)).toFile()"),
+            (r"newFolder\(([^(),]+)\)", r"Files.createDirectory(\1.toPath().resolve(\2)).toFile()"),
+        ):
+            code = re.sub(rf"\b({name})\.{call}", plain, code)
+    return _RULE.sub(r"@TempDir File \1", code)
 
 
 def _class_of(code: str) -> Node:
@@ -150,6 +165,8 @@ def _fields(inside: Sequence[Node]) -> list[Step]:
                 mocks.append(replace(step, subject=f"mock({raw}.class)"))
             elif "@Spy" in modifiers(member):
                 mocks.append(replace(step, subject=f"spy({step.subject or f'new {raw}()'})"))
+            elif "@TempDir" in modifiers(member):
+                others.append(temporary_folder(step.type, step.variable))
             elif "@InjectMocks" in modifiers(member) and not step.subject:
                 others.append(replace(step, subject=f"new {raw}(\0)"))
             else:
@@ -165,6 +182,9 @@ def _runs_of(test: Node) -> Iterator[list[Step]]:
     if expected := re.search(r"expected\s*=\s*([\w.]+)\.class", text(annotations.get("Test"))):
         steps = expecting(steps, expected[1])
     parameters = [] if field(test, "name") == "main" else parts(test.child_by_field_name("parameters"))
+    folders = [each for each in parameters if "@TempDir" in modifiers(each)]
+    steps = [*(temporary_folder(field(each, "type"), field(each, "name")) for each in folders), *steps]
+    parameters = [each for each in parameters if each not in folders]
     table = annotations.get("ValueSource") or annotations.get("CsvSource")
     if not parameters:
         yield steps
@@ -272,7 +292,8 @@ def tidied(steps: Sequence[Step]) -> list[Step]:
     read: set[str] = set()
     for step in reversed(steps):
         if step.variable and step.variable not in read:
-            if step.kind != "declare" or not is_call(step.subject) or step.subject.startswith("mock("):
+            is_idle = step.is_folder or step.subject.startswith("mock(")
+            if step.kind != "declare" or not is_call(step.subject) or is_idle:
                 continue
             step = Step("call", subject=step.subject, quote=step.quote)
         if step.kind != "value" or result[-1:] != [step]:

@@ -2,11 +2,11 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from pytest_llmgen._domain import Oracle
 from pytest_llmgen._java import syntax
-from pytest_llmgen._java.case import Case, Step
+from pytest_llmgen._java.case import RULE, Case, Step
 from pytest_llmgen._java.project import Project
 
 OBSERVED = "// observed"
@@ -27,8 +27,20 @@ def indented(code: str) -> str:
     return textwrap.indent(code, INDENT)
 
 
-def opening(project: Project, name: str, *, throws: bool) -> str:
-    return f"@Test\n{'public ' * (project.junit == 4)}void {name}(){' throws Exception' * throws} {{"
+def opening(project: Project, name: str, steps: Sequence[Step] = (), *, throws: bool) -> str:
+    folders = [f"@TempDir {step.type} {step.variable}" for step in steps if is_parameter(project, step)]
+    head = f"{'public ' * (project.junit == 4)}void {name}({', '.join(folders)})"
+    return f"@Test\n{head}{' throws Exception' * throws} {{"
+
+
+def is_parameter(project: Project, step: Step) -> bool:
+    return step.is_folder and project.junit == 5
+
+
+def fields_for(code: str) -> list[str]:
+    """What a class needs beside these methods."""
+    rule = f"@Rule\npublic TemporaryFolder {RULE} = new TemporaryFolder();"
+    return [rule] if RULE in syntax.names(code) else []
 
 
 def statement(project: Project, case: Case, step: Step) -> str:
@@ -40,8 +52,8 @@ def statement(project: Project, case: Case, step: Step) -> str:
 
 
 def method(project: Project, case: Case, name: str, *, throws: bool) -> str:
-    body = "\n".join(statement(project, case, step) for step in case.steps)
-    return f"{opening(project, name, throws=throws)}\n{indented(body)}\n}}"
+    body = "\n".join(statement(project, case, step) for step in case.steps if not is_parameter(project, step))
+    return f"{opening(project, name, case.steps, throws=throws)}\n{indented(body)}\n}}"
 
 
 def _expectation(project: Project, case: Case, step: Step) -> str:

@@ -16,11 +16,12 @@ from pytest_llmgen._java import layout
 from pytest_llmgen._java.index import JavaIndex, java_files
 from pytest_llmgen._java.jvm import QUICK, Jvm, compiled, joined
 from pytest_llmgen._java.toolchain import Toolchain
+from pytest_llmgen._secrets import PrivateFiles
 from pytest_llmgen._settings import Settings
 from pytest_llmgen._trial.folders import remove_tree
 
 _JUNIT_5, _JUNIT_4, _MOCKITO = "org.junit.jupiter.api.Test", "org.junit.Test", "org.mockito.Mockito"
-_RUNNER = [f"runner/{name}.java" for name in ("Framework", "Guard", "Runner", "Values", "Watch")]
+_WORKSHOP = ["ClassFiles.java", "workshop/*.java", "agent/*.java"]
 # A class file's major version is this much above its Java release.
 _MAJOR_VERSION_OFFSET = 44
 _ERRORS_SHOWN = 5
@@ -42,6 +43,7 @@ class Project:
         self.release = self.toolchain.version
         self.junit, self.has_mockito = 5, False
         self._built = False
+        self._private_sources: list[Path] | None = None
         self._known: dict[str, bool] = {}
         self._resolved: dict[str, list[dict[str, Any]]] = {}
         self._lock = threading.RLock()
@@ -49,10 +51,14 @@ class Project:
         """How to get an object of each type that a resolved method needs, by qualified name."""
 
     @cached_property
-    def workshop(self) -> Jvm:
+    def tools(self) -> list[Path]:
+        """The classpath of our programs that rewrite classes."""
         jacoco = self.toolchain.jacoco(self.libraries)
-        programs = compiled(self.toolchain, self.cache, ["workshop/*.java"], jacoco)
-        command = [str(self.toolchain.java), *QUICK, "-cp", joined([programs, *jacoco]), "llmgen.Workshop"]
+        return [compiled(self.toolchain, self.cache, _WORKSHOP, jacoco), *jacoco]
+
+    @cached_property
+    def workshop(self) -> Jvm:
+        command = [str(self.toolchain.java), *QUICK, "-cp", joined(self.tools), "llmgen.Workshop"]
         workshop = Jvm(command, self.module, self.toolchain.environment)
         workshop.ask("configure", self.libraries, [])
         return workshop
@@ -61,8 +67,8 @@ class Project:
     def source_roots(self) -> list[Path]:
         """Whole roots, also where one file is selected: its neighbours must share its class loader."""
         roots = set()
-        for path, file in self.index.files.items():
-            folder, package = (self.settings.root / path).parent, tuple(filter(None, file.package.split(".")))
+        for path, name in self.index.packages.items():
+            folder, package = (self.settings.root / path).parent, tuple(filter(None, name.split(".")))
             follows_package = package and folder.parts[-len(package) :] == package
             roots.add(folder.parents[len(package) - 1] if follows_package else folder)
         return sorted(roots)
@@ -70,6 +76,28 @@ class Project:
     @property
     def test_roots(self) -> list[Path]:
         return sorted(root for root in {self.settings.out, self.module / "src/test/java"} if root.is_dir())
+
+    @cached_property
+    def private_files(self) -> PrivateFiles:
+        """First asked for after Maven has run, since that makes more of them."""
+        return PrivateFiles(self.settings.root)
+
+    def _conceal(self) -> None:
+        """Finds the source files that git ignores. From then on the workshop keeps their values to itself."""
+        if self._private_sources is not None:
+            return
+        generated = [
+            folder
+            for folder in self.module.glob("target/generated-*sources/*")
+            # Annotation processors have only the other sources to go by.
+            if not folder.name.endswith("annotations")
+        ]
+        files = java_files([*self.source_roots, *self.test_roots, self.module / "src", *generated])
+        private = [file for file in files if file in self.private_files]
+        if private:
+            # Of two files that declare one class, such as a template and its copy, javac takes the first.
+            self.workshop.ask("conceal", list(dict.fromkeys([*private, *files])), private)
+        self._private_sources = private
 
     def build(self) -> None:
         by_maven = not self.settings.classpath
@@ -83,13 +111,14 @@ class Project:
             self.classes, self.test_classes = (self.module / "target" / f"{x}classes" for x in ("", "test-"))
             self.workshop.ask("configure", self.libraries, [])
         self._find_libraries(by_maven)
+        self._conceal()
         if not by_maven:
             self._build_with_javac()
         self._find_release()
         self.runner_classpath = [*self.libraries]
         if self.junit == 5:
             self.runner_classpath += self.toolchain.junit_launcher(self.libraries)
-        sources = [*_RUNNER, f"runner/JUnit{self.junit}.java"]
+        sources = ["runner/*.java", f"junit/JUnit{self.junit}.java"]
         self.runner_classpath.insert(0, compiled(self.toolchain, self.cache, sources, self.runner_classpath))
         release = ["--release", str(self.release)] if self.release < self.toolchain.version else []
         visible = [self.classes, self.test_classes, *self.libraries, self.runner_classpath[0]]
@@ -115,6 +144,7 @@ class Project:
         """Many files at once are much quicker than one by one."""
         with self._lock:
             if new := {str(self.settings.root / path): path for path in paths if path not in self._resolved}:
+                self._conceal()
                 answer = self.workshop.ask("resolve", list(new), [] if self._built else self.source_roots)
                 self._resolved |= {new[file]: methods for file, methods in answer["files"].items()}
                 self.outlines |= answer["types"]
@@ -151,14 +181,16 @@ class Project:
         for file in sources:
             digest.update(_utf8(file))
         kept = self.cache / f"classes-{digest.hexdigest()[:12]}"
-        if kept.exists():
+        if kept.exists() and not self._private_sources:
             shutil.copytree(kept, self.classes)
         else:
             self._compile(sources, self.classes)
             for stale in self.cache.glob("classes-*"):
                 remove_tree(stale)
-            with tempfile.TemporaryDirectory(dir=self.cache) as partial:
-                shutil.move(shutil.copytree(self.classes, Path(partial, "classes")), kept)
+            # The constants of an ignored file are in its class, and in those that name them.
+            if not self._private_sources:
+                with tempfile.TemporaryDirectory(dir=self.cache) as partial:
+                    shutil.move(shutil.copytree(self.classes, Path(partial, "classes")), kept)
         self.workshop.ask("configure", [self.classes, *self.libraries], [])
         self._compile(tests, self.test_classes)
         folders = (self.module / f"src/{part}/resources" for part in ("test", "main"))

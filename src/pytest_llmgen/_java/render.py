@@ -70,9 +70,9 @@ def render(project: Project, imports: Imports, trials: Trials, choices: Sequence
                     sources=(oracles,),
                 )
             )
-        contents[path] = files.extended(
-            path, case.method, lines.values(), [*blocks, *helpers.values()], public=project.junit == 4
-        )
+        fields = [] if printing.fields_for(old) else printing.fields_for("\n".join(blocks))
+        members = [*fields, *blocks, *helpers.values()]
+        contents[path] = files.extended(path, case.method, lines.values(), members, public=project.junit == 4)
     return Rendering(contents, tuple(tests))
 
 

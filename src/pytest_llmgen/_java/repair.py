@@ -122,6 +122,8 @@ class Repair:
         if foreseen and (expected not in _TOO_GENERAL or expected == thrown.kind):
             said = self._seen[number].get("message") or [[""] * 4]
             same = said[0][3] == '"{}"'.format(thrown.message.replace("\\", "\\\\").replace('"', '\\"'))
+            # The JDK's own messages change from release to release.
+            same = same and place == thrown.frames[0]
             return [step if same else replace(step, message="")]
         kind, needed = simplified(thrown.types[0])
         self._imports += needed

@@ -5,13 +5,16 @@ import os
 import sys
 import tempfile
 import threading
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pytest_llmgen._domain import Rejected, Rejection
 from pytest_llmgen._java.jvm import QUICK, Died, Jvm, argument_file, joined
+from pytest_llmgen._java.looks import Owner, Owners
 from pytest_llmgen._java.project import Project
 from pytest_llmgen._trial.environment import without_credentials
 from pytest_llmgen._trial.folders import remove_tree
@@ -20,7 +23,8 @@ from pytest_llmgen._trial.protocol import Launch
 # The JVM ends a test by its processor time. This is for a JVM that no longer answers at all.
 _PATIENCE, _GRACE_SECONDS = 12, 30
 _OUT_OF_MEMORY_STATUS = 3
-_FIRST_JDK_WITHOUT_SECURITY_MANAGER = 24
+_MANIFEST = "Premain-Class: llmgen.Agent\nCan-Retransform-Classes: true\n"
+_PRIVATE = Rejected(Rejection.UNSTABLE, "it uses what comes from a file that git ignores")
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,11 @@ class Run:
     """What a probed test told `Watch`: each is a step's number, a label and facts."""
     step: int = -1
     stopped: Rejected | None = None
-    """A limit or confinement ended it."""
+    """A limit or confinement ended it, or it depends on this machine. Then nothing that it saw is told."""
     leak: str = ""
+    uses_conventions: bool = False
+    """It took a default of which there are few kinds, such as the locale or the charset."""
+    cost_the_jvm: bool = False
 
     @property
     def failure(self) -> Rejected | None:
@@ -82,26 +89,39 @@ class Runner:
         self._project, self._confined = project, confined
         self._jvm: Jvm | None = None
         self._scratch: Path | None = None
+        self._unreadable: set[Path] = set()
         self._lock = threading.Lock()
+
+    @cached_property
+    def _owners(self) -> Owners:
+        return Owners(self._project)
 
     def run(
         self, folders: Sequence[Path], selectors: Sequence[str], variation: int = 0, seconds: float = 0
     ) -> Run:
-        """In one fresh class loader. A variation has another clock, time zone and locale."""
+        """In one fresh class loader. Each confined variation has its own clock, zone, locale and charset."""
         project = self._project
-        visible = [*folders, project.test_classes, project.folder / "measured", *project.resources]
+        # Maven puts the resources beside the classes.
+        resources = [project.test_classes, project.classes, *project.resources]
+        visible = [*folders, project.folder / "measured", *resources]
         with self._lock:
             jvm = self._jvm = self._jvm or self._start()
             try:
                 limit = seconds and _PATIENCE * seconds + _GRACE_SECONDS
-                reply = jvm.ask("run", visible, selectors, str(variation), str(seconds), seconds=limit)
+                request = (visible, selectors, sorted(self._unreadable), str(variation), str(seconds))
+                reply = jvm.ask("run", *request, seconds=limit)
             except Died as death:
                 self.close()
-                return Run(stopped=_why(death.status))
+                return Run(stopped=_why(death.status), cost_the_jvm=True)
+            stopped, is_spent = self._judged(reply) if self._confined else (None, False)
+            if not reply["finished"]:
+                stopped = stopped or Rejected(Rejection.TIMEOUT, "it does not finish within the time limit")
             # A thread that still runs would count towards the next test.
-            if not reply["finished"] or reply["leak"].endswith("running"):
+            is_spent = is_spent or not reply["finished"] or reply["leak"].endswith("running")
+            if is_spent:
                 self.close()
-        violation = reply["violation"]
+        if stopped:
+            return Run(stopped=stopped, cost_the_jvm=is_spent)
         return Run(
             tuple(
                 Result(chosen, name, status, error and Thrown.of(error))
@@ -110,9 +130,32 @@ class Runner:
             frozenset(reply["hits"]),
             reply["events"],
             reply["step"],
-            Rejected(Rejection[violation[0]], violation[1]) if violation else None,
-            reply["leak"],
+            leak=reply["leak"],
+            uses_conventions=reply.get("conventions", False),
         )
+
+    def _judged(self, reply: dict[str, Any]) -> tuple[Rejected | None, bool]:
+        """Why the run does not count, and whether a library may remember something from it."""
+        looks = {Path(path): self._owners.of(Path(path)) for path in sorted(reply["looks"])}
+        foreign = [path for path, owner in looks.items() if owner is not Owner.PROJECT]
+        is_spent = reply["spent"] or any(reply["looks"][str(path)] for path in foreign)
+        private = {path for path, owner in looks.items() if owner is Owner.PRIVATE}
+        is_spent = is_spent or not private <= self._unreadable
+        self._unreadable |= private
+        # In this order, since a file's name may be made of a secret or of a variable's value.
+        if private or reply["dependency"] == "private":
+            return _PRIVATE, is_spent
+        if reply["dependency"]:
+            return Rejected(Rejection.UNSTABLE, f"it depends on {reply['dependency']}"), is_spent
+        if reply["violation"]:
+            reason, detail = reply["violation"]
+            return Rejected(Rejection[reason], detail), is_spent
+        if foreign:
+            detail = (
+                f"it looks for {foreign[0].name}, which is no file of the project; use a temporary folder"
+            )
+            return Rejected(Rejection.UNSTABLE, detail), is_spent
+        return None, is_spent
 
     def close(self) -> None:
         if self._jvm:
@@ -135,16 +178,18 @@ class Runner:
         environment = project.toolchain.environment
         if self._confined:
             writable = [temporary, *settings.allow.write]
+            agent = self._agent(self._scratch / "agent.jar")
             options += [
                 f"-Xmx{settings.trial_memory_mb}m",
                 "-XX:+ExitOnOutOfMemoryError",
                 f"-Djava.io.tmpdir={temporary}",
-                f"-Dllmgen.writable={joined(writable)}",
+                f"-Xbootclasspath/a:{agent}",
+                f"-javaagent:{agent}",
+                f"-Dllmgen.rewriter={joined(project.tools)}",
+                f"-Dllmgen.writable={joined([Path(os.devnull), *settings.allow.write])}",
                 f"-Dllmgen.network={settings.allow.network}",
                 f"-Dllmgen.subprocess={settings.allow.subprocess}",
             ]
-            if project.toolchain.version < _FIRST_JDK_WITHOUT_SECURITY_MANAGER:
-                options.append("-Djava.security.manager=allow")
             if os.name == "posix":
                 limits = {"writable": list(map(str, writable)), "network": settings.allow.network}
                 prefix = [sys.executable, "-P", "-m", f"{__package__}.confine", json.dumps(limits)]
@@ -158,6 +203,15 @@ class Runner:
             jvm.close()
             raise
         return jvm
+
+    def _agent(self, jar: Path) -> Path:
+        """It holds only what the JDK's classes must see. The agent itself is on the classpath."""
+        programs = self._project.runner_classpath[0]
+        with zipfile.ZipFile(jar, "w") as archive:
+            archive.writestr("META-INF/MANIFEST.MF", _MANIFEST)
+            for file in programs.glob("llmgen/gate/*.class"):
+                archive.write(file, file.relative_to(programs))
+        return jar
 
     def _without_credentials(self) -> dict[str, str]:
         project, settings = self._project, self._project.settings

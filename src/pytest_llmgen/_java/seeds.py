@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_llmgen._domain import Oracle
 from pytest_llmgen._java import syntax
-from pytest_llmgen._java.case import Case, Step, variable_for
+from pytest_llmgen._java.case import Case, Step, temporary_folder, variable_for
 from pytest_llmgen._java.context import plain_docs
 from pytest_llmgen._java.index import Method
 from pytest_llmgen._java.mend import tidied
@@ -22,6 +22,11 @@ _STREAMS = {"IntStream": "int", "LongStream": "long", "DoubleStream": "double", 
 _WHOLE = ["3", "0", "1", "-1", "10"]
 _FRACTIONS = ["2.5", "0.0", "-1.5", "1.0", "Double.NaN", "Double.POSITIVE_INFINITY"]
 _TEXTS = ['"abc"', '""', '"a b"', '"42"']
+_FOLDER = "tempDir"
+# A folder, a file that is missing, one with a line in it, and a folder with that file.
+_WRITTEN = f'Files.write({_FOLDER}.resolve("a.txt"), "abc".getBytes())'
+_PATHS = [_FOLDER, f'{_FOLDER}.resolve("a.txt")', _WRITTEN, f"{_WRITTEN}.getParent()"]
+_NAMES_A_PATH = re.compile(r"(?i).*(path|dir|directory|folder|file|filename)")
 _VALUES = {
     "int": _WHOLE,
     "long": [f"{each}L" for each in _WHOLE],
@@ -37,6 +42,8 @@ _VALUES = {
     "Instant": ['Instant.parse("2024-02-29T12:00:00Z")'],
     "Duration": ["Duration.ofMinutes(90)", "Duration.ZERO"],
     "Clock": ['Clock.fixed(Instant.parse("2024-02-29T12:00:00Z"), ZoneOffset.UTC)'],
+    "Path": _PATHS,
+    "File": [f"{each}.toFile()" for each in _PATHS],
     "Locale": ["Locale.US"],
     "Charset": ["StandardCharsets.UTF_8"],
     **dict.fromkeys(("String", "CharSequence", "Object"), _TEXTS),
@@ -77,6 +84,9 @@ class Maker:
     def calls(self) -> list[Case]:
         method = self._method
         options = [self._values(kind, 0) for kind in self._uses["parameters"]]
+        for at, (kind, name) in enumerate(method.parameters[: len(options)]):
+            if kind == "String" and _NAMES_A_PATH.fullmatch(name):
+                options[at] = [*(f"{each}.toString()" for each in _PATHS), *options[at]]
         if method.member == "new":
             heads = [f"new {method.owner}"]
         else:
@@ -91,13 +101,16 @@ class Maker:
                 head = self._receiver
             for at, (kind, name) in enumerate(method.parameters):
                 # What a call may fill must be in a variable, for its contents to be checked.
-                if _is_void(method) and "new " in arguments[at]:
+                is_file = kind in ("Path", "File") and arguments[at] != _FOLDER
+                if _is_void(method) and ("new " in arguments[at] or is_file):
                     steps.append(
                         Step("declare", subject=arguments[at], type=kind.replace("...", "[]"), variable=name)
                     )
                     arguments[at] = name
             call = head if method.member == "new" else f"{head}.{method.member}"
             steps.append(Step("call", subject=f"{call}({', '.join(arguments)})"))
+            if any(_FOLDER in step.names for step in steps):
+                steps.insert(0, temporary_folder("Path", _FOLDER))
             cases.append(Case(method, _with_named_mocks(steps)))
         return cases
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from pytest_llmgen._domain import Oracle
-from pytest_llmgen._java.case import Step
+from pytest_llmgen._java.case import Step, temporary_folder
 from pytest_llmgen._java.syntax import (
     COMMENTS,
     dedented,
@@ -26,6 +26,9 @@ _UNARY = {"assertTrue": "true", "assertFalse": "false", "assertNull": "null"}
 _FLUENT = {"isTrue": "true", "isFalse": "false", "isNull": "null"}
 _PRINTING = re.compile(r"System\s*\.\s*(out|err)\s*\.|\w+\.printStackTrace\(")
 _MOCK_SETUP = re.compile(r"MockitoAnnotations\.")
+# Their results say nothing about the project.
+_PREPARATION = re.compile(r"System\.(set|clear)Property\(|Files\.(write|create|delete|copy|move)")
+_NEW_FOLDER = re.compile(r'Files\.createTempDirectory\((?:"[^"]*"|null)\)(\.toFile\(\))?')
 _MOST_UNROLLED = 12
 
 
@@ -86,6 +89,9 @@ def declarations(node: Node) -> Iterator[Step]:
         name = field(declarator, "name")
         if value and value.type == "method_invocation" and field(value, "name").startswith("assertThrows"):
             yield from (replace(s, variable=name) if s.kind == "throws" else s for s in _expression(value))
+        elif folder := _NEW_FOLDER.fullmatch(text(value)):
+            # JUnit removes its own, even when the test fails.
+            yield temporary_folder("File" if folder[1] else "Path", name)
         else:
             subject = _indented(value, node) if value else ""
             yield Step("declare", subject=subject, type=kind, variable=name)
@@ -120,6 +126,8 @@ def _expression(node: Node) -> Iterator[Step]:
         )
     elif name == "fail" or _MOCK_SETUP.match(code):
         return
+    elif _PREPARATION.match(code):
+        yield Step("other", f"{code};")
     elif name and not node.child_by_field_name("object") and name.startswith("assert"):
         yield from _assertion(node, name, arguments)
     elif name and (fluent := _fluent(node, name, arguments)):

@@ -13,7 +13,8 @@ from pytest_llmgen._files import write_atomically
 
 _OLDEST_JDK = 17
 _SYSTEM_JARS = Path("/usr/share/java")
-_JACOCO = "org.jacoco:org.jacoco.core:0.8.14"
+# The release of ASM is the one that JaCoCo brings, which leaves out the analyzer.
+_JACOCO = ("org.jacoco:org.jacoco.core:0.8.14", "org.ow2.asm:asm-analysis:9.9")
 _SYSTEM_JACOCO = ("org.jacoco.core.jar", "asm.jar", "asm-commons.jar", "asm-tree.jar", "asm-analysis.jar")
 _JUNIT_JAR = re.compile(r"junit-jupiter-(?:api|engine)-(\d+)(\.[\w.-]+)\.jar")
 _ERRORS_SHOWN = 5
@@ -72,13 +73,15 @@ class Toolchain:
 
     def jacoco(self, classpath: Sequence[Path]) -> list[Path]:
         given = [jar for jar in classpath if re.match(r"org\.jacoco\.core|asm\b", jar.name)]
-        if any(jar.name.startswith("org.jacoco.core") for jar in given):
+        if all(
+            any(jar.name.startswith(name) for jar in given) for name in ("org.jacoco.core", "asm-analysis")
+        ):
             return given
         system = [_SYSTEM_JARS / name for name in _SYSTEM_JACOCO]
-        # Distributions ship an old release, which cannot read the classes of a later JDK.
+        # Distributions ship an old release, which does not know the code that a later javac adds.
         if self.version == _OLDEST_JDK and all(jar.exists() for jar in system):
             return system
-        return self._fetch([_JACOCO])
+        return self._fetch(_JACOCO)
 
     def junit_launcher(self, classpath: Sequence[Path]) -> list[Path]:
         """Build tools bring the launcher and the engine themselves. Both must match the project's JUnit."""

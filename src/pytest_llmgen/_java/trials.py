@@ -124,8 +124,12 @@ class Trials:
         for number, case in enumerate(cases):
             own = {name: f"{name}${number}" for name, _ in case.helpers}
             texts: list[tuple[str, int | None]] = [
-                (printing.opening(self._project, f"case{number}", throws=throws), None),
-                *((printer(case, at), at) for at in range(len(case.steps))),
+                (printing.opening(self._project, f"case{number}", case.steps, throws=throws), None),
+                *(
+                    (printer(case, at), at)
+                    for at, step in enumerate(case.steps)
+                    if not printing.is_parameter(self._project, step)
+                ),
                 ("}", None),
                 *((helper, None) for _, helper in case.helpers),
             ]
@@ -139,7 +143,9 @@ class Trials:
             f"public class {_CLASS} {{",
         ]
         lines = (place for text, place in pieces for _ in text.split("\n"))
-        return "\n".join([*head, body, "}"]), dict(enumerate(lines, len(head) + 1))
+        return "\n".join([*head, body, *printing.fields_for(body), "}"]), dict(
+            enumerate(lines, len(head) + 1)
+        )
 
 
 def _as_statement(step: Step) -> str:

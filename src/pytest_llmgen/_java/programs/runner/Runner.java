@@ -7,7 +7,6 @@ import java.lang.reflect.Method;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -18,19 +17,16 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
 import java.util.TimeZone;
+import llmgen.gate.Gate;
 
 /** The JVM that runs tests. The libraries stay loaded; the project's classes are loaded anew for each run. */
 public final class Runner {
-    private static final List<String> ZONES = List.of("Pacific/Chatham", "Pacific/Marquesas");
-    private static final List<String> LOCALES = List.of("tr-TR", "de-CH");
-    /** Another year, month, weekday and time of day. */
-    private static final Duration SHIFT = Duration.ofDays(409).plusHours(7).plusMinutes(23);
     private static final int POLL_MILLIS = 20;
     /** A test is charged for computing and waiting, not for a busy machine, up to this many times its limit. */
     private static final int PATIENCE = 12;
 
     private final Framework framework;
-    private final Guard guard = System.getProperty("llmgen.writable") == null ? null : new Guard();
+    private final boolean isConfined = System.getProperty("llmgen.writable") != null;
     private final File scratch = new File(System.getProperty("java.io.tmpdir"));
 
     private Runner(Framework framework) {
@@ -41,7 +37,12 @@ public final class Runner {
         Runner runner = new Runner((Framework) Class.forName(arguments[0]).getDeclaredConstructor().newInstance());
         Wire.serve(r -> r.get(0).equals("warm")
                 ? runner.warm(r.get(1))
-                : runner.run(Wire.items(r.get(1)), Wire.items(r.get(2)), Integer.parseInt(r.get(3)), Double.parseDouble(r.get(4))));
+                : runner.run(
+                        Wire.items(r.get(1)),
+                        Wire.items(r.get(2)),
+                        Wire.items(r.get(3)),
+                        Integer.parseInt(r.get(4)),
+                        Double.parseDouble(r.get(5))));
     }
 
     /** So that loading a library counts against no candidate. */
@@ -55,34 +56,32 @@ public final class Runner {
     }
 
     /** A selector is a class, or `class#method`. With no seconds there is no limit. */
-    private Map<String, Object> run(List<String> folders, List<String> selectors, int variation, double seconds)
+    private Map<String, Object> run(
+            List<String> folders, List<String> selectors, List<String> unreadable, int variation, double seconds)
             throws IOException, InterruptedException {
         TimeZone zone = TimeZone.getDefault();
         Locale locale = Locale.getDefault();
-        if (variation > 0) {
-            TimeZone.setDefault(TimeZone.getTimeZone(ZONES.get((variation - 1) % ZONES.size())));
-            Locale.setDefault(Locale.forLanguageTag(LOCALES.get((variation - 1) % LOCALES.size())));
-        }
+        Gate.Answers answers = isConfined ? new Variation(variation).apply() : null;
         State before = new State(scratch);
         List<Object> results = Collections.synchronizedList(new ArrayList<>());
         try (URLClassLoader loader = projectFirst(folders)) {
-            Watch.begin(loader, SHIFT.multipliedBy(variation));
+            Consults consults = new Consults(loader);
+            Guard guard = isConfined ? new Guard(loader, consults, unreadable) : null;
+            Watch.begin(loader, consults);
             Thread worker = new Thread(() -> selectors.forEach(each -> select(loader, each, results)), "main");
             worker.setContextClassLoader(loader);
-            if (guard != null) {
-                guard.begin();
+            if (isConfined) {
+                guard.begin(answers);
             }
             worker.start();
             boolean finished = await(worker, seconds);
-            List<String> violation = guard == null ? List.of() : guard.end();
-            if (violation.isEmpty() && !finished) {
-                violation = List.of("TIMEOUT", "it does not finish within the time limit");
-            }
-            Map<String, Object> reply = new HashMap<>(Watch.seen());
+            // Still guarded, since this waits for threads that are about to end.
+            String leak = finished && isConfined ? before.leak(new State(scratch), guard) : "";
+            Map<String, Object> reply = new HashMap<>(isConfined ? guard.end() : Map.of());
+            reply.putAll(Watch.seen());
             reply.put("results", List.copyOf(results));
-            reply.put("violation", violation);
             reply.put("finished", finished);
-            reply.put("leak", finished && guard != null ? before.leak(new State(scratch)) : "");
+            reply.put("leak", leak);
             return reply;
         } finally {
             System.setProperties(before.properties());
@@ -154,11 +153,11 @@ public final class Runner {
                     List.of(scratch.list()));
         }
 
-        String leak(State after) throws InterruptedException {
+        String leak(State after, Guard guard) throws InterruptedException {
             for (Thread thread : after.threads) {
-                if (!threads.contains(thread) && !thread.isDaemon()) {
+                if (!threads.contains(thread) && (!thread.isDaemon() || guard.mayActLater(thread))) {
                     thread.join(10 * POLL_MILLIS);
-                    if (thread.isAlive()) {
+                    if (thread.isAlive() && (!thread.isDaemon() || guard.mayActLater(thread))) {
                         return "it leaves a thread running";
                     }
                 }

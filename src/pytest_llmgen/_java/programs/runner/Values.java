@@ -1,11 +1,13 @@
 package llmgen;
 
+import java.io.File;
 import java.lang.reflect.Array;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.lang.reflect.RecordComponent;
 import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.nio.file.Path;
 import java.time.temporal.TemporalAccessor;
 import java.time.temporal.TemporalAmount;
 import java.util.ArrayList;
@@ -27,13 +29,16 @@ final class Values {
     private static final int MOST_ITEMS = 10;
     private static final int DEEPEST = 3;
     private static final int MOST_FRAMES = 40;
+    private static final String TEMPORARY = System.getProperty("java.io.tmpdir");
     private static final boolean HAS_FACTORIES = Integer.getInteger("llmgen.release") >= 9;
 
     private final ClassLoader project;
+    private final Consults consults;
     private final Set<String> imports = new TreeSet<>();
 
-    Values(ClassLoader project) {
+    Values(ClassLoader project, Consults consults) {
         this.project = project;
+        this.consults = consults;
     }
 
     /** Each is [accessor, its declared type, the value's class, source, imports]. */
@@ -54,17 +59,39 @@ final class Values {
             add(facts, ".length()", "int", text.length());
         } else if (value instanceof CharSequence) {
             add(facts, ".toString()", "String", value.toString());
+        } else if (value instanceof File || value instanceof Path) {
+            addFile(facts, value instanceof Path ? ".toFile()" : "", new File(value.toString()));
         } else if (value.getClass().getClassLoader() == project && !value.getClass().getName().contains("Mockito")) {
             for (Method getter : getters(value.getClass())) {
-                try {
-                    getter.setAccessible(true);
-                    add(facts, "." + getter.getName() + "()", getter.getReturnType().getSimpleName(), getter.invoke(value));
-                } catch (ReflectiveOperationException | RuntimeException unreadable) {
-                    // The other getters may still tell something.
+                List<Object> told = new ArrayList<>();
+                if (consults.isIndependent(() -> addResult(told, getter, value))) {
+                    facts.addAll(told);
                 }
             }
         }
         return facts;
+    }
+
+    private void addResult(List<Object> facts, Method getter, Object value) {
+        try {
+            getter.setAccessible(true);
+            add(facts, "." + getter.getName() + "()", getter.getReturnType().getSimpleName(), getter.invoke(value));
+        } catch (ReflectiveOperationException | RuntimeException unreadable) {
+            // The other getters may still tell something.
+        }
+    }
+
+    /** Any other file is different where the test runs later. */
+    private void addFile(List<Object> facts, String asFile, File file) {
+        if (!file.getPath().startsWith(TEMPORARY)) {
+            return;
+        }
+        add(facts, asFile + ".exists()", "boolean", file.exists());
+        if (file.isDirectory()) {
+            add(facts, asFile + ".list().length", "int", file.list().length);
+        } else if (file.isFile()) {
+            add(facts, asFile + ".length()", "long", file.length());
+        }
     }
 
     /** Each is [how often, the call as source, imports]. By reflection, since the project may lack Mockito. */

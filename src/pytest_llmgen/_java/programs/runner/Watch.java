@@ -1,34 +1,30 @@
 package llmgen;
 
 import java.lang.reflect.Field;
-import java.time.Clock;
-import java.time.Duration;
-import java.time.ZoneId;
 import java.util.ArrayList;
-import java.util.Calendar;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 
-/** What instrumented classes call: probes, the clock, and the values that a candidate's steps produce. */
+/** What instrumented classes call: probes, the sites and uses of `Flow`, and the values that a candidate's steps produce. */
 public final class Watch {
     private static final Map<String, boolean[]> PROBES = new ConcurrentHashMap<>();
     private static final Map<String, Optional<Object>> STATICS = new ConcurrentHashMap<>();
     private static final List<Object> EVENTS = Collections.synchronizedList(new ArrayList<>());
-    private static volatile Duration shift = Duration.ZERO;
+    private static volatile Consults consults;
     private static volatile ClassLoader project;
     private static volatile int step;
 
     private Watch() {}
 
-    static void begin(ClassLoader loader, Duration ahead) {
+    static void begin(ClassLoader loader, Consults ofThisRun) {
         PROBES.clear();
         STATICS.clear();
         EVENTS.clear();
         project = loader;
-        shift = ahead;
+        consults = ofThisRun;
         step = -1;
     }
 
@@ -74,25 +70,24 @@ public final class Watch {
         }
     }
 
-    public static Clock clock() {
-        return shifted(Clock.systemDefaultZone());
+    public static void following(int site, String method) {
+        consults.following(site, method);
     }
 
-    public static Clock clock(ZoneId zone) {
-        return shifted(Clock.system(zone));
+    public static void followed() {
+        consults.followed();
     }
 
-    public static Clock shifted(Clock clock) {
-        return Clock.offset(clock, shift);
+    public static void privateLiteral(int site) {
+        consults.privateLiteral(site);
     }
 
-    public static long shifted(long millis) {
-        return millis + shift.toMillis();
+    public static void libraryField(int site, String owner) {
+        consults.libraryField(site, owner);
     }
 
-    public static Calendar shifted(Calendar calendar) {
-        calendar.setTimeInMillis(shifted(calendar.getTimeInMillis()));
-        return calendar;
+    public static void use(String sites) {
+        consults.use(sites);
     }
 
     public static void step(int number) {
@@ -105,13 +100,13 @@ public final class Watch {
 
     /** A variable's state, before or after a call that returns nothing. */
     public static void state(String label, Object value) {
-        EVENTS.add(List.of(step, label, new Values(project).facts(value)));
+        EVENTS.add(List.of(step, label, new Values(project, consults).facts(value)));
     }
 
     /** The calls that a mock has had. */
     public static void calls(String label, Object mock) {
         try {
-            EVENTS.add(List.of(step, label, new Values(project).callsOf(mock)));
+            EVENTS.add(List.of(step, label, new Values(project, consults).callsOf(mock)));
         } catch (ReflectiveOperationException olderMockito) {
             // Then nothing is recorded of them.
         }

@@ -33,8 +33,15 @@ import javax.tools.ToolProvider;
 /** javac in this process. The file manager lasts, so that each jar is indexed once. */
 final class Compiler {
     private final JavaCompiler javac = ToolProvider.getSystemJavaCompiler();
+    private final Concealed concealed;
+    private final Flow flow;
     private StandardJavaFileManager files;
     private List<String> options;
+
+    Compiler(Concealed concealed, Flow flow) {
+        this.concealed = concealed;
+        this.flow = flow;
+    }
 
     boolean configure(List<String> classpath, List<String> options) throws IOException {
         if (files != null) {
@@ -71,17 +78,20 @@ final class Compiler {
         JavaFileObject file = source(URI.create("string:///" + name + ".java"), text);
         JavacTask task = task(List.of(file), List.of(), diagnostics, "-proc:none", "-g");
         List<Object> types = new ArrayList<>();
+        List<Object> errors = new ArrayList<>();
         if (out.isEmpty()) {
             CompilationUnitTree unit = task.parse().iterator().next();
             task.analyze();
             collectTypes(unit, Trees.instance(task), text, types);
+            errors.addAll(concealed.errorsIn(unit, Trees.instance(task)));
         } else {
             for (JavaFileObject written : task.generate()) {
                 Path path = Path.of(written.toUri());
-                Files.write(path, Hooks.add(Files.readAllBytes(path), false));
+                Files.write(path, Hooks.changed(Files.readAllBytes(path), flow::rewrite));
             }
         }
-        return Map.of("errors", errors(diagnostics), "types", types);
+        errors.addAll(errors(diagnostics));
+        return Map.of("errors", errors, "types", types);
     }
 
     JavacTask task(

@@ -29,6 +29,7 @@ import org.objectweb.asm.ClassVisitor;
 import org.objectweb.asm.ClassWriter;
 import org.objectweb.asm.MethodVisitor;
 import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.tree.ClassNode;
 
 /**
  * JaCoCo. It counts a line's branches without naming them, so two tests' counts cannot be added up. Its probes
@@ -38,23 +39,28 @@ final class Coverage {
     private record Measured(long id, byte[] bytes, int probes) {}
 
     private final Map<String, Measured> classes = new TreeMap<>();
+    private final Flow flow;
     private long lastId;
     private int lastProbes;
 
-    /** Copies the classes to `out`, with probes in those of the given source files (`com/acme/Cart.java`). */
-    Map<String, Object> instrument(Path folder, Path out, List<String> sourceFiles) throws IOException {
+    Coverage(Flow flow) {
+        this.flow = flow;
+    }
+
+    /**
+     * Copies the classes of all `folders` to `out`, with their hooks, and with probes in those of the given source
+     * files (`com/acme/Cart.java`). Of two classes with one name, the later one counts.
+     */
+    Map<String, Object> instrument(List<String> folders, Path out, List<String> sourceFiles) throws IOException {
         Set<String> wanted = Set.copyOf(sourceFiles);
         Set<String> packages = Set.copyOf(sourceFiles.stream().map(Coverage::packageOf).toList());
         Instrumenter instrumenter = new Instrumenter(this::emitAccess);
         Map<String, Object> result = new HashMap<>();
-        List<Path> paths;
-        try (Stream<Path> walk = Files.walk(folder)) {
-            paths = walk.filter(path -> path.toString().endsWith(".class")).toList();
-        }
-        for (Path path : paths) {
-            byte[] bytes = Files.readAllBytes(path);
-            String name = folder.relativize(path).toString().replace(File.separatorChar, '/');
-            byte[] original = packages.contains(packageOf(name)) ? unsealed(bytes) : null;
+        Map<String, byte[]> originals = classFiles(folders);
+        Map<String, ClassNode> copies = new TreeMap<>();
+        for (String name : originals.keySet()) {
+            byte[] bytes = originals.get(name);
+            byte[] original = packages.contains(packageOf(name)) ? unsealed(ClassFiles.readable(bytes)) : null;
             IClassCoverage empty = original == null ? null : analyze(original, new ExecutionDataStore());
             if (empty != null && wanted.contains(sourceOf(empty.getPackageName(), empty.getSourceFileName()))) {
                 lastProbes = 0;
@@ -65,11 +71,28 @@ final class Coverage {
                         "source", sourceOf(empty.getPackageName(), empty.getSourceFileName()),
                         "probes", probesOf(empty.getName(), measured)));
             }
-            Path copy = out.resolve(folder.relativize(path));
-            Files.createDirectories(copy.getParent());
-            Files.write(copy, Hooks.add(bytes, true));
+            copies.put(name, Hooks.read(bytes));
+        }
+        flow.follow(copies.values());
+        for (String name : copies.keySet()) {
+            Statics.watch(copies.get(name));
+            Files.createDirectories(out.resolve(name).getParent());
+            Files.write(out.resolve(name), Hooks.write(copies.get(name), originals.get(name)));
         }
         return result;
+    }
+
+    /** By their paths within the folders. */
+    private static Map<String, byte[]> classFiles(List<String> folders) throws IOException {
+        Map<String, byte[]> found = new TreeMap<>();
+        for (Path folder : folders.stream().map(Path::of).filter(Files::isDirectory).toList()) {
+            try (Stream<Path> walk = Files.walk(folder)) {
+                for (Path path : walk.filter(each -> each.toString().endsWith(".class")).toList()) {
+                    found.put(folder.relativize(path).toString().replace(File.separatorChar, '/'), Files.readAllBytes(path));
+                }
+            }
+        }
+        return found;
     }
 
     /** Lines plus branches, covered and in all, by source file. A hit is `class#probe`. */

@@ -31,22 +31,25 @@ import javax.tools.DiagnosticCollector;
 final class Resolver extends TreePathScanner<Void, Void> {
     private final Trees trees;
     private final Signatures signatures;
+    private final Concealed concealed;
     private final List<Object> methods = new ArrayList<>();
 
-    private Resolver(Trees trees, Signatures signatures) {
+    private Resolver(Trees trees, Signatures signatures, Concealed concealed) {
         this.trees = trees;
         this.signatures = signatures;
+        this.concealed = concealed;
     }
 
-    static Map<String, Object> resolve(Compiler compiler, List<String> paths, List<String> roots) throws IOException {
+    static Map<String, Object> resolve(Compiler compiler, Concealed concealed, List<String> paths, List<String> roots)
+            throws IOException {
         JavacTask task = compiler.task(
                 Compiler.read(paths), roots, new DiagnosticCollector<>(), "-proc:none", "-XDshould-stop.ifError=FLOW");
         Iterable<? extends CompilationUnitTree> units = task.parse();
         task.analyze();
-        Signatures signatures = new Signatures(task);
+        Signatures signatures = new Signatures(task, concealed);
         Map<String, Object> files = new HashMap<>();
         for (CompilationUnitTree unit : units) {
-            Resolver resolver = new Resolver(Trees.instance(task), signatures);
+            Resolver resolver = new Resolver(Trees.instance(task), signatures, concealed);
             resolver.scan(unit, null);
             files.put(Path.of(unit.getSourceFile().toUri()).toString(), resolver.methods);
         }
@@ -120,7 +123,9 @@ final class Resolver extends TreePathScanner<Void, Void> {
             }
             calls++;
             if (trees.getElement(path) instanceof ExecutableElement callee) {
-                callees.add(signatures.callee(callee));
+                if (!concealed.hides(callee)) {
+                    callees.add(signatures.callee(callee));
+                }
             } else {
                 unresolved.add(prefix + (name instanceof MemberSelectTree s ? s.getIdentifier() : name));
             }
@@ -133,7 +138,7 @@ final class Resolver extends TreePathScanner<Void, Void> {
                     && !Set.of("this", "super", "class").contains(element.getSimpleName().toString())
                     && element.getEnclosingElement() instanceof TypeElement owner
                     && !owner.getQualifiedName().contentEquals("Array");
-            if (isField) {
+            if (isField && !concealed.hides(element)) {
                 fields.add(signatures.field((VariableElement) element));
             }
         }

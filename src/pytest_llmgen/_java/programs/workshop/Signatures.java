@@ -30,9 +30,11 @@ final class Signatures {
     final Map<String, Object> outlines = new HashMap<>();
 
     private final JavacTask task;
+    private final Concealed concealed;
 
-    Signatures(JavacTask task) {
+    Signatures(JavacTask task, Concealed concealed) {
         this.task = task;
+        this.concealed = concealed;
     }
 
     static String name(TypeMirror type) {
@@ -53,7 +55,7 @@ final class Signatures {
     }
 
     String field(VariableElement field) {
-        Object constant = field.getConstantValue();
+        Object constant = concealed.isSecret(field) ? null : field.getConstantValue();
         String value = constant == null ? "" : " = " + task.getElements().getConstantExpression(constant);
         return name(field.asType()) + " " + field.getEnclosingElement().getSimpleName() + "." + field + value;
     }
@@ -69,7 +71,7 @@ final class Signatures {
         TypeElement element = (TypeElement) ((DeclaredType) type).asElement();
         String qualified = element.getQualifiedName().toString();
         boolean known = qualified.startsWith("java.") && element.getKind() != ElementKind.ENUM;
-        if (!known && names.add(qualified)) {
+        if (!known && !concealed.hides(element) && names.add(qualified)) {
             outlines.computeIfAbsent(qualified, key -> describe(element));
             if (depth > 0) {
                 for (ExecutableElement constructor : ElementFilter.constructorsIn(visibleIn(element))) {

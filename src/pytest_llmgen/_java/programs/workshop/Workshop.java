@@ -8,15 +8,18 @@ public final class Workshop {
     private Workshop() {}
 
     public static void main(String[] arguments) throws IOException {
-        Compiler compiler = new Compiler();
-        Coverage coverage = new Coverage();
+        Concealed concealed = new Concealed();
+        Flow flow = new Flow(concealed);
+        Compiler compiler = new Compiler(concealed, flow);
+        Coverage coverage = new Coverage(flow);
         Wire.serve(r -> switch (r.get(0)) {
             case "configure" -> compiler.configure(Wire.items(r.get(1)), Wire.items(r.get(2)));
             case "existing" -> compiler.existing(Wire.items(r.get(1)));
+            case "conceal" -> concealed.find(compiler, Wire.items(r.get(1)), Wire.items(r.get(2)));
             case "build" -> compiler.build(Wire.items(r.get(1)), Path.of(r.get(2)));
             case "compile" -> compiler.compile(r.get(1), r.get(2), r.get(3));
-            case "resolve" -> Resolver.resolve(compiler, Wire.items(r.get(1)), Wire.items(r.get(2)));
-            case "instrument" -> coverage.instrument(Path.of(r.get(1)), Path.of(r.get(2)), Wire.items(r.get(3)));
+            case "resolve" -> Resolver.resolve(compiler, concealed, Wire.items(r.get(1)), Wire.items(r.get(2)));
+            case "instrument" -> coverage.instrument(Wire.items(r.get(1)), Path.of(r.get(2)), Wire.items(r.get(3)));
             case "measure" -> coverage.measure(Wire.items(r.get(1)));
             default -> throw new IllegalArgumentException(r.get(0));
         });

@@ -1,0 +1,26 @@
+package llmgen;
+
+import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.tree.AbstractInsnNode;
+import org.objectweb.asm.tree.ClassNode;
+import org.objectweb.asm.tree.FieldInsnNode;
+import org.objectweb.asm.tree.MethodNode;
+
+/** Rewrites a class so that a trial sees it assign to static fields. */
+final class Statics {
+    private Statics() {}
+
+    static void watch(ClassNode type) {
+        for (MethodNode method : type.methods) {
+            for (AbstractInsnNode instruction : method.instructions.toArray()) {
+                if (instruction instanceof FieldInsnNode field
+                        && field.getOpcode() == Opcodes.PUTSTATIC
+                        && !method.name.equals("<clinit>")
+                        && !field.name.startsWith("$")) {
+                    String name = field.owner.replace('/', '.') + "." + field.name;
+                    method.instructions.insertBefore(field, Hooks.call("assigning", name));
+                }
+            }
+        }
+    }
+}
