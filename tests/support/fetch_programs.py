@@ -6,9 +6,11 @@ Each step fills FOLDER/NAME, links its commands into FOLDER/bin and leaves NAME.
 done leaves its reason in NAME.failed, for the tests that it makes skip, and is tried again the next time.
 """
 
+import ctypes.util
 import hashlib
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -33,8 +35,9 @@ JAVA_PACKAGES = (
 # The example's pom.xml names the versions of this release, and its JaCoCo reads no later JDK's classes.
 DEBIAN_RELEASE, JDK = "bookworm", 17
 NEWEST_JDK = 25
-# The version that _java/toolchain.py asks Maven for.
-FETCHED_JACOCO = "0.8.14"
+TOOLCHAIN = Path(__file__).resolve().parents[2] / "src/pytest_llmgen/_java/toolchain.py"
+# Read from the source, since this script also runs where the package is not installed.
+FETCHED_BY_MAVEN = re.findall(r'"([\w.]+):([\w.-]+):([\d.]+)"', TOOLCHAIN.read_text(encoding="utf-8"))
 ANY_VERSION_WILL_DO = ("chromium", "jq", "ip", "unshare", "actionlint", "shellcheck")
 MANIFEST = "META-INF/MANIFEST.MF"
 
@@ -58,6 +61,7 @@ class Apt:
 
     def __init__(self, state):
         self._state = state
+        (state / "lists/partial").mkdir(parents=True)
 
     def needed_for(self, *packages, on_bare_system=False):
         """These packages, and their dependencies as far as they are not installed."""
@@ -79,7 +83,6 @@ class Apt:
 
     @cached_property
     def _apt_get(self):
-        (self._state / "lists/partial").mkdir(parents=True, exist_ok=True)
         config = self._state / "apt.conf"
         config.write_text(
             f'Dir::State::lists "{self._state}/lists"; Dir::Cache "{self._state}";\n'
@@ -142,6 +145,11 @@ class Steps:
             '<include ignore_missing="yes">/etc/fonts/conf.d</include></fontconfig>\n'
         )
         self._wrap(root / "usr/lib/chromium/chromium", root, FONTCONFIG_FILE=fonts)
+
+    def libatomic(self, root):
+        """Playwright's own Node.js needs it, and a minimal system lacks it."""
+        if sys.platform == "linux" and not ctypes.util.find_library("atomic"):
+            self._apt.unpack(["libatomic1"], root)
 
     def jq(self, root):
         self._from_debian("jq", "jq", root)
@@ -219,25 +227,29 @@ def _drop_class_path(jar):
 
 
 def _keep_maven_offline(root):
-    """No test reaches Maven Central or ~/.m2. Where llmgen has Maven fetch JaCoCo, it gets Debian's."""
+    """No test reaches Maven Central or ~/.m2. Where llmgen has Maven fetch a tool, it gets Debian's."""
     repository = root / "usr/share/maven-repo"
     (root / "etc/maven/settings.xml").write_text(
         f"<settings><offline>true</offline><localRepository>{escape(str(repository))}</localRepository></settings>"
     )
-    folder = repository / "org/jacoco/org.jacoco.core" / FETCHED_JACOCO
-    folder.mkdir()
-    (folder / f"org.jacoco.core-{FETCHED_JACOCO}.pom").write_text(
-        "<project><modelVersion>4.0.0</modelVersion><groupId>org.jacoco</groupId>"
-        f"<artifactId>org.jacoco.core</artifactId><version>{FETCHED_JACOCO}</version>"
-        "<distributionManagement><relocation><version>debian</version></relocation></distributionManagement>"
-        "</project>"
-    )
+    for group, artifact, version in FETCHED_BY_MAVEN:
+        folder = repository.joinpath(*group.split("."), artifact, version)
+        if folder.exists():
+            continue
+        folder.mkdir(parents=True)
+        (folder / f"{artifact}-{version}.pom").write_text(
+            f"<project><modelVersion>4.0.0</modelVersion><groupId>{group}</groupId>"
+            f"<artifactId>{artifact}</artifactId><version>{version}</version><distributionManagement>"
+            "<relocation><version>debian</version></relocation></distributionManagement></project>"
+        )
 
 
 def take_step(name, step, folder):
     done, failed, root = folder / f"{name}.done", folder / f"{name}.failed", folder / name
     # Links and scripts hold the folder's path, so a clone that has moved needs new ones.
-    recipe = hashlib.sha256(Path(__file__).read_bytes() + bytes(folder)).hexdigest()
+    recipe = hashlib.sha256(
+        repr((Path(__file__).read_bytes(), folder, FETCHED_BY_MAVEN)).encode()
+    ).hexdigest()
     failed.unlink(missing_ok=True)
     if done.exists() and done.read_text() == recipe:
         return

@@ -16,6 +16,9 @@ def environment():
     variables = {"PATH": os.pathsep.join(path)}
     if (FOLDER / "jdk/home").exists():
         variables["JAVA_HOME"] = str((FOLDER / "jdk/home").resolve())
+    if library := next(FOLDER.glob("libatomic/**/libatomic.so.1"), None):
+        folders = [str(library.parent), os.environ.get("LD_LIBRARY_PATH")]
+        variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
     return variables
 
 
