@@ -4,7 +4,10 @@ import importlib.util
 import os
 import shutil
 import sys
+import venv
+from pathlib import Path
 
+import coverage
 import pytest
 from support.project import LIGHT_LETTER_TEST
 
@@ -12,6 +15,7 @@ COVERAGE = (sys.executable, "-m", "coverage")
 PLACES = [
     "on_import",
     "in_thread",
+    "after_a_debugger",
     "in_subprocess",
     "in_own_environment",
     "in_spawned_pool",
@@ -78,8 +82,17 @@ EVERYWHERE = {
             return process
 
 
+        def test_a_debugger_leaves():
+            if "COVERAGE_RUN" not in os.environ and "--cov" not in sys.argv:
+                sys.settrace(None)
+
+
         def test_thread(old_thread):
             assert list(old_thread.map(work.in_thread, [0, 1])) == ["none", "some"]
+
+
+        def test_after_a_debugger():
+            assert (work.after_a_debugger(0), work.after_a_debugger(1)) == ("none", "some")
 
 
         def test_subprocess():
@@ -238,6 +251,64 @@ def test_greenlets_need_no_setting(project):
     )
 
     assert gaps(project.llmgen("--llmgen-dry-run")) == []
+
+
+@pytest.mark.parametrize("options", [[], ["--cov=depot"]], ids=" ".join)
+def test_what_an_installed_plugin_and_django_run_at_the_start_is_no_gap(project, monkeypatch, options):
+    monkeypatch.delenv("PYTEST_ADDOPTS")
+    monkeypatch.setenv("PYTHONPATH", str(project.root), prepend=os.pathsep)
+    project.write(
+        {
+            "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = depot.settings\n",
+            "depot-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: depot\nVersion: 1\n",
+            "depot-1.dist-info/entry_points.txt": "[pytest11]\ndepot = depot.plugin\n",
+            "depot/__init__.py": "",
+            "depot/plugin.py": "def pytest_addoption(parser):\n    parser.addoption('--shelf')\n",
+            "depot/settings.py": "def apps():\n    return ['depot']\n\n\nINSTALLED_APPS = apps()\n",
+            "depot/apps.py": """
+                from django.apps import AppConfig
+
+
+                class Depot(AppConfig):
+                    name = "depot"
+
+                    def ready(self):
+                        self.is_ready = True
+            """,
+            "tests/test_nothing.py": "def test_nothing():\n    pass\n",
+        }
+    )
+
+    run = project.llmgen("--llmgen-check", *options)
+
+    assert (run.code, run.report["coverage"]["before"]) == (0, 100)
+
+
+@posix_only
+def test_another_python_with_coverage_is_measured_without_our_plugin(project, tmp_path):
+    other = tmp_path / "other"
+    venv.create(other, symlinks=True)
+    [packages] = other.glob("lib/*/site-packages")
+    package = Path(coverage.__file__).parent
+    (packages / "coverage").symlink_to(package)
+    (packages / "coverage.pth").write_text("import coverage; coverage.process_startup()\n")
+    project.write(
+        {
+            "pytest.ini": "[pytest]\n",
+            "depot/count.py": "def count():\n    return 3\n",
+            "tests/test_count.py": f"""
+                import subprocess
+
+
+                def test_count():
+                    command = ["{other}/bin/python", "-c", "from depot.count import count; print(count())"]
+                    done = subprocess.run(command, capture_output=True)
+                    assert (done.stdout, done.stderr) == (b"3\\n", b"")
+            """,
+        }
+    )
+
+    assert project.llmgen("--llmgen-check").code == 0
 
 
 def test_the_settings_are_read_where_coverage_reads_them(project, monkeypatch):

@@ -59,6 +59,9 @@ class _Roles:
     def __init__(self, start: Start) -> None:
         self._start = start
 
+    def pytest_runtest_logstart(self) -> None:
+        self._start.measurement.recover()
+
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: pytest.Config) -> None:
         measurement = self._start.measurement

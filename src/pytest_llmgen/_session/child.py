@@ -26,6 +26,8 @@ from coverage.collector import Collector
 VARIABLE = "COVERAGE_PROCESS_START"
 """Names a configuration file. Where it is set, coverage.py measures each Python process from its start."""
 CONFIG_NAME = "llmgen-coverage.toml"
+PLAIN_CONFIG_NAME = f"plain-{CONFIG_NAME}"
+"""For another Python, which may have neither this module nor greenlet."""
 
 Ran = dict[str, list[Any]]
 """Arcs, or only lines, by file name."""
@@ -33,11 +35,12 @@ Ran = dict[str, list[Any]]
 # A process without a handler ignores this one. Windows has no such signal.
 _SAVE_NOW = getattr(signal, "SIGURG", None)
 _DEADLY = {getattr(signal, name, None) for name in ("SIGTERM", "SIGKILL", "SIGHUP", "SIGQUIT")}
-_WAIT_STEPS, _WAIT_STEP_SECONDS = 400, 0.005
+_WAIT_STEPS, _WAIT_STEP_SECONDS = 200, 0.01
 _kill = os.kill
 
 _folder: str | None = None
 """Where this process and its children save. None while nothing is measured."""
+_is_answering = False
 
 
 def coverage_init(_registry: object, _options: object) -> None:
@@ -91,18 +94,27 @@ def listeners() -> list[int]:
 
 def ask_to_save(pids: Iterable[int]) -> None:
     """Waits for them, but not long: one that is busy in C code cannot answer."""
-    asked = []
+    waiting = []
     for pid in pids:
-        if _SAVE_NOW and pid != os.getpid():
-            with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):
+            if pid != os.getpid():
                 os.remove(_marker(pid, "listening"))
-                _kill(pid, _SAVE_NOW)
-                asked.append(pid)
+                waiting.append(pid)
     for _ in range(_WAIT_STEPS):
-        asked = [pid for pid in asked if not _has_answered(pid)]
-        if not asked:
+        # Again and again: a signal that comes just before a blocking call is handled only after that call.
+        waiting = [pid for pid in waiting if not _has_answered(pid) and _remind(pid)]
+        if not waiting:
             return
         sleep(_WAIT_STEP_SECONDS)
+
+
+def _remind(pid: int) -> bool:
+    """Returns whether the process still exists."""
+    try:
+        _kill(pid, _SAVE_NOW or 0)
+    except OSError:
+        return False
+    return True
 
 
 def _has_answered(pid: int) -> bool:
@@ -120,6 +132,9 @@ def _mark(state: str) -> None:
 
 def _listen() -> None:
     if _folder and _SAVE_NOW:
+        # An earlier process may have had this number, as this one had before an `exec`.
+        with contextlib.suppress(OSError):
+            os.remove(_marker(os.getpid(), "ended"))
         # Only the main thread of the main interpreter may set a handler.
         with contextlib.suppress(ValueError):
             signal.signal(_SAVE_NOW, _answer)
@@ -127,9 +142,12 @@ def _listen() -> None:
 
 
 def _answer(_signal: int, _frame: object) -> None:
-    if _folder:
+    global _is_answering
+    if _folder and not _is_answering and not _has_answered(os.getpid()):
+        _is_answering = True
         _save()
         _mark("listening")
+        _is_answering = False
 
 
 def _save() -> None:
@@ -205,19 +223,26 @@ def _save_the_doomed(pids: list[int]) -> None:
 
 
 def _passing_the_variable(init: Callable[..., None]) -> Callable[..., None]:
-    """A test may give a program of this Python an environment of its own, without our variable."""
-
     @functools.wraps(init)
     def patched(self: object, *args: Any, **kwargs: Any) -> None:
         with contextlib.suppress(Exception):
-            given = kwargs.get("env")
-            environment = os.environ if given is None else given
-            if _folder and VARIABLE not in environment and not _is_called_by_us():
-                if _is_of_this_python(args[0] if args else kwargs["args"], environment):
-                    kwargs["env"] = {**environment, VARIABLE: os.path.join(_folder, CONFIG_NAME)}
+            if _folder and len(args) <= 1 and not _is_called_by_us():
+                environment = os.environ if kwargs.get("env") is None else kwargs["env"]
+                if config := _config_for(args[0] if args else kwargs["args"], environment, _folder):
+                    kwargs["env"] = {**environment, VARIABLE: config}
         init(self, *args, **kwargs)
 
     return patched
+
+
+def _config_for(command: Any, environment: Mapping[str, str], folder: str) -> str | None:
+    """None where the environment is right as it is. A test may have made one of its own, without ours."""
+    ours = os.path.join(folder, CONFIG_NAME)
+    if environment.get(VARIABLE, ours) != ours or not (program := _python_program(command, environment)):
+        return None
+    if os.path.dirname(program) != os.path.dirname(sys.executable):
+        return os.path.join(folder, PLAIN_CONFIG_NAME)
+    return None if VARIABLE in environment else ours
 
 
 def _is_called_by_us() -> bool:
@@ -227,18 +252,20 @@ def _is_called_by_us() -> bool:
     return str(frame.f_globals["__name__"]).startswith("pytest_llmgen.")
 
 
-def _is_of_this_python(command: Any, environment: Mapping[str, str]) -> bool:
-    """Whether it starts the interpreter, or a script that is installed with it."""
+def _python_program(command: Any, environment: Mapping[str, str]) -> str | None:
+    """The file that the command starts, if that is Python or a script for it."""
     if isinstance(command, str | bytes | os.PathLike):
-        program = os.fsdecode(command).split()[0].strip("\"'")
+        name = os.fsdecode(command).split()[0].strip("\"'")
     else:
-        program = os.fsdecode(command[0])
-    found = shutil.which(program, path=environment.get("PATH", os.defpath))
-    if found is None or os.path.dirname(found) != os.path.dirname(sys.executable):
-        return False
-    if os.name == "nt" or os.path.samefile(found, sys.executable):
-        return True
-    # The system's Python shares its folder with programs such as `env`.
-    with open(found, "rb") as stream:
-        start = stream.read(512)
-    return start.startswith(b"#!") and b"python" in start
+        name = os.fsdecode(command[0])
+    program = shutil.which(name, path=environment.get("PATH", os.defpath))
+    if program is None or os.path.basename(program).startswith(("python", "pypy")):
+        return program and os.path.abspath(program)
+    if os.name == "nt":
+        return program if os.path.dirname(program) == os.path.dirname(sys.executable) else None
+    with open(program, "rb") as stream:
+        words = os.fsdecode(stream.readline(512)).split()
+    if not words or not words[0].startswith("#!"):
+        return None
+    interpreter = [word for word in (words[0][2:], *words[1:]) if os.path.basename(word).startswith("python")]
+    return _python_program(interpreter, environment) if interpreter else None

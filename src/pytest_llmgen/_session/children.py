@@ -14,7 +14,7 @@ from typing import Any
 from coverage import Coverage, CoverageData, CoverageException
 
 from pytest_llmgen._session import child
-from pytest_llmgen._session.child import CONFIG_NAME, VARIABLE, Ran
+from pytest_llmgen._session.child import CONFIG_NAME, PLAIN_CONFIG_NAME, VARIABLE, Ran
 
 # Under `-W error` in a subprocess, any of these would end it.
 _HARMLESS_WARNINGS = ["no-data-collected", "already-imported", "trace-changed", "no-ctracer"]
@@ -28,21 +28,22 @@ class Children:
         """`options` are those of coverage's `[run]` section."""
         self._folder = Path(tempfile.mkdtemp(prefix="llmgen-coverage-"))
         self._config = self._folder / CONFIG_NAME
+        self._pid = os.getpid()
         options = {
             **options,
             "data_file": str(self._folder / "data"),
             "parallel": True,
-            "plugins": [child.__name__],
             "disable_warnings": _HARMLESS_WARNINGS,
         }
-        # These values are the same in JSON and TOML. coverage.py would take a `$` for a variable.
-        lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in options.items()]
-        self._config.write_text("\n".join(["[tool.coverage.run]", *lines]).replace("$", "$$"), "utf-8")
+        _write_config(self._folder / PLAIN_CONFIG_NAME, {**options, "concurrency": ["thread"]})
+        _write_config(self._config, {**options, "plugins": [child.__name__]})
         child.save_into(str(self._folder))
         # Where the user has set it, their subprocesses write their own data files.
         os.environ.setdefault(VARIABLE, str(self._config))
 
     def close(self) -> None:
+        if os.getpid() != self._pid:  # a fork that leaves by an exception goes through pytest's clean-up too
+            return
         child.save_into(None)
         if os.environ.get(VARIABLE) == str(self._config):
             del os.environ[VARIABLE]
@@ -85,6 +86,12 @@ class Children:
         yield from read_data_files(sorted(self._folder.glob("data.*")))
 
 
+def _write_config(file: Path, options: Mapping[str, Any]) -> None:
+    # These values are the same in JSON and TOML. coverage.py would take a `$` for a variable.
+    lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in options.items()]
+    file.write_text("\n".join(["[tool.coverage.run]", *lines]).replace("$", "$$"), "utf-8")
+
+
 def leave_outer_run() -> None:
     """An xdist worker starts as a measured subprocess of the controller. From here on it measures itself."""
     if os.environ.get(VARIABLE, "").endswith(CONFIG_NAME):
@@ -94,6 +101,8 @@ def leave_outer_run() -> None:
         child.finish()
         child.save_into(None)
         running.stop()
+        # At its exit, the controller may have removed the folder, and saving would make it again.
+        running._auto_save = False
 
 
 def read_data_file(file: Path) -> Ran:

@@ -126,6 +126,7 @@ class Measurement:
         self._library = {file.resolve(): Path(os.path.relpath(file, root)).as_posix() for file in library}
         self._from_elsewhere: list[Executed] = []
         self._live: Coverage | None = None
+        self._tracer: Any = None
         self._children: Children | None = None
         self._old_data_files = self._data_files()
         self._replay: early.EarlyStart | None = None
@@ -144,11 +145,17 @@ class Measurement:
             with contextlib.chdir(scope.home):
                 self._live = self._private_coverage(options)
                 self._live.start()
+            self._tracer = sys.gettrace()
 
     def attach(self) -> None:
         """Find the user's Coverage. Call it once the session has started, as pytest-cov's then has too."""
         if self._scope.owner:
             self._live = Coverage.current()
+
+    def recover(self) -> None:
+        """A test that ends with `sys.settrace(None)` would leave all later ones unmeasured."""
+        if self._tracer and sys.gettrace() is None and self._live is Coverage.current():
+            sys.settrace(self._tracer)
 
     def close(self) -> None:
         if self._children:
