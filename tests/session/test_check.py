@@ -100,6 +100,20 @@ def test_a_check_runs_the_test_that_builds_a_name(tested):
     assert tested.llmgen("--llmgen-check", "--llmgen-diff=HEAD").code == 0
 
 
+def test_a_function_on_one_line_must_be_called(tested):
+    tested.write(
+        {
+            "src/post/short.py": "FREE = 0\ndef called(): return 1\ndef only_defined(): return 2\n",
+            "src/post/__main__.py": "from post.short import called\n\nraise SystemExit(called())\n",
+            "tests/test_short.py": "from post.short import called\n\n\ndef test_it():\n    called()\n",
+        }
+    )
+
+    run = tested.llmgen("--llmgen-check")
+
+    assert (run.report["untested"], run.report["error"]) == (["post.short:only_defined"], None)
+
+
 def test_a_script_is_told_what_to_do(project):
     project.write({"pytest.ini": "[pytest]\n", "post/__init__.py": "", "post/table.py": SCRIPT})
 

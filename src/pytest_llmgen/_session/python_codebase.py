@@ -15,7 +15,7 @@ from pytest_llmgen._engine.language import Language
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._errors import LlmgenError
 from pytest_llmgen._python.gaps import Gaps
-from pytest_llmgen._python.source import Function
+from pytest_llmgen._python.goals import Place
 from pytest_llmgen._session.bench import Bench
 from pytest_llmgen._session.blind_spots import (
     ADVICE,
@@ -96,13 +96,15 @@ class PythonCodebase:
         if unseen and not targets:
             first = next(iter(unseen))
             raise LlmgenError(f"{first.path}: {first.message}")
-        never_run = self._never_run(targets, gaps)
+        never_run = frozenset(
+            each.name for each in targets if each.goals and not self._was_entered(each, gaps)
+        )
         coverage = self._coverage(gaps)
         notes = [*self._measurement_notes(gaps)]
         if settings.check:
             untested = [target for target in targets if target.name in never_run]
             self._unchecked = [*unseen, *self._blind_spots(gaps, untested)]
-        elif not (settings.refresh or settings.prune):
+        elif not (settings.refresh or settings.prune) and (self._exact or not targets):
             notes += self._outside_notes(gaps, has_targets=bool(targets))
         folders = self._selection.diff.unseen.items() if self._selection.diff else ()
         return Survey(
@@ -274,10 +276,11 @@ class PythonCodebase:
                 goals[target.path] |= target.goals
         return files | {path: FileCoverage(len(each - missing), len(each)) for path, each in goals.items()}
 
-    def _never_run(self, targets: Sequence[Target], gaps: Gaps) -> frozenset[str]:
-        functions = (self.index.functions[target.name] for target in targets if target.goals)
-        return frozenset(each.name for each in functions if not self._was_entered(each, gaps))
-
-    def _was_entered(self, function: Function, gaps: Gaps) -> bool:
+    def _was_entered(self, target: Target, gaps: Gaps) -> bool:
+        function = self.index.functions[target.name]
         body = range(self.index.definition(function).body_line, function.last_line + 1)
-        return any(line in gaps.lines_run(function.path) for line in body)
+        if not any(line in gaps.lines_run(function.path) for line in body):
+            return False
+        # Defining a function runs its header, which is all of a function on one line.
+        way_out = Place(function.path, body[0], -function.first_line).goal
+        return not (way_out in target.goals and self.index.node(function).lineno == body[0])

@@ -48,13 +48,13 @@ class Selection:
         if not self._selects(path, wholly=True):
             return []
         try:
-            statements = outside.statements(self._index.tree(path))
+            statements = outside.statements(self._index.tree(path), path)
         except (Unreadable, RecursionError):
             return []  # it is among the index's problems once its gaps are counted
         if self.diff is None:
             return statements
         olds = (self.diff.before[path], *self.diff.deleted) if statements else ()
-        return outside.changed(statements, (each for content in olds for each in _statements(content)))
+        return outside.changed(statements, (each for content in olds for each in _statements(content, path)))
 
     def _selects(self, path: str, *, wholly: bool) -> bool:
         if self.diff is not None and path not in self.diff.before:
@@ -88,8 +88,8 @@ def _identity(definition: Definition) -> tuple[str, ...]:
     return (*(scope.name for scope in definition.scopes), definition.name, definition.fingerprint)
 
 
-def _statements(content: bytes) -> list[outside.Statement]:
+def _statements(content: bytes, path: str) -> list[outside.Statement]:
     try:
-        return outside.statements(parse(decode_source(content)))
+        return outside.statements(parse(decode_source(content)), path)
     except (*_UNREADABLE, RecursionError):
         return []
