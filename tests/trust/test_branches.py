@@ -60,6 +60,7 @@ def test_a_branch_of_the_old_release_is_merged_later(project):
     assert repository.join("old") == []
 
     change(project, "shop/fees.py", "return 45", "return 50")
+    assert "Regression: 1 generated test failed" in project.llmgen("--llmgen-dry-run").output
     change(project, "shop/stock.py", "boxes + 3", "boxes + 4")
     change(project, "shop/post.py", "+ 1", "+ 2")
     run = project.llmgen("--llmgen-refresh")

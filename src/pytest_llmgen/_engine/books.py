@@ -108,7 +108,8 @@ class Books:
         for renewal in result.renewals:
             old = tests.pop(key := recorded[renewal.old])
             for test in renewal.tests:
-                tests[self._key(test)] = Written.of(test, hashes[self._key(test)], old.covers)
+                renewed = Written.of(test, hashes[self._key(test)], old.covers)
+                tests[self._key(test)] = replace(renewed, may_fail=old.may_fail)
             after = "\n\n\n".join(test.code for test in renewal.tests)
             refreshed.append(Refreshed(self._nodeid(key), renewal.before, after))
         self.record_findings(result.findings)
