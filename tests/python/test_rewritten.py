@@ -12,6 +12,7 @@ from coverage.python import PythonFileReporter
 from typeguard import typechecked
 from typeguard._importhook import TypeguardLoader
 
+from pytest_llmgen._python.fit import misfit
 from pytest_llmgen._python.inside.tracer import Tracer
 from pytest_llmgen._python.rewritten import Flow
 
@@ -49,6 +50,21 @@ def reached(file, text, how, calls):
     branching = {line for line, count in reporter.exit_counts().items() if count > 1}
     branches = {arc for arc in arcs & reporter.arcs() if arc[0] in branching}
     return (lines & reporter.lines()) - set(flow.first_lines) | branches
+
+
+def test_a_borrowed_line_that_python_reports_too_high(tmp_path):
+    """As the sysmon core records `second(0)` on Python 3.14, under typeguard's import hook."""
+    text = (
+        "def first() -> int:\n    return 0\ndef second(a) -> int:\n    if a:\n        a = 2\n    return a\n"
+    )
+    (file := tmp_path / "fees.py").write_text(text)
+    reporter = PythonFileReporter(str(file), Coverage(data_file=None, config_file=False))
+    traced = {(3, 257), (257, 3), (3, 4), (4, 2), (258, 3), (3, 6), (6, 3), (6, -3)}
+
+    lines, arcs = Flow(reporter, ast.parse(text)).ran(traced)
+
+    assert (lines & {2, 4, 5, 6}, arcs & {(4, 5), (4, 6)}) == ({4, 6}, {(4, 6)})
+    assert misfit(reporter, ast.parse(text), {line for arc in traced for line in arc}, traced) is None
 
 
 def block(rng, simple, depth):

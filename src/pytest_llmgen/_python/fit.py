@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from coverage.python import PythonFileReporter
 
 from pytest_llmgen._python.mutants import FunctionNode
-from pytest_llmgen._python.rewritten import Arc, Flow
+from pytest_llmgen._python.rewritten import Arc, Flow, has_every_step
 
 _Scope = FunctionNode | ast.ClassDef
 _Handling = ast.Try | ast.TryStar | ast.With | ast.AsyncWith
@@ -23,18 +23,21 @@ def misfit(
     """The first thing in the record that the source does not allow."""
     source = _Source(reporter, tree)
     ran = reporter.translate_lines(line for line in lines if line > 0)
+    arcs = {(source.first_line(start), source.first_line(end)) for start, end in arcs}
+    is_rewritten = source.flow.is_rewritten(arcs)
+    may_be_rewritten = is_rewritten or (not arcs and _is_annotated(tree))
     # A module without statements runs its line 1, or 0.
     for line in sorted(ran - source.scopes.keys() - {1}):
-        return f"line {line} ran, but holds no code"
-    arcs = {(source.first_line(start), source.first_line(end)) for start, end in arcs}
+        if not (may_be_rewritten and source.flow.wrapped_lenders(line)):
+            return f"line {line} ran, but holds no code"
     for line in sorted({-line for arc in arcs for line in arc if line < -1} - source.starts):
         return f"a function started on line {line}, but none is there"
-    if source.flow.is_rewritten(arcs):
+    if is_rewritten:
         return None
-    # The sysmon core records no arc into a function, and its branches can end some lines too late.
-    has_every_step = any(start < 0 for start, _ in arcs)
+    # A branch that the sysmon core records can end some lines too late.
+    may_skip = not has_every_step(arcs)
     for start, end in sorted(arcs):
-        if not source.allows(start, end, may_skip=not has_every_step):
+        if not source.allows(start, end, may_skip=may_skip):
             return f"line {abs(start)} led to line {abs(end)}, but cannot"
     for line, needed in source.prerequisites(tree.body, is_checked=False):
         if line in ran and needed not in ran:
@@ -169,6 +172,5 @@ def _operands(test: ast.expr) -> list[ast.expr]:
     return test.values if isinstance(test, ast.BoolOp) else []
 
 
-def _is_annotated(function: FunctionNode) -> bool:
-    nodes = ast.walk(function)
-    return bool(function.returns) or any(getattr(node, "annotation", None) for node in nodes)
+def _is_annotated(tree: ast.AST) -> bool:
+    return any(getattr(node, "annotation", None) or getattr(node, "returns", None) for node in ast.walk(tree))

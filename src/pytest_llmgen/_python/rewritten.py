@@ -15,7 +15,7 @@ can be missed then, but code that ran is never taken for one.
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from types import UnionType
 
@@ -54,6 +54,8 @@ class Flow:
             return lines, arcs
         # Without its decorator, a recompiled function starts at its `def`, and its exit is named after that.
         arcs = {(start, -self.first_lines.get(-end, -end)) for start, end in arcs}
+        if not has_every_step(arcs):
+            arcs |= set(self._unwrapped(arcs - self._reporter.arcs()))
         detours = _Detours(self, arcs, self._reporter.arcs())
         lines -= {line for line in lines if detours.was_only_borrowed(line)}
         return lines, {
@@ -62,12 +64,34 @@ class Flow:
             if start in lines and (end < 0 or end in lines) and detours.lead(start, end)
         }
 
+    def _unwrapped(self, arcs: Iterable[Arc]) -> Iterator[Arc]:
+        """The arcs that those between two functions may stand for."""
+        for start, end in arcs:
+            is_within_one = start in self.owners and self.owners[start] == self.owners.get(end)
+            if min(start, end) > 0 and not (is_within_one or self.is_rewritten([(start, end)])):
+                yield from ((line, end) for line in self.wrapped_lenders(start))
+                yield from ((start, line) for line in self.wrapped_lenders(end))
+
+    def wrapped_lenders(self, line: int) -> list[int]:
+        """On Python 3.14, sysmon adds a multiple of 256 to a line above its function's start."""
+        lower = range(line - 256, 0, -256)
+        return [each for each in lower if each in self.first_lines or self.has(each, _CHECKED | ast.Return)]
+
     def is_rewritten(self, arcs: Iterable[Arc]) -> bool:
         """No ordinary function goes from its header to its body, or back."""
         return any(self.is_header_of(start, end) or self.is_header_of(end, start) for start, end in arcs)
 
     def is_header_of(self, header: int, line: int) -> bool:
         return header in self.first_lines and self.first_lines[header] == self.owners.get(line)
+
+    def has(self, line: int, kind: type | UnionType) -> bool:
+        """Whether the statement is of this kind, or has such an expression outside its blocks."""
+        statement = self.statements.get(line)
+        if statement is None:
+            return False
+        expressions = (child for child in ast.iter_child_nodes(statement) if isinstance(child, ast.expr))
+        nodes = (statement, *(node for child in expressions for node in ast.walk(child)))
+        return any(isinstance(node, kind) for node in nodes)
 
     @cached_property
     def statements(self) -> dict[int, ast.AST]:
@@ -89,6 +113,7 @@ class Flow:
 class _Detours:
     def __init__(self, flow: Flow, seen: set[Arc], possible: set[Arc]) -> None:
         self._flow, self._seen = flow, seen
+        self._has_every_step = has_every_step(seen)
         self._after = _by_start(seen)
         self._stray = _by_start(arc for arc in seen - possible if arc[1] > 0 and arc[0] != arc[1])
         self._possible = _by_start(possible)
@@ -98,15 +123,17 @@ class _Detours:
         """A statement that really runs comes back from its checks, raises, or gets to what follows it."""
         if not self._stray[line] or line in self._flow.first_lines or line in self._after_header:
             return False
+        if not (self._has_every_step or self._flow.has(line, ast.Return)):
+            return False
         if any(end < 0 or end in self._flow.catching for end in self._after[line]):
             return False
-        if not self._has(line, _CHECKED | ast.Return) and self._stray[line].isdisjoint(
+        if not self._flow.has(line, _CHECKED | ast.Return) and self._stray[line].isdisjoint(
             self._flow.first_lines
         ):
             return False
         owners = self._flow.owners
         ends = {end for end in self._flow.catching if owners.get(end) == owners.get(line)}
-        if not self._has(line, ast.Return):
+        if not self._flow.has(line, ast.Return):
             ends |= self._possible[line]
         return not any(self.lead(line, end) for end in ends)
 
@@ -117,43 +144,44 @@ class _Detours:
         if end < 0:
             return self._lead_out(start, end)
         stops = {line for line in self._after[start] if self._can_lend(line, end)}
-        if self._has(end, ast.Yield):  # what is yielded and what is sent have a check each
+        if self._flow.has(end, ast.Yield):  # what is yielded and what is sent have a check each
             stops |= {line for stop in stops for line in self._stray[stop] if self._can_lend(line, end)}
         reached = self._after[start].union(*(self._stray[stop] for stop in stops))
         stops |= {line for line in reached if self._flow.is_header_of(line, end)}
         if any(end in self._stray[stop] for stop in stops):
             return True
         # A line that is borrowed by the statement after it leaves no stray arc.
-        has_checks = end in self._after_header or self._has(end, ast.AnnAssign | ast.Yield)
-        lenders = (stop for stop in stops if self._has(stop, _CHECKED) and end in self._after[stop])
-        return has_checks and self._has(end, _CHECKED) and any(lenders)
+        has_checks = end in self._after_header or self._flow.has(end, ast.AnnAssign | ast.Yield)
+        lenders = (stop for stop in stops if self._flow.has(stop, _CHECKED) and end in self._after[stop])
+        return has_checks and self._flow.has(end, _CHECKED) and any(lenders)
 
     def _lead_out(self, start: int, exit: int) -> bool:
         """The `return` that is added at a function's end borrows the line of its last statement too."""
         reached = self._after[start].union(*(self._stray[line] for line in self._after[start]))
         return any(
-            (last, exit) in self._seen and not self._has(last, ast.Return)
+            (last, exit) in self._seen and not self._flow.has(last, ast.Return)
             for header in reached
             if self._flow.is_header_of(header, start)
             for last in self._after[header]
         )
 
     def _can_lend(self, line: int, borrower: int) -> bool:
+        if line == -1:  # the sysmon core's number for a line that Python could not tell it
+            return not self._has_every_step
         if line in self._flow.first_lines or line < 0:
             return False
-        if self._has(borrower, ast.Yield | ast.NamedExpr) or not self._has(borrower, ast.Return):
-            return not self._has(line, ast.Return) or self._has(borrower, ast.Return)
+        if self._flow.has(borrower, ast.Yield | ast.NamedExpr) or not self._flow.has(borrower, ast.Return):
+            return not self._flow.has(line, ast.Return) or self._flow.has(borrower, ast.Return)
         # An added `return` has the line of a statement of any kind, in an earlier function.
-        return self._has(line, ast.Return) or self._flow.owners.get(line) != self._flow.owners.get(borrower)
+        return self._flow.has(line, ast.Return) or self._flow.owners.get(line) != self._flow.owners.get(
+            borrower
+        )
 
-    def _has(self, line: int, kind: type | UnionType) -> bool:
-        """Whether the statement is of this kind, or has such an expression outside its blocks."""
-        statement = self._flow.statements.get(line)
-        if statement is None:
-            return False
-        expressions = (child for child in ast.iter_child_nodes(statement) if isinstance(child, ast.expr))
-        nodes = (statement, *(node for child in expressions for node in ast.walk(child)))
-        return any(isinstance(node, kind) for node in nodes)
+
+def has_every_step(arcs: Collection[Arc]) -> bool:
+    """coverage's sysmon core records no arc into a function, and only some of the others."""
+    first = min((end for _, end in arcs if end > 0), default=0)
+    return (-1, first) in arcs or any(start < -1 for start, _ in arcs)
 
 
 def _by_start(arcs: Iterable[Arc]) -> defaultdict[int, set[int]]:
