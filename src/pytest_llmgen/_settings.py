@@ -15,6 +15,8 @@ class Allowances:
     network: bool = False
     subprocess: bool = False
     write: tuple[Path, ...] = ()
+    read: tuple[Path, ...] = ()
+    """Private files that a trial sees as they are."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from pytest_llmgen._python.layout import import_root, module_name, source_files
 from pytest_llmgen._python.outline import MAX_NESTING, Definition, Outline, TooDeep, outline
 from pytest_llmgen._python.parsing import Unreadable, check_compiles, parse, read_source
 from pytest_llmgen._python.source import Function
+from pytest_llmgen._secrets import PrivateFiles
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 _Kind = Literal["function", "method", "classmethod", "staticmethod", "property", "setter", "nested"]
@@ -34,8 +35,12 @@ CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__"})
 class SourceIndex:
     """Safe to share between threads."""
 
-    def __init__(self, root: Path, sources: Sequence[Path], omit: Sequence[str] = ()) -> None:
+    def __init__(
+        self, root: Path, sources: Sequence[Path], omit: Sequence[str] = (), own_folders: Sequence[Path] = ()
+    ) -> None:
+        """Files that git ignores are left out, except in `own_folders`, where we have written them."""
         self.root = root
+        self.private = PrivateFiles(root, own_folders)
         self._lock = threading.RLock()
         self._problems: dict[str, str] = {}
         self._texts: dict[str, str] = {}
@@ -47,6 +52,7 @@ class SourceIndex:
         self._parsed = lru_cache(_CACHED_TREES)(self._parse)
 
         found = _find_files(root, sources, omit)
+        found = {path: file for path, file in found.items() if file not in self.private}
         compile_all = sum(os.path.getsize(file) for file in found.values()) <= _COMPILED_AT_ONCE
         roots: dict[Path, Path] = {}
         modules: dict[str, str] = {}

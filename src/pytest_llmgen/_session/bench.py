@@ -44,7 +44,7 @@ class Bench:
         # What the project omits, such as its virtual environment, says nothing about a library that it names.
         omit = () if files else start.scope.omit
         with on_path(start.sys_path_with_conftests):
-            self.index = SourceIndex(settings.root, (*start.sources.python, *files), omit)
+            self.index = SourceIndex(settings.root, (*start.sources.python, *files), omit, [settings.cache])
 
     @cached_property
     def importability(self) -> Importability:
@@ -67,5 +67,6 @@ class Bench:
         launch = self._start.launch(self._settings, self.importability.missing_roots)
         if self.natives:
             environment = {**launch.environment, **self._stand_ins.variables}
-            launch = replace(launch, args=(*launch.args, "-p", PLUGIN), environment=environment)
+            allow = replace(launch.allow, read=(*launch.allow.read, self._settings.cache))
+            launch = replace(launch, args=(*launch.args, "-p", PLUGIN), environment=environment, allow=allow)
         return PythonLanguage(self._settings, self.index, suite, launch, workers)

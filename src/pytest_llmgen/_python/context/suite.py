@@ -49,7 +49,7 @@ class SuiteReader:
 
     @cached_property
     def _names(self) -> dict[Path, frozenset[str]]:
-        return {path: names_in(_read(self._index.root / path)) for path in sorted(self._suite.test_files)}
+        return {path: names_in(self._read(path)) for path in sorted(self._suite.test_files)}
 
     @cached_property
     def _passed(self) -> set[tuple[str, str]]:
@@ -57,7 +57,7 @@ class SuiteReader:
         return {(os.path.basename(file), ".".join(names)) for file, *names in parts}
 
     def _parse(self, path: Path) -> Module:
-        text = _read(self._index.root / path)
+        text = self._read(path)
         try:
             return Module(path.stem, text, parse(text))
         except Unreadable:  # pytest has already reported it
@@ -150,12 +150,12 @@ class SuiteReader:
                 return fixture.name, code, names_in(ast.unparse(node)) | {fixture.name}
         return fixture.name, f"def {fixture.name}(): ...", frozenset({fixture.name})
 
-
-def _read(path: Path) -> str:
-    try:
-        return read_source(path)
-    except Unreadable:
-        return ""
+    def _read(self, path: Path) -> str:
+        file = self._index.root / path
+        try:
+            return "" if file in self._index.private else read_source(file)
+        except Unreadable:
+            return ""
 
 
 def _start(node: FunctionNode) -> int:

@@ -117,7 +117,7 @@ class Resolver:
             if (place := resolve_source(name, self._index.root)) is None:
                 return None
             file = place / "__init__.py" if place.is_dir() else place
-            text = read_source(file) if file.exists() else ""
+            text = read_source(file) if file.exists() and file not in self._index.private else ""
             is_own = place.is_relative_to(self._index.root) and "site-packages" not in place.parts
             return Module(name, text, parse(text), place.is_dir(), is_own)
         except Unreadable:

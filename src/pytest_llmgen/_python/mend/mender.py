@@ -50,11 +50,16 @@ class Mender:
     """Deterministic and thread-safe. It never imports or runs the project's code, or the model's."""
 
     def __init__(self, index: SourceIndex, suite: Suite, *, allow_private: bool) -> None:
-        self._root = index.root
+        self._root, self._private = index.root, index.private
         self._suite = suite
         self._allow_private = allow_private
         self._project = Project(index)
         self._environment = Environment(index, suite)
+
+    @property
+    def oldest_python(self) -> int:
+        """The minor version."""
+        return self._environment.oldest_python[1]
 
     def mend(
         self, text: str, function: Function, *, cut_off: bool = False, origin: Origin = "model"
@@ -73,6 +78,8 @@ class Mender:
     def adopt(self, path: Path, name: str, function: Function) -> tuple[Case, ...]:
         """One test of the user's suite, `test_x` or `TestY.test_x`, or nothing if it can't stand alone."""
         path = self._root / path
+        if path in self._private:
+            return ()
         try:
             nodes = read(read_source(path))
         except (Unreadable, SyntaxError):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pytest_llmgen._retrieval.records import Document, Malformed, RetrievalError
 from pytest_llmgen._retrieval.sources.markup import clean, from_html, one_line
+from pytest_llmgen._secrets import PrivateFiles
 
 SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".html", ".htm")
 
@@ -22,10 +23,12 @@ _API_HEADING = re.compile(r"`*(\w+(?:\.\w+)+)`*(?:\(.*\))?`*")
 
 def files_in(path: Path) -> list[Path]:
     found = [path] if path.is_file() else []
+    private = PrivateFiles(path) if path.is_dir() else ()
     for folder, inside, names in os.walk(path):
         inside[:] = [name for name in inside if not name.startswith(".") and name not in _NOT_DOCS]
         found += [Path(folder, name) for name in names if not name.startswith(".")]
-    if not (pages := sorted(file for file in found if file.suffix.lower() in SUFFIXES)):
+    pages = sorted(file for file in found if file.suffix.lower() in SUFFIXES and file not in private)
+    if not pages:
         raise RetrievalError(f"{path} holds no page that ends in {', '.join(SUFFIXES)}")
     return pages
 
