@@ -2,7 +2,6 @@ import sys
 import types
 
 from pytest_llmgen._secrets.credentials import credential_start, held_credentials
-from pytest_llmgen._secrets.masking import mask_held
 
 # Put together here, so that secret scanners don't take this file for a leak.
 KEY = "ghp_" + "Zy9x" * 9
@@ -27,7 +26,6 @@ def test_credentials_are_found_by_name_in_settings_and_the_environment(monkeypat
         "in-a-class-4",
         "in-a-variable-5",
     }
-    assert mask_held(f"got in-a-variable-5 and {KEY}") == "got <masked> and <masked>"
 
 
 def test_a_text_is_safe_up_to_its_first_credential():

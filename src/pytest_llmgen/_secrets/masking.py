@@ -8,7 +8,6 @@ from pytest_llmgen._secrets.credentials import (
     KNOWN_FORMATS,
     NAME_ENDING,
     PRIVATE_KEY,
-    held_credentials,
     is_credential,
 )
 
@@ -47,13 +46,6 @@ def mask_secrets(text: str, made_up: str = "") -> str:
     text = KNOWN_FORMATS.sub(lambda key: hidden(key[0]), text)
     text = AFTER_A_LEAD.sub(after_lead, text)
     return _NAMED_VALUE.sub(named, text)
-
-
-def mask_held(text: str) -> str:
-    """For what unconfined code has said, since that sees the keys in the environment."""
-    for value in sorted(held_credentials(), key=len, reverse=True):
-        text = text.replace(value, MASK)
-    return mask_secrets(text)
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ So we remember those nodes, and hang the new files below them.
 
 import importlib
 import linecache
+import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -13,8 +14,6 @@ from typing import Literal
 
 import pytest
 from _pytest.runner import runtestprotocol
-
-from pytest_llmgen._secrets.masking import mask_held
 
 _PHASES: tuple[Literal["setup", "call", "teardown"], ...] = ("setup", "call", "teardown")
 
@@ -204,8 +203,16 @@ def _forget_module(path: Path) -> None:
 
 
 def _last_error(report: pytest.TestReport | pytest.CollectReport) -> str:
+    """The kind of error, and the line that raised it.
+
+    The test ran unconfined and read the real private files, so any value in the message may be a secret.
+    """
     crash = getattr(report.longrepr, "reprcrash", None)
-    lines = (crash.message if crash else report.longreprtext).strip().splitlines() or ["it failed"]
+    lines = (crash.message if crash else report.longreprtext).strip().splitlines()
     marked = [line[1:].strip() for line in lines if line.startswith("E  ")]
-    # The test ran unconfined, so its message may hold a real credential.
-    return mask_held(str(marked[0] if marked else lines[0]))
+    message = next(iter(marked or lines), "")
+    if message.startswith("[XPASS(strict)]"):
+        return "it passes, but is expected to fail"
+    named = re.match(r"[A-Za-z_][\w.]*(?=:|$)", message)
+    kind = named[0] if named else "AssertionError" if message.startswith("assert ") else "it failed"
+    return f"{kind} at {Path(crash.path).name}:{crash.lineno}" if crash else kind
