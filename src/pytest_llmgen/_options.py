@@ -58,7 +58,7 @@ OPTIONS = (
     Option("skip", "args", "STEP", "Leave out seeds, repair, explore or mutate"),
     Option("oracle", "string", "KIND", "observed (default), or predicted to keep no recorded value"),
     Option("no-private", "bool", "", "Keep no test that touches a private name"),
-    Option("allow", "args", "WHAT", "Let trials use network, subprocess or write:PATH"),
+    Option("allow", "args", "WHAT", "Let trials use network, subprocess, write:PATH or read:PATH"),
     Option("keep-env", "args", "NAME", "Let trials read this variable, though it looks like a credential"),
     Option("trial-seconds", "float", "SECONDS", "Time limit for one run of one test (default: 5)"),
     Option("trial-memory", "int", "MB", "Memory limit for a trial (default: 2048)"),

@@ -45,7 +45,7 @@ class Engine:
             settings.temperature,
             settings.style,
         )
-        allowed = (allow.network, allow.subprocess, len(allow.write))
+        allowed = (allow.network, allow.subprocess, len(allow.write) + len(allow.read))
         digest = hashlib.sha256(repr((choices, limits, allowed)).encode()).hexdigest()[:6]
         self._approach = f"{model.name if model else 'none'} {digest}"
 

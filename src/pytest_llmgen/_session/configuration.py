@@ -166,11 +166,13 @@ def _conventions(value: Value) -> str | None:
 
 
 def _allowances(value: Value) -> Allowances:
-    words, write = set(), []
+    words, write, read = set(), [], []
     for text in value.texts():
         if text.startswith("write:") and (path := text.removeprefix("write:")):
             write.append(value.path(path))
+        elif text.startswith("read:") and (path := text.removeprefix("read:")):
+            read.append(value.path(path))
         else:
-            allowed = ("network", "subprocess", "write:PATH")
+            allowed = ("network", "subprocess", "write:PATH", "read:PATH")
             words |= {value.one_of(word, allowed) for word in text.replace(",", " ").split()}
-    return Allowances("network" in words, "subprocess" in words, tuple(write))
+    return Allowances("network" in words, "subprocess" in words, tuple(write), tuple(read))

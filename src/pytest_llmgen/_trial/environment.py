@@ -12,6 +12,9 @@ _SESSION_PREFIXES = ("COV_CORE_", "COVERAGE_PROCESS_", "PYTEST_XDIST_", "PYTEST_
 _SIGNING_KEYS = ("SECRET_KEY", "DJANGO_SECRET_KEY", "FLASK_SECRET_KEY")
 _STAND_IN_KEY = "a-stand-in-for-the-signing-key-that-only-trials-ever-see"
 
+FRESH_CLONE = 3
+"""The variation that has no private data files, as a colleague or a CI job has none."""
+
 # Offsets that are far from UTC and no whole hours, each with a spelling that needs no zone database.
 _ZONES = (("Pacific/Chatham", "AAA-12:45"), ("Pacific/Marquesas", "BBB9:30"), ("Asia/Kathmandu", "CCC-5:45"))
 

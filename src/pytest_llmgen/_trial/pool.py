@@ -8,6 +8,8 @@ from pathlib import Path
 
 from pytest_llmgen._domain import Rejected
 from pytest_llmgen._errors import WorkerError
+from pytest_llmgen._secrets import PrivateFiles
+from pytest_llmgen._trial.environment import FRESH_CLONE
 from pytest_llmgen._trial.probe import probe_imports
 from pytest_llmgen._trial.process import Worker
 from pytest_llmgen._trial.protocol import Job, Launch, T, Trial
@@ -21,6 +23,7 @@ class Pool:
 
     def __init__(self, launch: Launch, size: int) -> None:
         self._launch = launch
+        self._private = PrivateFiles(launch.root, launch.allow.read)
         self._size = size
         self._slots = threading.Semaphore(size)
         self._lock = threading.Lock()
@@ -61,6 +64,10 @@ class Pool:
         with self._slots:
             try:
                 return verify_files(files, variation, run)
+            except WorkerError:
+                if variation != FRESH_CLONE or self._closed:
+                    raise
+                return {}  # the project does not start without its private files
             finally:
                 for worker in workers:
                     self._retire(worker)
@@ -101,7 +108,7 @@ class Pool:
         taken = {worker.number for worker in self._workers}
         number = next(number for number in itertools.count() if number not in taken)
         try:
-            worker = Worker(self._launch, variation, number)
+            worker = Worker(self._launch, self._private, variation, number)
         except OSError as error:
             raise WorkerError(f"a trial worker could not start: {error}") from error
         self._workers.append(worker)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
+from pytest_llmgen._trial.outside import Outside
 from pytest_llmgen._trial.protocol import Bench, Job, Trial
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class _Probe:
             try:
                 cast("TrialBench", bench).load(partial(importlib.import_module, module))
             except BaseException as error:  # after a fault, what is yielded is dropped
-                yield one_line(error)
+                yield one_line(error) + Outside.installed().substitute.advice()
             else:
                 yield None
 

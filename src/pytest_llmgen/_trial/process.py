@@ -14,6 +14,7 @@ from typing import IO, Any, cast
 
 from pytest_llmgen._domain import Rejected, Rejection
 from pytest_llmgen._errors import WorkerError
+from pytest_llmgen._secrets import PrivateFiles
 from pytest_llmgen._trial import wire
 from pytest_llmgen._trial.environment import scratch_folder, worker_environment
 from pytest_llmgen._trial.folders import remove_tree
@@ -31,7 +32,7 @@ _TAIL_BYTES = 3000
 class Worker:
     """Starts at once and warms up in the background. One thread at a time may call `run`."""
 
-    def __init__(self, launch: Launch, variation: int, number: int) -> None:
+    def __init__(self, launch: Launch, private: PrivateFiles, variation: int, number: int) -> None:
         self.variation = variation
         self.number = number
         self.usable = True
@@ -59,7 +60,7 @@ class Worker:
             self._resources = resources.pop_all()
         self._requests = cast(IO[bytes], self._process.stdin)
         threading.Thread(target=self._receive, name="llmgen-worker", daemon=True).start()
-        self._send(wire.Assignment(launch, self._folder, variation))
+        self._send(wire.Assignment(launch, self._folder, variation, private))
 
     def run(self, job: Job[T]) -> Trial[T]:
         payload = pickle.dumps(job, pickle.HIGHEST_PROTOCOL)

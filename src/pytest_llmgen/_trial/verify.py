@@ -12,6 +12,7 @@ import pytest
 
 from pytest_llmgen._domain import Rejected, Rejection
 from pytest_llmgen._errors import WorkerError
+from pytest_llmgen._trial.environment import FRESH_CLONE
 from pytest_llmgen._trial.probe import one_line
 from pytest_llmgen._trial.protocol import Bench, Job, Trial
 
@@ -33,6 +34,7 @@ class _Outcome:
     def __init__(self) -> None:
         self.error: BaseException | None = None
         self.rejected: Rejected | None = None
+        self.in_set_up = False
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -42,6 +44,7 @@ class _Outcome:
         if not report.passed and self.rejected is None:
             self.error = call.excinfo.value if call.excinfo else None
             reason = Rejection.SKIPPED if report.skipped else Rejection.FAILED
+            self.in_set_up = call.when == "setup"
             self.rejected = Rejected(reason, one_line(self.error) if self.error else report.outcome)
         return report
 
@@ -67,7 +70,8 @@ class _Pass:
             try:
                 items += trial.load(partial(trial.collector.from_source, text, path.stem, {}, reused=False))
             except BaseException as error:
-                yield _Event("failed", path.name, Rejected(Rejection.FAILED, one_line(error)))
+                if self.variation != FRESH_CLONE:
+                    yield _Event("failed", path.name, Rejected(Rejection.FAILED, one_line(error)))
         if self.variation == 1:
             items.reverse()
         elif self.variation:
@@ -97,7 +101,7 @@ class _Pass:
             if spoiled := spoiled or (bench.leaks() if self.one_by_one else None):
                 yield _Event("spoiled", _key(item), spoiled)
                 return
-            if outcome.rejected:
+            if outcome.rejected and not (self.variation == FRESH_CLONE and outcome.in_set_up):
                 yield _Event("failed", _key(item), outcome.rejected)
         if items and bench.leaks():
             yield _Event("leaked")
@@ -114,7 +118,10 @@ def _key(item: pytest.Item) -> str:
 def verify_files(
     files: Mapping[Path, str], variation: int, run: Callable[[Job[_Event]], Trial[_Event]]
 ) -> dict[str, Rejected]:
-    """Repeat without each test that spoils the process, until the rest run through together."""
+    """Repeat without each test that spoils the process, until the rest run through together.
+
+    What cannot even be imported or set up in a fresh clone needs private files for any test.
+    """
     whole = _Pass(tuple(sorted(files.items())), variation)
     culprits: dict[str, Rejected] = {}
     # Tests that the search for a leak has cleared. None while there is no search.

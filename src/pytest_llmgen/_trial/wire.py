@@ -13,6 +13,7 @@ from enum import IntEnum
 from pathlib import Path
 
 from pytest_llmgen._domain import Rejected
+from pytest_llmgen._secrets import PrivateFiles
 from pytest_llmgen._trial.protocol import Launch
 
 POLL_SECONDS = 0.05
@@ -27,6 +28,7 @@ class Assignment:
     launch: Launch
     folder: Path
     variation: int
+    private: PrivateFiles
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,14 @@ from pathlib import Path
 import pytest
 
 from pytest_llmgen._garbage import seldom_collecting
+from pytest_llmgen._secrets.decoys import Decoys
 from pytest_llmgen._trial import options
-from pytest_llmgen._trial.environment import clock_shift, scratch_folder
+from pytest_llmgen._trial.askers import Askers
+from pytest_llmgen._trial.environment import FRESH_CLONE, clock_shift, scratch_folder
 from pytest_llmgen._trial.listings import vary_listings
+from pytest_llmgen._trial.outside import Outside
+from pytest_llmgen._trial.places import Places
+from pytest_llmgen._trial.private import Substitute
 from pytest_llmgen._trial.server import Server
 from pytest_llmgen._trial.wire import Assignment
 
@@ -50,6 +55,17 @@ class _Host:
         return True
 
 
+def _watch_outside(assignment: Assignment) -> None:
+    """Before any plugin or conftest is imported, since those load settings too."""
+    launch, private, variation = assignment.launch, assignment.private, assignment.variation
+    scratch = scratch_folder(assignment.folder, variation)
+    decoys = Decoys(launch.root, private, variation, launch.keep_env)
+    substitute = Substitute(private, decoys, scratch, absent=variation == FRESH_CLONE)
+    substitute.replace_exported(launch.root, launch.cwd)
+    substitute.install()
+    Outside(Askers(launch.root), Places(launch, private, scratch), substitute, launch.keep_env).install()
+
+
 def main() -> None:
     # The pipes move out of the way of whatever the project reads or prints.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -60,6 +76,7 @@ def main() -> None:
     starting = contextlib.ExitStack()
     starting.enter_context(seldom_collecting())
     server = Server(assignment, requests, replies)
+    _watch_outside(assignment)
     imported_early = [sys.modules["pytest_llmgen"]]
     if assignment.variation:
         import time_machine
@@ -73,7 +90,11 @@ def main() -> None:
     sys.path[:] = assignment.launch.sys_path
     sys.argv[:] = ["pytest", *arguments]
     with contextlib.closing(server):
-        pytest.main(arguments, plugins=[_Host(assignment, server, starting)])
+        try:
+            pytest.main(arguments, plugins=[_Host(assignment, server, starting)])
+        finally:
+            # The coordinator shows the end of this log if the worker did not get to serve.
+            print(Outside.installed().substitute.advice().strip(), file=sys.stderr)
 
 
 if __name__ == "__main__":
