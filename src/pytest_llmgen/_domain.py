@@ -55,6 +55,7 @@ class Rejection(Enum):
     CANNOT_FAIL = "kills no mutant"
     ADDS_NOTHING = "adds nothing"
     UNSTABLE = "is not stable"
+    OUTSIDE = "depends on something outside the test"
     LEAKS = "leaves state behind"
     OBSERVED = "needs an observed value"
     FINDING = "could record a reported bug"

@@ -25,7 +25,7 @@ SPEC_REPLY = reply(
     "    with pytest.raises(ValueError):\n        initials('')",
     "def test_same_as_the_docs():\n    assert initials('ada lovelace') == 'AL'",
     "def test_asserts_nothing():\n    initials('x')",
-    "def test_writes():\n    open('note.txt', 'w')\n    assert initials('y') == 'Y'",
+    "def test_writes():\n    open(__file__ + '.txt', 'w')\n    assert initials('y') == 'Y'",
 )
 
 BUGGY = '''

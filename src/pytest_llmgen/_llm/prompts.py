@@ -113,8 +113,8 @@ class Prompter:
             # A small model copies any code that it is shown, mistakes included.
             if error.code and not small:
                 lines.append(f"```\n{error.code.strip()[-_CODE_SHOWN:]}\n```")
-            lines.append(f"Rejected ({error.reason.value}): {error.detail}")
-        return mask_secrets("\n".join(lines))
+            lines.append(f"Rejected ({error.reason.value}): {mask_secrets(error.detail, error.code)}")
+        return "\n".join(lines)
 
 
 def _read(settings: Settings, language: str, *, small: bool) -> tuple[str, bool]:

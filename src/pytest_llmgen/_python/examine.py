@@ -13,11 +13,13 @@ from pytest_llmgen._python.findings import find_faults, find_hang
 from pytest_llmgen._python.mend import Mender
 from pytest_llmgen._python.mend.patches import patches
 from pytest_llmgen._python.observation import Observation, Seen
+from pytest_llmgen._python.pins import pinned
 from pytest_llmgen._python.render import as_unittest
 from pytest_llmgen._python.repair import Callees, Correction, drained, repair
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.steps import steps
 from pytest_llmgen._python.trials import Proof, Trials
+from pytest_llmgen._secrets import mask_secrets
 from pytest_llmgen._settings import Settings
 
 # Reading costs beyond a test's length, in lines. They decide between tests that do the same.
@@ -53,12 +55,14 @@ class Examiner:
     def examine(self, case: Case) -> Harvest:
         harvest = self._examine(case)
         code = ast.unparse(test_of(ast.parse(case.source))) if harvest.rejected else ""
+        if case.origin != "model":  # a password in a model's test is its own invention
+            code = mask_secrets(code)
         rejected = tuple(replace(each, code=code) for each in harvest.rejected)
         return replace(harvest, rejected=rejected, effort=harvest.effort + Effort(candidates=1))
 
     def lead(self, case: Case) -> Harvest:
         """For a test of the user's own, which is only a place to start from."""
-        return Harvest(leads=self._leads(case, self._trials.observe(case)))
+        return Harvest(leads=self._leads(*self._trials.settle(case)))
 
     def rerecord(self, case: Case, first: Observation) -> Case | None:
         """The case with what the code does now in place of its failing checks."""
@@ -69,9 +73,21 @@ class Examiner:
         return result if isinstance(result, Case) else None
 
     def _examine(self, case: Case) -> Harvest:
-        first = self._trials.observe(case)
+        case, first = self._trials.settle(case)
         if eager := drained(case, first):
-            case, first = eager, self._trials.observe(eager)
+            case, first = self._trials.settle(eager)
+        harvest = self._judge(case, first)
+        if not any(each.reason is Rejection.UNSTABLE for each in harvest.rejected):
+            return harvest
+        if draws := [pin for each in first.dependencies if each.is_draw for pin in each.pins]:
+            return self._judge(*self._trials.settle(pinned(case, draws)))
+        # If the second run shows which values belong to this build of Python, the others can be kept.
+        again = self._judge(case, first, staged=first.reached)
+        return again if again.tests else harvest
+
+    def _judge(self, case: Case, first: Observation, staged: Collection[Goal] = ()) -> Harvest:
+        if not self._settings.allow_private and self._mender.touches_private(case):
+            return Harvest(rejected=(Rejected(Rejection.PRIVATE, "it would have to patch a private name"),))
         if first.rejected:
             hangs = [f for f in find_hang(self._scope, case, first) if f.id not in self._settings.dismiss]
             return Harvest(findings=tuple(hangs), rejected=(first.rejected,))
@@ -84,7 +100,7 @@ class Examiner:
         ):
             useless = Rejected(Rejection.ADDS_NOTHING, "it reaches no marked line")
             return Harvest(leads=leads, rejected=() if self._settings.mode == "bugs" else (useless,))
-        second = self._trials.observe(case, shaken=True)
+        second = self._trials.observe(case, shaken=True, staged=staged)
         if second.rejected:
             unstable = Rejected(
                 Rejection.UNSTABLE, "it fails in another time zone, locale, date, hash order or file order"
@@ -92,6 +108,8 @@ class Examiner:
             return Harvest(
                 rejected=(unstable if second.rejected.reason is Rejection.FAILED else second.rejected,)
             )
+        if first.saw_a_decoy and first.reached != second.reached:
+            return Harvest(rejected=(Rejected(Rejection.UNSTABLE, "its path depends on a private setting"),))
         faults = [
             f for f in find_faults(self._scope, case, first, second) if f.id not in self._settings.dismiss
         ]

@@ -19,6 +19,7 @@ from pytest_llmgen._python.case import (
 from pytest_llmgen._python.mend import prune
 from pytest_llmgen._python.mutants import FunctionNode
 from pytest_llmgen._python.observation import Observation, Seen
+from pytest_llmgen._python.pins import is_pin, makes_up_a_value
 from pytest_llmgen._python.render.naming import subject_name
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.source import Function
@@ -91,6 +92,8 @@ def find_hang(scope: Scope, case: Case, run: Observation) -> Iterator[Finding]:
 
 def find_faults(scope: Scope, case: Case, first: Observation, second: Observation) -> Iterator[Finding]:
     """Crashes on allowed input, and failed checks that quote the docs."""
+    if first.saw_a_decoy:
+        return
     ordered = steps(test_of(case.tree()))
     for number, seen in first.steps.items():
         again = second.steps.get(number)
@@ -132,13 +135,15 @@ def _ran(scope: Scope, run: Observation) -> set[str]:
 
 
 def _is_fair(case: Case) -> bool:
-    stores = (
-        node for node in ast.walk(ast.parse(case.source)) if isinstance(node, ast.Attribute | ast.ClassDef)
-    )
+    tree = ast.parse(case.source)
+    test = test_of(tree)
+    test.body = [step for step in test.body if not is_pin(step)]
+    test.args.args = [each for each in test.args.args if each.arg != "monkeypatch"]
+    stores = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute | ast.ClassDef))
     changes_objects = any(
         isinstance(node, ast.ClassDef) or not isinstance(node.ctx, ast.Load) for node in stores
     )
-    return not changes_objects and not _TAMPERING.search(case.source)
+    return not changes_objects and not makes_up_a_value(case) and not _TAMPERING.search(ast.unparse(tree))
 
 
 def _contradiction(

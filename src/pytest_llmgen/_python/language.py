@@ -79,7 +79,11 @@ class PythonLanguage:
         modules = {index.module_of(target.path): target.path for target in targets}
         broken = {modules[name]: why for name, why in self._pool.probe_imports(sorted(modules)).items()}
         importable = sorted(name for name, path in modules.items() if path not in broken)
-        self._trials = Trials(self._pool, index, importable, self._suite.test_prefix)
+        self._trials = Trials(
+            self._pool, index, importable, self._suite.test_prefix, self._mender.oldest_python
+        )
+        unsafe = self._trials.find_unsafe_modules()
+        broken |= {path: f"it {unsafe[name]}" for name, path in modules.items() if name in unsafe}
         usable = [target for target in targets if target.path not in broken]
         if self._settings.mode == "mutants":
             usable = with_survivors(usable, index, self._trials, self._suite.passed, self._workers)

@@ -65,6 +65,21 @@ class Seen:
 
 
 @dataclass(frozen=True)
+class Dependency:
+    """Something outside the test that its run consulted."""
+
+    what: str
+    pins: tuple[str, ...] = ()
+    """The lines with which a test settles it."""
+    firm: bool = True
+    """It must be settled. Otherwise only if the code could do harm with another answer."""
+    is_draw: bool = False
+    """Whether a draw matters is found out by varying it."""
+    is_made_up: bool = False
+    """The run may have got a decoy, where the user's own run gets a real value."""
+
+
+@dataclass(frozen=True)
 class Observation:
     steps: Mapping[int, Seen] = field(default_factory=dict)
     """By position in `steps(test)`; a step that never started is absent."""
@@ -76,8 +91,13 @@ class Observation:
     """The step whose exception ended the test."""
     rejected: Rejected | None = None
     """Set where the test could not be watched to its end."""
+    dependencies: tuple[Dependency, ...] = ()
     hints_allow_input: bool = False
     input_is_small: bool = False
     """So small that running out of time is a hang, not a big job."""
     was_busy: bool = False
     """It ran so many lines that it cannot have been waiting for something."""
+
+    @property
+    def saw_a_decoy(self) -> bool:
+        return any(each.is_made_up for each in self.dependencies)

@@ -225,11 +225,10 @@ class _Repair:
         if not first.raised or not second.raised or first.raised.kind != second.raised.kind:
             return self._end(Rejection.UNSTABLE, f"`{_line(step)}` raises only sometimes")
         subject = subject_of(body[-1]) if body else None
+        summary = first.raised.summary if first.raised.summary == second.raised.summary else first.raised.kind
         if subject is None or not first.raised.spelling or not self._is_intended(first, first.raised):
-            return self._end(Rejection.FAILED, f"`{_line(step)}` raises {first.raised.summary}")
-        self._correct(
-            step, subject, expected, first.raised.summary, flipped=not expected.startswith("raises")
-        )
+            return self._end(Rejection.FAILED, f"`{_line(step)}` raises {summary}")
+        self._correct(step, subject, expected, summary, flipped=not expected.startswith("raises"))
         self._ended = True
         if not self._observe:
             return []

@@ -15,15 +15,18 @@ from pytest_llmgen._python.findings import quoted_from
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.mend import Mender, prune
 from pytest_llmgen._python.observation import Observation, Seen
+from pytest_llmgen._python.pins import pinned, pins_for
 from pytest_llmgen._python.render.naming import names_for
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.source import Function
 from pytest_llmgen._python.steps import add_imports, expression, subject_of
 from pytest_llmgen._python.tidying import inline_single_uses
 from pytest_llmgen._python.trials import Trials
+from pytest_llmgen._trial.consults import Consult, Kind
 
 # Whatever the code comes to do, a test that raises one of these by itself stays red.
 _OWN_MISTAKES = {"NameError", "ImportError"}
+_ABOUT_FILES = re.compile(r"(?<![a-z])(files?|folders?|director(y|ies)|dirs?|disk)(?![a-z])", re.IGNORECASE)
 _REASON_LENGTH = 160
 _PROMISES = {
     "example": "matches_its_documented_example",
@@ -47,7 +50,13 @@ class Specifier:
     def examine(self, case: Case, function: Function, *, settles: bool) -> Harvest:
         """With `settles`, a good test means that the model need not be asked again."""
         case = self._tidied(case, function)
-        if isinstance(verdict := self._judge(case, function), Rejected):
+        if _ABOUT_FILES.search(f"{function.qualname} {self._scope.docs_of(function)}"):
+            # The code is yet to be written, so no trial can show where it will look.
+            case = pinned(
+                case, [*pins_for(Consult(Kind.WORKING_FOLDER)), *pins_for(Consult(Kind.VARIABLE, "HOME"))]
+            )
+        case, first = self._trials.settle(case)
+        if isinstance(verdict := self._judge(case, first, function), Rejected):
             code = ast.unparse(test_of(case.tree()))
             return Harvest(rejected=(replace(verdict, code=code),), effort=Effort(candidates=1))
         test = test_of(case.tree())
@@ -59,14 +68,15 @@ class Specifier:
         proven = unproved(case.key, case, function, names, goals, cost)
         return Harvest(tests=(proven,), effort=Effort(candidates=1))
 
-    def _judge(self, case: Case, function: Function) -> Rejected | None:
+    def _judge(self, case: Case, first: Observation, function: Function) -> Rejected | None:
         if not case.marks:
             return Rejected(Rejection.NO_ASSERTION, "assert what the docs promise")
         if self._mender.touches_private(case) and not function.private:
             return Rejected(Rejection.PRIVATE, "use only public names")
-        first = self._trials.observe(case)
         if first.rejected:
             return first.rejected
+        if first.saw_a_decoy:  # it is meant to fail, and pytest would then print the real value
+            return Rejected(Rejection.OUTSIDE, "it consults this machine's settings; use monkeypatch")
         for seen in first.steps.values():
             if seen.raised and seen.raised.source == "test" and not _may_be_the_codes_fault(first, seen):
                 return Rejected(Rejection.FAILED, f"the test itself raises {seen.raised.summary}")

@@ -1,23 +1,40 @@
 """The coordinator's side of each kind of trial."""
 
+import ast
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from pytest_llmgen._domain import Effort, Goal, Rejected, Rejection
 from pytest_llmgen._python.case import Case
 from pytest_llmgen._python.explore.search import Explore, Found, Material
 from pytest_llmgen._python.goals import Place
+from pytest_llmgen._python.hazards import Hazards
 from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.inside.jobs import Control, MutateSuite, Observe, Passed, Prove, RunSuite, Verdict
+from pytest_llmgen._python.inside.jobs import (
+    Control,
+    DecidingLines,
+    MutateSuite,
+    Observe,
+    Passed,
+    Prove,
+    RunSuite,
+    Verdict,
+)
 from pytest_llmgen._python.inside.project import Subject
+from pytest_llmgen._python.mend.imports import imported_names
+from pytest_llmgen._python.mutants import line_of
 from pytest_llmgen._python.observation import Observation
+from pytest_llmgen._python.pins import pinned
 from pytest_llmgen._python.scope import paths_of
+from pytest_llmgen._python.source import Function
 from pytest_llmgen._trial.pool import Pool
 
 _LOST = Rejected(Rejection.CRASH, "its trial ended without a result")
 # After this many mutants have crashed a trial or damaged its state, the test's other mutants go untried.
 _RESTARTS = 6
+_PINNINGS = 4
 
 
 @dataclass(frozen=True)
@@ -28,24 +45,92 @@ class Proof:
 
 
 class Trials:
-    def __init__(self, pool: Pool, index: SourceIndex, modules: Sequence[str], test_prefix: str) -> None:
-        self._pool = pool
+    def __init__(
+        self,
+        pool: Pool,
+        index: SourceIndex,
+        modules: Sequence[str],
+        test_prefix: str,
+        oldest_python: int = sys.version_info.minor,
+    ) -> None:
+        self._pool, self._index, self._oldest_python = pool, index, oldest_python
+        self._hazards = Hazards(index)
+        self._unsafe_modules: Mapping[str, str] = {}
         files = tuple((os.path.realpath(index.root / path), path) for path in index.files)
         packages = frozenset(module.partition(".")[0] for module in index.modules)
         self._subject = Subject(files, tuple(modules), packages, test_prefix)
         self._paths = {module: index.modules[module] for module in modules}
 
-    def observe(self, case: Case, *, shaken: bool = False) -> Observation:
+    def settle(self, case: Case) -> tuple[Case, Observation]:
+        """The case with the pins that it needs, and its run. A pin may lead to code that needs another."""
+        original = case, (run := self.observe(case))
+        for _ in range(_PINNINGS):
+            needed = [each for each in run.dependencies if each.firm]
+            settled = pinned(case, (pin for each in needed for pin in each.pins))
+            if settled is case:
+                break
+            case, run = settled, self.observe(settled)
+        misses_a_file = any(
+            seen.raised and seen.raised.kind == "FileNotFoundError" for seen in run.steps.values()
+        )
+        # Then it needs what is in the real folder, and the first rejection says how to allow that.
+        return original if misses_a_file and _is_a_write(original[1]) else (case, run)
+
+    def observe(self, case: Case, *, shaken: bool = False, staged: Iterable[Goal] = ()) -> Observation:
+        """A run that depends on anything outside the test is rejected, and shows nothing of what it saw.
+
+        The functions that hold the `staged` goals run as another build of Python would run them.
+        """
+        for module, reason in self._unsafe_modules.items():
+            if any(f"{name}.".startswith(f"{module}.") for name in _imports(case)):
+                return Observation(rejected=Rejected(Rejection.OUTSIDE, f"{module} {reason}"))
         named = frozenset(path for module, path in self._paths.items() if f"{module} " in case.source)
-        trial = self._pool.run(Observe(self._subject, named, case, seed=int(shaken)), shaken=shaken)
-        return trial.results[0] if trial.results else Observation(rejected=trial.fault or _LOST)
+        job = Observe(self._subject, named, case, int(shaken), self._lines(staged))
+        trial = self._pool.run(job, shaken=shaken)
+        return self._vetted(trial.results[0]) if trial.results else Observation(rejected=trial.fault or _LOST)
+
+    def find_unsafe_modules(self) -> Mapping[str, str]:
+        """Those whose import could do harm elsewhere, and why. From now on, no test may import them."""
+        deciding = next(iter(self._pool.run(DecidingLines(self._subject, frozenset())).results), {})
+        # The user's suite has imported these, so one more test that does changes nothing.
+        new = {module: lines for module, lines in deciding.items() if module not in sys.modules}
+        self._unsafe_modules = {
+            module: f"may call {harmful} on import, depending on what it finds outside the test"
+            for module, harmful in self._hazards.on_import(new).items()
+        }
+        return self._unsafe_modules
+
+    def _vetted(self, run: Observation) -> Observation:
+        found, danger = run.dependencies, ""
+        in_passing = any(not each.firm and not each.is_draw for each in found)
+        if in_passing and (harmful := self._hazards.in_functions(self._functions(run.reached))):
+            found = tuple(replace(each, firm=not each.is_draw) for each in found)
+            danger = f", and with another answer it may call {harmful}"
+        firm = sorted((each for each in found if each.firm), key=lambda each: bool(each.pins))
+        if not firm:
+            return run
+        rejected = run.rejected  # confinement's reason names the flag that would allow it
+        if rejected is None or rejected.reason in (Rejection.FAILED, Rejection.SKIPPED):
+            detail = f"it consults {firm[0].what}{danger}; use tmp_path and monkeypatch"
+            rejected = Rejected(Rejection.OUTSIDE, detail)
+        return Observation(rejected=rejected, dependencies=found)
+
+    def _lines(self, goals: Iterable[Goal]) -> frozenset[Place]:
+        """One in each function."""
+        return frozenset(Place(each.path, each.last_line) for each in self._functions(goals))
+
+    def _functions(self, goals: Iterable[Goal]) -> list[Function]:
+        owners = (self._index.at(place.path, place.line) for place in sorted({*map(line_of, goals)}))
+        return list(dict.fromkeys(filter(None, owners)))
 
     def prove(self, case: Case, mutants: Sequence[Goal], likely: frozenset[Goal]) -> Proof | Rejected:
         """A mutant is killed only by a failing test, in a trial whose control run passes afterwards."""
         noticed_by: dict[Goal, frozenset[int]] = {}
         remaining, careful, effort = tuple(mutants), False, Effort()
+        lines = self._lines(likely)
         for _ in range(_RESTARTS):
-            trial = self._pool.run(Prove(self._subject, paths_of(likely), remaining, case, careful))
+            job = Prove(self._subject, paths_of(likely), remaining, case, careful, lines, self._oldest_python)
+            trial = self._pool.run(job)
             start = trial.results[0] if trial.results else trial.fault or _LOST
             if not isinstance(start, Passed):
                 assert isinstance(start, Rejected)
@@ -90,3 +175,13 @@ class Trials:
             survivors += [verdict.mutant for verdict in trial.results if not verdict.failing]
             remaining = remaining[len(trial.results) + (trial.fault is not None) :]
         return survivors
+
+
+def _is_a_write(run: Observation) -> bool:
+    return run.rejected is not None and run.rejected.reason is Rejection.WRITE
+
+
+def _imports(case: Case) -> list[str]:
+    nodes = list(ast.walk(ast.parse(case.source)))
+    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    return [*modules, *imported_names(nodes).values()]

@@ -12,6 +12,7 @@ from pytest_llmgen._python.explore.skeleton import drop_defaults, skeleton_of, s
 from pytest_llmgen._python.goals import Place
 from pytest_llmgen._python.mend import prune
 from pytest_llmgen._python.mutants import is_mutant, line_of
+from pytest_llmgen._python.pins import is_pin
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.source import Function
 from pytest_llmgen._python.steps import assigned_name, is_literal, uses
@@ -136,7 +137,7 @@ def _single_calls(case: Case) -> Iterator[Case]:
     dropped = [
         at
         for at, step in enumerate(body)
-        if isinstance(step, ast.Expr)
+        if (isinstance(step, ast.Expr) and not is_pin(step))
         or ((name := assigned_name(step)) and not any(uses(later, name) for later in body[at + 1 :]))
     ]
     for keep in reversed(dropped if 1 < len(dropped) <= 6 else []):

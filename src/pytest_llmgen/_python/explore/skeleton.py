@@ -17,6 +17,7 @@ from pytest_llmgen._python.case import (
     test_of,
 )
 from pytest_llmgen._python.mutants import FunctionNode
+from pytest_llmgen._python.pins import is_pin
 from pytest_llmgen._python.steps import (
     expression,
     has_call,
@@ -145,7 +146,7 @@ def slots_in(test: TestDef) -> list[ast.expr]:
         elif isinstance(node, ast.Attribute | ast.Subscript | ast.Await):
             yield from below(node.value, passed=False)
 
-    subjects = (subject_of(step) for step in steps(test) if not is_block(step))
+    subjects = (subject_of(step) for step in steps(test) if not is_block(step) and not is_pin(step))
     return [slot for subject in subjects if subject is not None for slot in below(subject, passed=True)]
 
 

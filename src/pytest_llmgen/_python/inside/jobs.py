@@ -1,16 +1,20 @@
 """The trials of one candidate: watching it run, and running it against mutants."""
 
-import random
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
 from pytest_llmgen._domain import Goal, Rejected, Rejection
 from pytest_llmgen._python.case import Case
+from pytest_llmgen._python.goals import Place
+from pytest_llmgen._python.inside.anywhere import Anywhere, Outcome, on_another_build, rewiring
+from pytest_llmgen._python.inside.dependencies import dependencies
 from pytest_llmgen._python.inside.facts import Describer
+from pytest_llmgen._python.inside.inherited import inherited_globals
 from pytest_llmgen._python.inside.instrument import instrument
 from pytest_llmgen._python.inside.probe import Checker, Probe
 from pytest_llmgen._python.inside.project import Patch, Project, Subject, load
@@ -20,14 +24,12 @@ from pytest_llmgen._python.inside.volatile import Volatile
 from pytest_llmgen._python.mutants import line_of
 from pytest_llmgen._python.observation import Observation
 from pytest_llmgen._secrets.credentials import held_credentials
+from pytest_llmgen._trial.outside import Notes, Outside
 from pytest_llmgen._trial.protocol import Bench, Run
 
 ANYWHERE = -1
 """In place of a step's number: the test fails outside its checks."""
 
-_REPEATS = 2
-# A check that passes by luck four times in five survives this many seeds once in a thousand.
-_REPEATS_WITH_RANDOM = 30
 # A mutant that runs this many times the lines of the original is taken to hang.
 _STEP_FACTOR, _STEP_MARGIN = 20, 5_000
 _BUSY_STEPS = 200_000
@@ -40,8 +42,11 @@ class _ProjectJob:
     """Files that the job is likely to reach. Parsed before the fork, they are parsed only once."""
 
     def prepare(self) -> None:
+        Outside.installed().askers.adopt(frozenset(file for file, _ in self.subject.files))
+        project = load(self.subject)
+        inherited_globals().update()
         for path in self.paths:
-            load(self.subject).file(path)
+            project.file(path)
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,14 @@ class MutatingJob(_ProjectJob):
         super().prepare()
         for mutant in self.mutants:
             load(self.subject).mutant_patch(mutant)
+
+
+@dataclass(frozen=True)
+class DecidingLines(_ProjectJob):
+    """Yields, by module, the lines whose effect on import depends on something outside."""
+
+    def run(self, bench: Bench) -> Iterator[dict[str, set[int]]]:
+        yield dict(inherited_globals().deciding)
 
 
 def collect_one(bench: Bench, source: str, namespace: dict[str, object]) -> pytest.Item | Rejected:
@@ -81,24 +94,29 @@ def _rejection(run: Run) -> Rejected | None:
 class Observe(_ProjectJob):
     case: Case
     seed: int
+    staged: frozenset[Place] = frozenset()
+    """A line in each function that is to run as another build of Python would run it."""
 
     def run(self, bench: Bench) -> Iterator[Observation]:
         project = load(self.subject)
-        volatile = Volatile(project.credentials)
+        with Outside.installed().watching() as notes:
+            yield self._observe(bench, project, notes)
+
+    def _observe(self, bench: Bench, project: Project, notes: Notes) -> Observation:
+        volatile = Volatile(project.credentials, self.case.source, notes.values)
         probe = Probe(project, volatile)
         item = collect_one(
             bench, instrument(self.case.tree(), self.subject.test_prefix, watch_values=True), {PROBE: probe}
         )
         if isinstance(item, Rejected):
-            yield Observation(rejected=item)
-            return
+            return Observation(rejected=item)
         tracer = Tracer(project, on_entry=probe.entered)
         project.clear_caches()
-        with volatile.watching_environment():
+        with project.patched(rewiring(project, self.staged)), on_another_build():
             run = bench.run(item, around=tracer, seed=self.seed)
         stopped_at = next((step for step, error in probe.errors.items() if error is run.error), None)
         printed = Describer({}, volatile.may_record, lambda _: False).facts(run.stdout) if run.stdout else ()
-        yield Observation(
+        observation = Observation(
             steps=probe.steps,
             variables=probe.variables,
             stdout=printed,
@@ -109,6 +127,17 @@ class Observe(_ProjectJob):
             input_is_small=probe.input_is_small,
             was_busy=tracer.steps > _BUSY_STEPS,
         )
+        asked = again = set(notes.consults)
+        if asked and not (run.violation and run.violation.reason is Rejection.TIMEOUT):
+            # With the caches left full, as an earlier test of the suite may leave them.
+            notes.consults.clear()
+            probe.reset(describe=False)
+            bench.run(item, seed=self.seed)
+            again = notes.consults
+        found = dependencies(
+            again, asked - again, tracer.arcs, project, inherited_globals(), self.case.source
+        )
+        return replace(observation, dependencies=found)
 
 
 @dataclass(frozen=True)
@@ -140,6 +169,13 @@ class Prove(MutatingJob):
     case: Case
     careful: bool = False
     """Run the control after every mutant, and stop where it fails."""
+    lines: frozenset[Place] = frozenset()
+    """One in each function that it is likely to reach."""
+    oldest_python: int = sys.version_info.minor
+
+    def prepare(self) -> None:
+        super().prepare()
+        rewiring(load(self.subject), self.lines)
 
     def run(self, bench: Bench) -> Iterator[Rejected | Passed | Verdict | Control]:
         project, checker = load(self.subject), Checker()
@@ -152,7 +188,11 @@ class Prove(MutatingJob):
             yield item
             return
         runner = Runner(bench, project, item, checker)
-        rejected = runner.baseline() or runner.repeat() or bench.leaks()
+        rejected = (
+            runner.baseline()
+            or Anywhere(project, inherited_globals(), runner.arcs, runner.attempt, self.oldest_python).check()
+            or bench.leaks()
+        )
         if rejected:
             yield rejected
             return
@@ -183,7 +223,7 @@ class Runner:
         seed: int = 0,
         seconds: float | None = None,
     ) -> Run:
-        self._checker.failures.clear()
+        self._checker.reset()
         self._project.clear_caches()
         return self._bench.run(self._item, around=around, seed=seed, seconds=seconds)
 
@@ -198,13 +238,10 @@ class Runner:
         self._seconds = time.process_time() - started
         return self._failure(run)
 
-    def repeat(self) -> Rejected | None:
-        used_random = random.getstate() != random.Random(0).getstate()
-        for seed in range(1, 1 + (_REPEATS_WITH_RANDOM if used_random else _REPEATS)):
-            if failure := self._failure(self._run(seed=seed)):
-                unstable = Rejected(Rejection.UNSTABLE, "it fails when it is run again")
-                return unstable if failure.reason is Rejection.FAILED else failure
-        return None
+    def attempt(self, patch: Patch, around: AbstractContextManager[object], seed: int) -> Outcome:
+        with self._project.patched(patch):
+            run = self._run(around=around, seed=seed)
+        return Outcome(self._failure(run), self._checker.was_false)
 
     def failing_with(self, patch: Patch) -> frozenset[int]:
         with self._project.patched(patch):

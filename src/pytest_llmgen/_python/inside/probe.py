@@ -22,6 +22,7 @@ from pytest_llmgen._python.inside.raised import describe_raised
 from pytest_llmgen._python.inside.values import Writer
 from pytest_llmgen._python.inside.volatile import Volatile
 from pytest_llmgen._python.observation import Fact, Seen
+from pytest_llmgen._trial.outside import Outside
 
 T = TypeVar("T")
 
@@ -38,10 +39,15 @@ class Checker:
     catchable = (Exception, SystemExit, pytest.fail.Exception)
 
     def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
         self.failures: set[int] = set()
+        self.was_false = False
+        """A check failed by itself, and not through an error in the code."""
 
     def failed(self, step: int) -> None:
-        _caught()
+        self.was_false |= isinstance(_caught(), AssertionError | pytest.fail.Exception)
         self.failures.add(step)
 
 
@@ -110,9 +116,10 @@ class Probe:
             lazy = "endless" if len(items) > _LISTABLE else "iterator"
         if self._describe:
             self._current = None  # reading a property to describe the value is not the test's call
-            facts = self.describer(sys._getframe(1)).facts(described)
+            with Outside.installed().refusing():
+                facts, shown = self.describer(sys._getframe(1)).facts(described), self._shown(value)
             ours = self._project.owns(type(value).__module__)
-            self._update(step, facts=facts, shown=self._shown(value), evaluated=True, lazy=lazy, is_ours=ours)
+            self._update(step, facts=facts, shown=shown, evaluated=True, lazy=lazy, is_ours=ours)
             self._current = step
         return value
 
@@ -128,7 +135,10 @@ class Probe:
         if self._describe:
             frame = sys._getframe(1)
             describer = self.describer(frame)
-            self.variables = {name: describer.facts(value) for name, value in dict(frame.f_locals).items()}
+            with Outside.installed().refusing():
+                self.variables = {
+                    name: describer.facts(value) for name, value in dict(frame.f_locals).items()
+                }
 
     def describer(self, frame: FrameType) -> Describer:
         test_module = frame.f_globals["__name__"]

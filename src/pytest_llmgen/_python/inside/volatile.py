@@ -5,9 +5,7 @@ import platform
 import re
 import sys
 import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from unittest import mock
+from collections.abc import Collection
 
 from pytest_llmgen._secrets.credentials import credential_start
 
@@ -18,32 +16,18 @@ _TELLING_LENGTH = 4
 
 
 class Volatile:
-    def __init__(self, credentials: Collection[str]) -> None:
-        self._credentials = credentials
+    def __init__(self, credentials: Collection[str], test: str = "", variables: Collection[str] = ()) -> None:
+        """What `test` spells out is its own. `variables` fills with the variables that it reads."""
+        self._credentials, self._test, self._variables = credentials, test, variables
         folders = (os.getcwd(), os.path.expanduser("~"), tempfile.gettempdir(), sys.prefix)
         self._values = {text for text in (*folders, platform.node()) if len(text) > _TELLING_LENGTH}
-
-    @contextmanager
-    def watching_environment(self) -> Iterator[None]:
-        """Remember the environment's values that the test reads but did not set."""
-        before = dict(os.environ)
-        read = type(os.environ).__getitem__
-
-        def remembering(environment: "os._Environ[str]", key: str) -> str:
-            value = read(environment, key)
-            if value and before.get(key) == value:
-                self._values.add(value)
-            return value
-
-        with mock.patch.object(type(os.environ), "__getitem__", remembering):
-            yield
 
     def may_record(self, text: str) -> bool:
         return self.safe_prefix(text) == text
 
     def safe_prefix(self, text: str) -> str:
-        starts = [credential_start(text, self._credentials)]
-        for value in self._values:
+        starts = [credential_start(text, self._credentials, self._test)]
+        for value in (*self._values, *self._variables):
             if value == text or (len(value) >= _TELLING_LENGTH and value in text):
                 starts.append(text.index(value))
         if address := _ADDRESS.search(text):

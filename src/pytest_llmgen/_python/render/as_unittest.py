@@ -5,6 +5,7 @@ import ast
 from pytest_llmgen._domain import Rejected, Rejection
 from pytest_llmgen._python.case import Case, TestDef, called_name, is_expectation, test_of
 from pytest_llmgen._python.mend.pruning import requested_fixtures
+from pytest_llmgen._python.pins import is_pin
 from pytest_llmgen._python.steps import expression, is_literal, statement, substitute, uses
 
 _ASSERTIONS: dict[type[ast.cmpop], str] = {
@@ -28,6 +29,9 @@ _IMPORTS = {
     "Path(": "from pathlib import Path",
     "contextlib.": "import contextlib",
     "io.StringIO": "import io",
+    "mock.patch": "from unittest import mock",
+    "os.environ,": "import os",
+    "os.environ)": "import os",
 }
 # pytest.approx's own tolerance.
 _RELATIVE, _ABSOLUTE = 1e-6, 1e-12
@@ -36,6 +40,7 @@ _RELATIVE, _ABSOLUTE = 1e-6, 1e-12
 def unfit(case: Case) -> Rejected | None:
     """Why the case cannot be written without pytest."""
     tree = case.tree()
+    _pins_without_pytest(test_of(tree))
     if others := sorted(set(requested_fixtures(test_of(tree))) - _FIXTURES.keys()):
         return Rejected(Rejection.UNMERGEABLE, f"unittest has no `{others[0]}` fixture; use unittest.mock")
     is_async = isinstance(test_of(tree), ast.AsyncFunctionDef)
@@ -52,6 +57,7 @@ def imports_for(code: str) -> set[str]:
 
 def as_method(test: TestDef) -> None:
     """Rewrites the function in place."""
+    _pins_without_pytest(test)
     fixtures = [name for name in requested_fixtures(test) if name in _FIXTURES]
     test.args.args = [ast.arg("self"), *(each for each in test.args.args if each.arg not in fixtures)]
     caught = {
@@ -75,6 +81,28 @@ def as_method(test: TestDef) -> None:
         if isinstance(node, ast.Assert):
             substitute(test, node, ast.Expr(_assertion(node.test)))
     test.body[:0] = [statement(_FIXTURES[name]) for name in fixtures]
+
+
+def _pins_without_pytest(test: TestDef) -> None:
+    body: list[ast.stmt] = []
+    for step in test.body:
+        body += map(statement, _pin_without_pytest(step)) if is_pin(step) else [step]
+    test.body = body
+    if not any(getattr(node, "id", "") == "monkeypatch" for node in ast.walk(test)):
+        test.args.args = [each for each in test.args.args if each.arg != "monkeypatch"]
+
+
+def _pin_without_pytest(pin: ast.stmt) -> list[str]:
+    assert isinstance(pin, ast.Expr) and isinstance(pin.value, ast.Call)
+    name, *value = map(ast.unparse, pin.value.args)
+    match called_name(pin.value):
+        case "chdir":
+            return [f"self.enterContext(contextlib.chdir({name}))"]
+        case "setenv":
+            return [f"self.enterContext(mock.patch.dict(os.environ, {{{name}: {value[0]}}}))"]
+        case "delenv":
+            return ["self.enterContext(mock.patch.dict(os.environ))", f"os.environ.pop({name}, None)"]
+    return [f"self.enterContext(mock.patch({name}, {value[0]}))"]
 
 
 def _is_from_pytest(node: ast.stmt) -> bool:

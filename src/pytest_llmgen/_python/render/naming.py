@@ -20,7 +20,7 @@ _EMPTY_WORDS = re.compile(
     r"(^|_)(cover\w*|lines?_\d+|branch(es)?|mutants?|execut\w+|case_?\d+|example)(_|$)|_\d$"
 )
 # The keywords of these calls are no options of the code under test.
-_SCAFFOLDING = re.compile(r"autospec|\bpatch\b|\bpytest\.|\b(timedelta|datetime|dict)$")
+_SCAFFOLDING = re.compile(r"autospec|\b(monkey)?patch\b|\bpytest\.|\b(timedelta|datetime|dict)$")
 _DANGLING = {
     "a",
     "an",

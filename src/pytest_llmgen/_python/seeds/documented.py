@@ -12,6 +12,7 @@ from pytest_llmgen._python.examine import Examiner
 from pytest_llmgen._python.findings import finding
 from pytest_llmgen._python.mend import Mender
 from pytest_llmgen._python.observation import Observation, Raised
+from pytest_llmgen._python.pins import makes_up_a_value
 from pytest_llmgen._python.scope import Scope
 from pytest_llmgen._python.seeds.examples import Example, examples_in, is_abbreviated
 from pytest_llmgen._python.seeds.readings import Reading, likeliest, readings_of
@@ -74,12 +75,12 @@ class Documented:
         for reading in readings_of(example, self._scope.index.node(function)):
             if (case := self._case(function, example, reading.code)) is None or not case.marks:
                 continue
-            run = self._trials.observe(case)
+            case, run = self._trials.settle(case)
             if run.rejected:
                 return Harvest(rejected=(run.rejected,))
             if (outcome := _outcome(reading, case, run)) is None:
                 return self._examiner.examine(case) if reading.reads_well else self._examiner.lead(case)
-            if outcome:
+            if outcome and not run.saw_a_decoy and not makes_up_a_value(case):
                 cases[reading], outcomes[reading] = (case, run), outcome
         if not outcomes:
             return Harvest()

@@ -40,6 +40,8 @@ class Guesser:
         """Tried once for all the methods of a class."""
         key = function.module, construction
         if key not in self._working:
-            runs = map(self._trials.observe, self._cases(as_reply([[construction]]), function))
+            runs = (
+                self._trials.settle(case)[1] for case in self._cases(as_reply([[construction]]), function)
+            )
             self._working[key] = not any(run.rejected or run.stopped_at is not None for run in runs)
         return self._working[key]
