@@ -129,6 +129,7 @@ def test_a_script_is_told_what_to_do(project):
 def test_a_hook_in_a_linked_worktree_checks_a_project_in_a_subfolder(project, git, tmp_path):
     project.write(
         {
+            ".gitignore": "built.py\n",
             "backend/pytest.ini": "[pytest]\npythonpath = .\n",
             "backend/post/rates.py": POSTAGE,
             "backend/post/old.py": "def untested_long_ago():\n    return 1\n",
@@ -146,6 +147,7 @@ def test_a_hook_in_a_linked_worktree_checks_a_project_in_a_subfolder(project, gi
         f"#!/bin/sh\ncd backend\n{check} > {shlex.quote(str(log))} 2>&1\necho exit $? >> '{log}'\n"
     )
     hook.chmod(0o755)
+    (linked / "backend/post/built.py").write_text("def ignored():\n    return 1\n")
     rates = linked / "backend/post/rates.py"
     rates.write_text(rates.read_text() + "\n\ndef weigh(parcel):\n    return len(parcel)\n")
 
