@@ -226,7 +226,8 @@ def test_greenlets_need_no_setting(project):
 
 
                 def ask():
-                    reply = greenlet(answer).switch()
+                    waiting = greenlet(answer)
+                    reply = waiting.switch()
                     if reply:
                         return reply.upper()
                     return None

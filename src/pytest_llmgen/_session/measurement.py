@@ -19,6 +19,7 @@ from pytest_llmgen._python.layout import resolve_source
 from pytest_llmgen._session import child, early
 from pytest_llmgen._session.child import Ran
 from pytest_llmgen._session.children import Children, contents, read_data_files
+from pytest_llmgen._session.greenlets import follow_switches
 
 Executed = dict[str, list[Any]]
 """Arcs, or only lines, by path relative to the root. Plain data, so that xdist can send it."""
@@ -146,6 +147,8 @@ class Measurement:
                 self._live = self._private_coverage(options)
                 self._live.start()
             self._tracer = sys.gettrace()
+            if "greenlet" in options["concurrency"]:
+                config.add_cleanup(follow_switches())
 
     def attach(self) -> None:
         """Find the user's Coverage. Call it once the session has started, as pytest-cov's then has too."""
