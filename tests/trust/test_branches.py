@@ -90,6 +90,7 @@ def test_refresh_names_the_tests_that_one_side_of_the_ledger_does_not_describe(p
         ),
         (f"{OUT}/test_shop_stock.py", "not refreshed, since changed by an edit or a merge: test_spare"),
     ]
+    assert "drop lines?): test_stamps" in run.output
 
 
 def test_a_run_that_its_budget_stops_leaves_the_files_of_other_modules_alone(project):

@@ -40,6 +40,9 @@ def summarize(report: Report) -> list[Line]:
         lines += _plan(report)
     elif report.searched:
         lines += [*_kept(report), *_rejected(report), *_targets(report), *_spent(report)]
+    elif report.outcome.problems:
+        skipped = wording.skipped(report)
+        lines += _rows("skipped", skipped, "yellow", most=len(skipped))
     elif not lines and not (report.outcome.error or report.outcome.stopped):
         lines.append(Line("There was nothing to do: no test was added, changed or removed."))
     lines += _rows("note", report.notes, most=len(report.notes))
