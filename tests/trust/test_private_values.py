@@ -179,3 +179,17 @@ def test_a_password_that_the_model_made_up_is_no_secret(project):
 
     assert "password='hunter-22'" in str(server.requests[1].body).replace("\\", "")
     assert written_tests(project).count(key) == 2
+
+
+def test_a_dotenv_file_that_the_test_writes_is_no_secret(project):
+    source = "def read(path):\n    return path.read_text().partition('=')[2]"
+    project.write({"pytest.ini": "[pytest]\npythonpath = .", "envs.py": source})
+    test = """
+        def test_read(tmp_path):
+            (tmp_path / '.env').write_text('NAME=quokka')
+            assert read(tmp_path / '.env') == 'quokka'
+    """
+    with ScriptedServer({"envs:read": [reply(test)]}) as server:
+        project.llmgen("--llmgen-rounds=1", server=server)
+
+    assert '== "quokka"' in written_tests(project)

@@ -24,7 +24,9 @@ class PrivateFiles:
         root = root.resolve()
         ignored, tracked = _list_around(root) if shutil.which("git") else ([], [])
         self._ignored = frozenset(ignored)
-        self._exempt = tuple(os.path.join(realpath(path), "") for path in exempt)
+        self._exempt: tuple[str, ...] = ()
+        for path in exempt:
+            self.exempt(path)
         self._tracked = {folder for file in tracked for folder in _up_from(file)}
         if str(root) not in self._tracked:
             self._tracked.clear()
@@ -36,6 +38,9 @@ class PrivateFiles:
         # A link is private if it or its target is.
         link = os.path.join(realpath(dirname(given)), os.path.basename(given))
         return any(is_dotenv(each) or self._is_ignored(each) for each in {link, real})
+
+    def exempt(self, path: Path) -> None:
+        self._exempt += (os.path.join(realpath(path), ""),)
 
     def is_in_every_clone(self, real_path: str) -> bool:
         """For a file or folder of the project. Before anything is tracked, all that is there counts."""

@@ -59,6 +59,7 @@ def _watch_outside(assignment: Assignment) -> None:
     """Before any plugin or conftest is imported, since those load settings too."""
     launch, private, variation = assignment.launch, assignment.private, assignment.variation
     scratch = scratch_folder(assignment.folder, variation)
+    private.exempt(scratch)  # a `.env` file that a test writes for itself is no secret
     decoys = Decoys(launch.root, private, variation, launch.keep_env)
     substitute = Substitute(private, decoys, scratch, absent=variation == FRESH_CLONE)
     substitute.replace_exported(launch.root, launch.cwd)
