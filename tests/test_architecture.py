@@ -15,6 +15,7 @@ LAYERS = [
     {"_retrieval"},
     {"_session"},
     {"__init__"},
+    {"_workspace"},
     {"_study", "hookspecs"},
     {"cli", "plugin"},
 ]

@@ -173,6 +173,18 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Survivor:
+    """A change to one statement that no test notices."""
+
+    id: Goal
+    target: str
+    path: str
+    line: int
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
 class Overruled:
     """A prediction that the code contradicted, and that was replaced."""
 

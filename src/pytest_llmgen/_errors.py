@@ -4,6 +4,9 @@
 class LlmgenError(Exception):
     """The message names the cause and, where there is one, the fix."""
 
+    exit_code = 1
+    """Of the `llmgen` command."""
+
 
 class SettingsError(LlmgenError):
     """A flag, ini key or path is wrong."""

@@ -1,6 +1,5 @@
 """Python, as the engine sees it."""
 
-import os
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +24,7 @@ from pytest_llmgen._python.examine import Candidate, Examiner
 from pytest_llmgen._python.explore.guide import Guide
 from pytest_llmgen._python.exports import is_private
 from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._python.judge.survivors import SuiteReach, with_survivors
 from pytest_llmgen._python.mend import Mended, Mender
 from pytest_llmgen._python.mutants import describe, is_mutant, mutants_of
 from pytest_llmgen._python.orphans import is_gone
@@ -39,13 +39,10 @@ from pytest_llmgen._python.source import Function, Suite
 from pytest_llmgen._python.specification import Specifier, contract, reproduction
 from pytest_llmgen._python.trials import Trials
 from pytest_llmgen._python.trim import trim
-from pytest_llmgen._python.weak_spots import with_survivors
 from pytest_llmgen._settings import Settings
-from pytest_llmgen._trial.pool import Pool
+from pytest_llmgen._trial.pool import Pool, default_size
 from pytest_llmgen._trial.protocol import Launch
 
-# Each worker holds the whole project in memory, and one thread feeds them all.
-_MAX_WORKERS = 8
 # Fresh processes that run the finished files, each with its own order, hash seed, clock and locale.
 _VERIFICATIONS = 4
 _TOLERATED: dict[str, set[Rejection | None]] = {"spec": {None, Rejection.FAILED}, "bugs": {Rejection.SKIPPED}}
@@ -58,8 +55,7 @@ class PythonLanguage:
         self, settings: Settings, index: SourceIndex, suite: Suite, launch: Launch, workers: int | None = None
     ) -> None:
         self._settings, self._index, self._suite = settings, index, suite
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._workers = workers or min(cores or 1, _MAX_WORKERS)
+        self._workers = workers or default_size()
         self._pool = Pool(launch, self._workers)
         self._contexts = ContextBuilder(index, suite, settings.context)
         self._from_docs_alone = settings.mode in ("spec", "bugs")
@@ -86,7 +82,8 @@ class PythonLanguage:
         broken |= {path: f"it {unsafe[name]}" for name, path in modules.items() if name in unsafe}
         usable = [target for target in targets if target.path not in broken]
         if self._settings.mode == "mutants":
-            usable = with_survivors(usable, index, self._trials, self._suite.passed, self._workers)
+            reach = SuiteReach(self._trials, self._suite.passed, self._workers)
+            usable = with_survivors(usable, index, reach, self._workers)
         elif self._from_docs_alone:
             usable = [replace(t, goals=frozenset({contract(index.functions[t.name])})) for t in usable]
         self._scope = Scope(

@@ -3,7 +3,7 @@
 import ast
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_llmgen._domain import Effort, Goal, Rejected, Rejection
@@ -30,6 +30,7 @@ from pytest_llmgen._python.pins import pinned
 from pytest_llmgen._python.scope import paths_of
 from pytest_llmgen._python.source import Function
 from pytest_llmgen._trial.pool import Pool
+from pytest_llmgen._trial.protocol import Job, T, Trial
 
 _LOST = Rejected(Rejection.CRASH, "its trial ended without a result")
 # After this many mutants have crashed a trial or damaged its state, the test's other mutants go untried.
@@ -53,13 +54,20 @@ class Trials:
         test_prefix: str,
         oldest_python: int = sys.version_info.minor,
     ) -> None:
-        self._pool, self._index, self._oldest_python = pool, index, oldest_python
+        self._pool, self._index, self.oldest_python = pool, index, oldest_python
         self._hazards = Hazards(index)
         self._unsafe_modules: Mapping[str, str] = {}
         files = tuple((os.path.realpath(index.root / path), path) for path in index.files)
         packages = frozenset(module.partition(".")[0] for module in index.modules)
         self._subject = Subject(files, tuple(modules), packages, test_prefix)
         self._paths = {module: index.modules[module] for module in modules}
+
+    def run(self, job_for: Callable[[Subject], Job[T]], *, shaken: bool = False) -> Trial[T]:
+        return self._pool.run(job_for(self._subject), shaken=shaken)
+
+    def hazard(self, reached: Iterable[Goal]) -> str | None:
+        """A harmful call that the functions of these goals could make."""
+        return self._hazards.in_functions(self.functions(reached))
 
     def settle(self, case: Case) -> tuple[Case, Observation]:
         """The case with the pins that it needs, and its run. A pin may lead to code that needs another."""
@@ -103,7 +111,7 @@ class Trials:
     def _vetted(self, run: Observation) -> Observation:
         found, danger = run.dependencies, ""
         in_passing = any(not each.firm and not each.is_draw for each in found)
-        if in_passing and (harmful := self._hazards.in_functions(self._functions(run.reached))):
+        if in_passing and (harmful := self.hazard(run.reached)):
             found = tuple(replace(each, firm=not each.is_draw) for each in found)
             danger = f", and with another answer it may call {harmful}"
         firm = sorted((each for each in found if each.firm), key=lambda each: bool(each.pins))
@@ -117,9 +125,9 @@ class Trials:
 
     def _lines(self, goals: Iterable[Goal]) -> frozenset[Place]:
         """One in each function."""
-        return frozenset(Place(each.path, each.last_line) for each in self._functions(goals))
+        return frozenset(Place(each.path, each.last_line) for each in self.functions(goals))
 
-    def _functions(self, goals: Iterable[Goal]) -> list[Function]:
+    def functions(self, goals: Iterable[Goal]) -> list[Function]:
         owners = (self._index.at(place.path, place.line) for place in sorted({*map(line_of, goals)}))
         return list(dict.fromkeys(filter(None, owners)))
 
@@ -129,7 +137,7 @@ class Trials:
         remaining, careful, effort = tuple(mutants), False, Effort()
         lines = self._lines(likely)
         for _ in range(_RESTARTS):
-            job = Prove(self._subject, paths_of(likely), remaining, case, careful, lines, self._oldest_python)
+            job = Prove(self._subject, paths_of(likely), remaining, case, careful, lines, self.oldest_python)
             trial = self._pool.run(job)
             start = trial.results[0] if trial.results else trial.fault or _LOST
             if not isinstance(start, Passed):

@@ -20,6 +20,7 @@ from pytest_llmgen._settings import Settings
 
 if TYPE_CHECKING:
     from pytest_llmgen._python.language import PythonLanguage
+    from pytest_llmgen._trial.protocol import Launch
 
 _APART = "is native, and its module has selected Python functions too; give it a run of its own"
 
@@ -42,9 +43,10 @@ class Bench:
         files = {**library.modules, **self._stand_ins.files}.values()
         self._library_paths = {Path(os.path.relpath(file, settings.root)).as_posix() for file in files}
         # What the project omits, such as its virtual environment, says nothing about a library that it names.
-        omit = () if files else start.scope.omit
+        self.omit = () if files else tuple(start.scope.omit)
+        self.sources = (*start.sources.python, *files)
         with on_path(start.sys_path_with_conftests):
-            self.index = SourceIndex(settings.root, (*start.sources.python, *files), omit, [settings.cache])
+            self.index = SourceIndex(settings.root, self.sources, self.omit, [settings.cache])
 
     @cached_property
     def importability(self) -> Importability:
@@ -64,9 +66,12 @@ class Bench:
         # Most of our code hangs on this import, and a run with nothing to do goes without it.
         from pytest_llmgen._python.language import PythonLanguage
 
+        return PythonLanguage(self._settings, self.index, suite, self.launch(), workers)
+
+    def launch(self) -> "Launch":
         launch = self._start.launch(self._settings, self.importability.missing_roots)
         if self.natives:
             environment = {**launch.environment, **self._stand_ins.variables}
             allow = replace(launch.allow, read=(*launch.allow.read, self._settings.cache))
             launch = replace(launch, args=(*launch.args, "-p", PLUGIN), environment=environment, allow=allow)
-        return PythonLanguage(self._settings, self.index, suite, launch, workers)
+        return launch

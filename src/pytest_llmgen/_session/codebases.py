@@ -18,6 +18,7 @@ from pytest_llmgen._session.crew import Crew
 from pytest_llmgen._session.history import History
 from pytest_llmgen._session.late import LateItems
 from pytest_llmgen._session.python_codebase import PythonCodebase
+from pytest_llmgen._session.reading import PythonProject
 from pytest_llmgen._session.start import Start
 from pytest_llmgen._settings import Settings
 
@@ -42,6 +43,9 @@ class Hosted(Codebase, Protocol):
 
     def unchecked(self) -> Sequence[Problem]:
         """After the survey of a check: the selected code that it cannot call tested or untested."""
+
+    def python_project(self) -> PythonProject | None:
+        """After the survey."""
 
     def warm(self) -> None:
         """Begin what the open Language will need, without waiting for it."""
@@ -106,6 +110,9 @@ class _Foreign:
 
     def has_news(self, ledger: Ledger) -> bool:
         return False
+
+    def python_project(self) -> None:
+        return None
 
     def warm(self) -> None:
         pass

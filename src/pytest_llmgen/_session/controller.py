@@ -21,6 +21,7 @@ from pytest_llmgen._session.generation import Generation
 from pytest_llmgen._session.guards import as_usage_error, without_warnings
 from pytest_llmgen._session.history import History
 from pytest_llmgen._session.late import LateItems
+from pytest_llmgen._session.reading import Reader
 from pytest_llmgen._session.start import Start
 from pytest_llmgen._session.worker import account, shape_collection
 
@@ -53,6 +54,8 @@ class Controller:
         self._is_focused = bool(typed.llmgen_target or typed.llmgen_diff or typed.llmgen_coverage)
         self._is_upkeep = (settings.refresh or settings.prune) and not (settings.dry_run or settings.check)
         self._is_explicit = self._is_focused or self._is_upkeep or bool(typed.llmgen_source)
+        self._reader = Reader.of(config)
+        self._is_explicit |= self._reader is not None
         if self._is_explicit:
             # Else one broken test file keeps every other test from running, and all code looks untested.
             config.option.continue_on_collection_errors = True
@@ -120,6 +123,9 @@ class Controller:
             file = self._settings.coverage_file
             reason = f"the gaps come from {file.name}" if file else "they cannot reach the selected code"
             generation.note(f"{counted(len(history.left_out), 'test')} of yours did not run: {reason}.")
+        if self._reader:
+            generation.read(self._codebase(), self._reader, history.failed)
+            return result
         generation.run(self._codebase())
         generation.note(*self._crew.notes)
         if generation.report.outcome.stopped is Stop.INTERRUPTED:
@@ -146,6 +152,9 @@ class Controller:
             self._generation.find_orphans(self._codebase())
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._reader:
+            self._reader.error = self._generation.report.outcome.error
+            return
         self._generation.tell(regressions=self._regressions())
         for path in self._settings.reports:
             self._write_report(path)

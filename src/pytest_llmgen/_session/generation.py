@@ -1,13 +1,13 @@
 """From the gaps to new tests that have run in this session, in whichever language."""
 
 import contextlib
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pytest_llmgen._domain import KeptTest, Rejected, Status, Stop, Target
+from pytest_llmgen._domain import KeptTest, Rejected, Request, Status, Stop, Target
+from pytest_llmgen._engine.codebase import Survey
 from pytest_llmgen._engine.language import Language
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._engine.run import Engine
@@ -15,12 +15,12 @@ from pytest_llmgen._errors import LlmgenError, SettingsError
 from pytest_llmgen._report import wording
 from pytest_llmgen._report.as_patch import snapshot
 from pytest_llmgen._report.record import Measured, Report, Withdrawn
-from pytest_llmgen._report.requests import REQUESTS_FILE, write_requests
 from pytest_llmgen._session.codebases import Hosted
 from pytest_llmgen._session.console import Console
 from pytest_llmgen._session.guards import own_work, sigterm_as_interrupt
 from pytest_llmgen._session.hooks import Hooks
 from pytest_llmgen._session.proposer import Proposer
+from pytest_llmgen._session.reading import Reader, Reading
 from pytest_llmgen._session.start import Start
 from pytest_llmgen._settings import Settings
 
@@ -71,6 +71,23 @@ class Generation:
     def run(self, codebase: Hosted) -> None:
         with self._guarded():
             self._run(codebase)
+
+    def read(self, codebase: Hosted, reader: Reader, failed: Sequence[str]) -> None:
+        """In place of `run`."""
+        with self._guarded(), self._own_work():
+            survey = codebase.survey()
+            survey = replace(survey, targets=tuple(self._hooks.targets(survey.targets)))
+            requests = self._first_requests(codebase, survey) if reader.wants_requests else ()
+            notes = (*self.report.notes, *survey.notes)
+            python = codebase.python_project()
+            reader.reading = Reading(self._settings.root, survey, notes, tuple(failed), python, requests)
+
+    def _first_requests(self, codebase: Hosted, survey: Survey) -> tuple[tuple[Target, Request | None], ...]:
+        with codebase.language() as language:
+            engine = self._engine(self._enriched(language, codebase), asking=False)
+            return tuple(
+                (each, None if each.skip_reason else engine.first_request(each)) for each in survey.targets
+            )
 
     def find_orphans(self, codebase: Hosted) -> None:
         """For a run that generates nothing, perhaps since an orphan's import has broken its file."""
@@ -138,10 +155,7 @@ class Generation:
 
     def _plan(self, language: Language, targets: Sequence[Target]) -> None:
         engine = self._engine(language, asking=False)
-        if path := os.environ.get(REQUESTS_FILE):
-            write_requests(path, targets, engine.first_request)
-        else:
-            self.tell(outcome=engine.plan(targets), estimate=engine.estimate(targets))
+        self.tell(outcome=engine.plan(targets), estimate=engine.estimate(targets))
 
     def _prepare(self, codebase: Hosted, language: Language, targets: Sequence[Target]) -> Engine:
         """Loading a model takes seconds, and a run with nothing to ask does without."""

@@ -29,6 +29,7 @@ from pytest_llmgen._session.guards import own_work
 from pytest_llmgen._session.history import History
 from pytest_llmgen._session.late import LateItems
 from pytest_llmgen._session.narrowing import names_that_reach
+from pytest_llmgen._session.reading import PythonProject
 from pytest_llmgen._session.recorded import read_recorded
 from pytest_llmgen._session.selection import Selection
 from pytest_llmgen._session.start import Start
@@ -211,6 +212,12 @@ class PythonCodebase:
             with own_work(self._start.measurement):
                 self._crew.dismiss()
                 language.close()
+
+    def python_project(self) -> PythonProject:
+        bench, sys_path = self._bench, self._start.sys_path_with_conftests
+        return PythonProject(
+            bench.sources, bench.omit, self._settings.cache, sys_path, bench.launch(), self._history.passed
+        )
 
     def warm(self) -> None:
         self._language.warm()

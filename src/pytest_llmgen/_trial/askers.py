@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -64,6 +65,15 @@ class Askers:
         if files != self._subject:
             self._subject = files
             self._roles.clear()
+
+    @contextmanager
+    def testing(self, file: str) -> Iterator[None]:
+        """The test on trial lies in this file."""
+        self._roles[file] = Role.CANDIDATE
+        try:
+            yield
+        finally:
+            self._roles.pop(file, None)
 
     def is_project(self, file: str) -> bool:
         return file in self._subject or (file.startswith(self._roots) and not is_installed(file))

@@ -88,8 +88,8 @@ class TrialBench:
             )
         )
 
-    def collect_existing(self, nodeids: Sequence[str]) -> list[pytest.Item]:
-        return self.admit(self.load(lambda: self.collector.existing(nodeids)))
+    def collect_existing(self, nodeids: Sequence[str], *, strict: bool = False) -> list[pytest.Item]:
+        return self.admit(self.load(lambda: self.collector.existing(nodeids, strict=strict)))
 
     def load(self, importer: Callable[[], T]) -> T:
         """Run code that imports. A violation or an exit there ends the trial with a fault."""

@@ -47,15 +47,15 @@ class Collector:
         node._getobj = lambda: module
         return self._announce(list(self._items(node)))
 
-    def existing(self, nodeids: Sequence[str]) -> list[pytest.Item]:
+    def existing(self, nodeids: Sequence[str], *, strict: bool) -> list[pytest.Item]:
         found: dict[pytest.Item, None] = {}
         for nodeid in nodeids:
-            for item in self._existing_in(self._config.rootpath / nodeid.partition("::")[0]):
+            for item in self._existing_in(self._config.rootpath / nodeid.partition("::")[0], strict=strict):
                 if item.nodeid == nodeid or item.nodeid.startswith((f"{nodeid}[", f"{nodeid}::")):
                     found[item] = None
         return list(found)
 
-    def _existing_in(self, path: Path) -> list[pytest.Item]:
+    def _existing_in(self, path: Path, *, strict: bool) -> list[pytest.Item]:
         if path not in self._existing:
             self._existing[path] = []
             try:
@@ -65,7 +65,9 @@ class Collector:
                     items = [item for node in nodes for item in self._items(node)]
                     self._existing[path] = self._announce(items)
             except (Exception, pytest.skip.Exception, pytest.fail.Exception):
-                pass  # the user's own session has reported it
+                if strict:  # otherwise, the user's own session has reported it
+                    del self._existing[path]
+                    raise
         return self._existing[path]
 
     def _items(self, node: pytest.Item | pytest.Collector) -> Iterator[pytest.Item]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,13 @@ from pytest_llmgen._trial.protocol import Job, Launch, T, Trial
 from pytest_llmgen._trial.verify import verify_files
 
 _PLAIN, _SHAKEN = 0, 1
+# Each worker holds the whole project in memory, and one thread feeds them all.
+_MAX_WORKERS = 8
+
+
+def default_size() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MAX_WORKERS)
 
 
 class Pool:

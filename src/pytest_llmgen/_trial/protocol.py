@@ -64,8 +64,11 @@ class Bench(Protocol):
         Asserts are not rewritten. What the module's own code raises is raised here.
         """
 
-    def collect_existing(self, nodeids: Sequence[str]) -> list[pytest.Item]:
-        """Collect tests of the user's suite, leaving out those that are not found."""
+    def collect_existing(self, nodeids: Sequence[str], *, strict: bool = False) -> list[pytest.Item]:
+        """Collect tests of the user's suite, leaving out those that are not found.
+
+        With `strict`, what keeps a file from being collected is raised.
+        """
 
     def run(
         self,

@@ -93,8 +93,11 @@ class Anywhere:
         self._patch = rewiring(project, lines)
         self._consulted: set[str] = set()
         self._calls = 0
+        self._strict = True
 
-    def check(self) -> Rejected | None:
+    def check(self, *, strict: bool = True) -> Rejected | None:
+        """Without `strict`, only a run that fails counts against the test, and no moving comparison."""
+        self._strict = strict
         stage, outcome = self._run(_FIRST, profile=True)
         if _has_drawn_from_numpy(_FIRST.seed):
             self._consulted.add("draw")
@@ -130,7 +133,7 @@ class Anywhere:
             if outcome.failure:
                 return _unstable(what) if outcome.failure.reason is Rejection.FAILED else outcome.failure
             stages.append(stage)
-        site = _moving_decision(stages) if stages and variants[0].order is None else None
+        site = _moving_decision(stages) if self._strict and stages and variants[0].order is None else None
         return _unstable(f"{what}, through the comparison at {site.rpartition(':')[0]}") if site else None
 
     def _moments(self) -> list[Circumstances]:

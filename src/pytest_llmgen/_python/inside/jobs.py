@@ -36,7 +36,7 @@ _BUSY_STEPS = 200_000
 
 
 @dataclass(frozen=True)
-class _ProjectJob:
+class ProjectJob:
     subject: Subject
     paths: frozenset[str]
     """Files that the job is likely to reach. Parsed before the fork, they are parsed only once."""
@@ -50,7 +50,7 @@ class _ProjectJob:
 
 
 @dataclass(frozen=True)
-class MutatingJob(_ProjectJob):
+class MutatingJob(ProjectJob):
     mutants: tuple[Goal, ...]
 
     def prepare(self) -> None:
@@ -60,7 +60,7 @@ class MutatingJob(_ProjectJob):
 
 
 @dataclass(frozen=True)
-class DecidingLines(_ProjectJob):
+class DecidingLines(ProjectJob):
     """Yields, by module, the lines whose effect on import depends on something outside."""
 
     def run(self, bench: Bench) -> Iterator[dict[str, set[int]]]:
@@ -84,14 +84,14 @@ def _summary(error: BaseException) -> str:
     return Volatile(held_credentials()).safe_prefix(line)[:200]
 
 
-def _rejection(run: Run) -> Rejected | None:
+def rejection_of(run: Run) -> Rejected | None:
     if run.violation or run.skipped:
         return run.violation or Rejected(Rejection.SKIPPED)
     return None if run.error is None else Rejected(Rejection.FAILED, f"in {run.phase}: {_summary(run.error)}")
 
 
 @dataclass(frozen=True)
-class Observe(_ProjectJob):
+class Observe(ProjectJob):
     case: Case
     seed: int
     staged: frozenset[Place] = frozenset()
@@ -122,7 +122,7 @@ class Observe(_ProjectJob):
             stdout=printed,
             reached=project.goals(tracer.arcs),
             stopped_at=stopped_at,
-            rejected=run.violation if stopped_at is not None else _rejection(run),
+            rejected=run.violation if stopped_at is not None else rejection_of(run),
             hints_allow_input=probe.hints_allow_input,
             input_is_small=probe.input_is_small,
             was_busy=tracer.steps > _BUSY_STEPS,
@@ -215,6 +215,7 @@ class Runner:
         self._tracer = Tracer(project)
         self._seconds = 0.0
         self.arcs = self._tracer.arcs
+        self.last_error: BaseException | None = None
 
     def _run(
         self,
@@ -225,10 +226,12 @@ class Runner:
     ) -> Run:
         self._checker.reset()
         self._project.clear_caches()
-        return self._bench.run(self._item, around=around, seed=seed, seconds=seconds)
+        run = self._bench.run(self._item, around=around, seed=seed, seconds=seconds)
+        self.last_error = run.error
+        return run
 
     def _failure(self, run: Run) -> Rejected | None:
-        return _rejection(run) or (
+        return rejection_of(run) or (
             Rejected(Rejection.FAILED, "a check fails") if self._checker.failures else None
         )
 
@@ -258,7 +261,7 @@ class Runner:
 
 
 @dataclass(frozen=True)
-class RunSuite(_ProjectJob):
+class RunSuite(ProjectJob):
     """Yields each of the user's tests that passes in a trial, with the goals that it reaches."""
 
     nodeids: tuple[str, ...]

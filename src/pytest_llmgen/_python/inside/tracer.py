@@ -27,13 +27,15 @@ class Tracer:
         *,
         step_limit: int = sys.maxsize,
         on_entry: Callable[[FrameType], None] | None = None,
+        also: str = "",
     ) -> None:
-        """`on_entry` is told of each call into the project from outside it."""
+        """`on_entry` is told of each call into the project from outside it. `also` is a file to trace too."""
         self.arcs: dict[str, set[tuple[int, int]]] = defaultdict(set)
         self.steps = 0
         self._paths = project.paths
         self._step_limit = step_limit
         self._on_entry = on_entry
+        self._also = also
         self._depth = 0
 
     @property
@@ -50,7 +52,7 @@ class Tracer:
 
     def _call(self, frame: FrameType, _event: str, _arg: object) -> Any:
         code = frame.f_code
-        path = self._paths[code.co_filename]
+        path = self._paths[code.co_filename] or (self._also if code.co_filename == self._also else None)
         if path is None:
             return None
         if self._depth == 0 and self._on_entry is not None:

@@ -1,0 +1,193 @@
+"""The trials of a test that lies in a file, run as it is."""
+
+import contextlib
+import os
+import traceback
+import unittest
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_llmgen._domain import Goal, Rejected, Rejection
+from pytest_llmgen._python.inside.anywhere import Anywhere, Outcome
+from pytest_llmgen._python.inside.dependencies import dependencies
+from pytest_llmgen._python.inside.inherited import inherited_globals
+from pytest_llmgen._python.inside.jobs import MutatingJob, ProjectJob, Runner, rejection_of
+from pytest_llmgen._python.inside.probe import Checker
+from pytest_llmgen._python.inside.project import Patch, Project, load
+from pytest_llmgen._python.inside.tracer import Tracer
+from pytest_llmgen._python.mutants import line_of
+from pytest_llmgen._python.observation import Dependency
+from pytest_llmgen._trial.outside import Outside
+from pytest_llmgen._trial.probe import one_line
+from pytest_llmgen._trial.protocol import Bench, Run
+
+_FAILED_CHECKS = (AssertionError, pytest.fail.Exception)
+
+
+@dataclass(frozen=True)
+class Listed:
+    nodeid: str
+    path: str = ""
+    """Where its function is defined, which for an inherited test is another file."""
+    line: int = 0
+    rejected: Rejected | None = None
+    """For a file that cannot be collected."""
+
+
+@dataclass(frozen=True)
+class ListTests(ProjectJob):
+    nodeids: tuple[str, ...]
+    """All in one file."""
+
+    def run(self, bench: Bench) -> Iterator[Listed]:
+        file = self.nodeids[0].partition("::")[0]
+        try:
+            items = bench.collect_existing(self.nodeids, strict=True)
+        except (pytest.skip.Exception, unittest.SkipTest) as skip:
+            yield Listed(file, rejected=Rejected(Rejection.SKIPPED, str(skip)))
+        except (Exception, pytest.fail.Exception) as error:
+            cause = error.__cause__ or error
+            line = getattr(cause, "lineno", None) or _line_in(cause, os.path.basename(file))
+            yield Listed(
+                file, line=line, rejected=Rejected(Rejection.FAILED, f"on import: {one_line(cause)}")
+            )
+        else:
+            for item in items:
+                path, line, _ = item.reportinfo()
+                yield Listed(item.nodeid, os.fspath(path), (line or 0) + 1)
+
+
+@dataclass(frozen=True)
+class Tried:
+    rejected: Rejected | None = None
+    line: int = 0
+    """Where in its file it went wrong, if that is known."""
+    reached: frozenset[Goal] = frozenset()
+    dependencies: tuple[Dependency, ...] = ()
+    own_lines: frozenset[int] = frozenset()
+    """The lines of its own file that ran."""
+
+
+@dataclass(frozen=True)
+class TryTest(ProjectJob):
+    test: Listed
+    oldest_python: int
+    thorough: bool
+    """Otherwise it is only run once."""
+
+    def run(self, bench: Bench) -> Iterator[Tried]:
+        project = load(self.subject)
+        for item in _collect(bench, self.test):
+            with Outside.installed().askers.testing(self.test.path):
+                yield self._try(bench, project, item)
+
+    def _try(self, bench: Bench, project: Project, item: pytest.Item) -> Tried:
+        tracer = Tracer(project, also=self.test.path)
+        project.clear_caches()
+        with Outside.installed().watching() as notes:
+            run = bench.run(item, around=tracer)
+        if _expects_failure(item) and not run.violation:
+            return Tried(Rejected(Rejection.SKIPPED, "it is marked as an expected failure"))
+        if run.skipped:
+            return Tried(Rejected(Rejection.SKIPPED, str(run.error)))
+        if run.violation or run.error:
+            failure = run.violation or Rejected(Rejection.FAILED, _summary(run))
+            return Tried(failure, _line_in(run.error, self.test.path))
+        own_lines = frozenset(line for _, line in tracer.arcs.pop(self.test.path, ()))
+        found = dependencies(notes.consults, set(), tracer.arcs, project, inherited_globals(), "")
+        passed = Tried(None, 0, project.goals(tracer.arcs), found, own_lines)
+        if not self.thorough:
+            return passed
+        failures: list[BaseException | None] = []
+
+        def attempt(patch: Patch, around: Any, seed: int) -> Outcome:
+            project.clear_caches()
+            with project.patched(patch):
+                again = bench.run(item, around=around, seed=seed)
+            failures.append(again.error)
+            return Outcome(rejection_of(again), isinstance(again.error, _FAILED_CHECKS))
+
+        # A test that leaves state behind may well fail a second time, and the state is the better reason.
+        rejected = bench.leaks()
+        if not rejected:
+            anywhere = Anywhere(project, inherited_globals(), tracer.arcs, attempt, self.oldest_python)
+            rejected = anywhere.check(strict=False) or _on_another_machine(found, attempt)
+        last = next(filter(None, reversed(failures)), None)
+        return replace(passed, rejected=rejected, line=_line_in(last, self.test.path) if rejected else 0)
+
+
+@dataclass(frozen=True)
+class Noticed:
+    mutant: Goal
+    fails: bool
+    by_check: bool
+    """One of the test's own checks was false. Any test fails where the mutant makes the code raise."""
+
+
+@dataclass(frozen=True)
+class MutateForTest(MutatingJob):
+    """Yields one Noticed for each mutant in order, and stops after damage to shared state."""
+
+    test: Listed
+
+    def run(self, bench: Bench) -> Iterator[Noticed]:
+        project = load(self.subject)
+        for item in _collect(bench, self.test):
+            runner = Runner(bench, project, item, Checker())
+            reached = frozenset() if runner.baseline() else project.goals(runner.arcs)
+            for mutant in self.mutants:
+                patch = project.mutant_patch(mutant) if line_of(mutant).goal in reached else ()
+                fails = bool(patch and runner.failing_with(patch))
+                yield Noticed(mutant, fails, fails and _is_a_failed_check(runner.last_error, project))
+                if fails and runner.failing_with(()):
+                    return
+
+
+def _collect(bench: Bench, test: Listed) -> list[pytest.Item]:
+    return [item for item in bench.collect_existing([test.nodeid]) if item.nodeid == test.nodeid][:1]
+
+
+def _on_another_machine(found: tuple[Dependency, ...], attempt: Any) -> Rejected | None:
+    """What a generated test would be given as a pin is here an experiment: does the test survive it?"""
+    for dependency in found:
+        pins = [pin for pin in dependency.pins if "tmp_path" not in pin and "setenv" not in pin]
+        if dependency.firm and dependency.is_personal and pins and attempt((), _applying(pins), 0).by_check:
+            return Rejected(Rejection.UNSTABLE, f"it depends on {dependency.what}; patch that in the test")
+    return None
+
+
+@contextlib.contextmanager
+def _applying(pins: list[str]) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        exec("\n".join(pins), {"monkeypatch": monkeypatch, "os": os})
+        yield
+
+
+def _expects_failure(item: pytest.Item) -> bool:
+    from _pytest.skipping import evaluate_xfail_marks
+
+    is_unittest = getattr(getattr(item, "function", None), "__unittest_expecting_failure__", False)
+    return is_unittest or evaluate_xfail_marks(item) is not None
+
+
+def _summary(run: Run) -> str:
+    assert run.error
+    return one_line(run.error) if run.phase == "call" else f"in {run.phase}: {one_line(run.error)}"
+
+
+def _line_in(error: BaseException | None, path: str) -> int:
+    """The last line of this file that the error passed through; 0 if none."""
+    frames = traceback.walk_tb(error.__traceback__) if error else ()
+    lines = [line for frame, line in frames if Path(frame.f_code.co_filename).match(path)]
+    return lines[-1] if lines else 0
+
+
+def _is_a_failed_check(error: BaseException | None, project: Project) -> bool:
+    if not isinstance(error, _FAILED_CHECKS):
+        return False
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return not (frames and project.paths[frames[-1].f_code.co_filename])

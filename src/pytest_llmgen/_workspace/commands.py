@@ -1,0 +1,114 @@
+"""`llmgen gaps`, `prove`, `mutants` and `context`. What they need is imported only when one runs."""
+
+import argparse
+import itertools
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._options import OPTIONS
+from pytest_llmgen._report.text import printable
+
+_TARGET = "a file, a folder, or pkg.mod:Class.method with globs"
+_OPTIONS = "It also takes pytest's options and --llmgen-* options. Give a plugin's option as --name=VALUE."
+COMMANDS = ("gaps", "prove", "mutants")
+# The word after one of these is its value, and none of our targets.
+_FLAGS_WITH_VALUE = {
+    *("-k", "-m", "-p", "-c", "-o", "-W", "-n", "--rootdir", "--ignore", "--deselect", "--import-mode"),
+    *("--override-ini", "--confcutdir", "--basetemp", "--maxfail", "--tb", "--ds", "--dist", "--cov-config"),
+    *(option.flag for option in OPTIONS if option.kind != "bool"),
+}
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    for name, run, metavar, argument, summary in (
+        ("gaps", _gaps, "TARGET", _TARGET, "show what your tests leave untested"),
+        ("prove", _prove, "PATH_OR_NODEID", "the tests to judge", "judge tests as they are written"),
+        ("mutants", _mutants, "TARGET", _TARGET, "show the changes to your code that no test notices"),
+    ):
+        command = commands.add_parser(
+            name, help=summary, description=summary, epilog=_OPTIONS, allow_abbrev=False
+        )
+        command.add_argument("names", metavar=metavar, nargs="*", help=argument)
+        command.add_argument("--diff", metavar="REF", help="only what has changed since this git reference")
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+        command.set_defaults(run=run, options=[])
+
+    context = commands.add_parser(
+        "context",
+        help="print what would be sent to the model",
+        description="Run the test suite, then print the first request for TARGET. Nothing is sent.",
+    )
+    context.add_argument("target", metavar="TARGET", help="a file, or pkg.mod:Class.method with globs")
+    context.add_argument("options", metavar="...", nargs=argparse.REMAINDER, help="pytest and llmgen options")
+    context.set_defaults(run=_context)
+
+
+def split_options(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Our arguments, and pytest's."""
+    ours: list[str] = []
+    flags: list[str] = []
+    theirs: list[str] = []
+    words = iter(arguments)
+    for word in words:
+        if word == "--diff":
+            flags += [word, *itertools.islice(words, 1)]
+        elif word in ("--json", "-h", "--help") or word.startswith("--diff="):
+            flags.append(word)
+        elif word in _FLAGS_WITH_VALUE:
+            theirs += [word, *itertools.islice(words, 1)]
+        else:
+            (theirs if word.startswith("-") else ours).append(word)
+    return [*ours, *flags], theirs  # argparse wants the names in one run
+
+
+def _gaps(arguments: argparse.Namespace) -> int:
+    from pytest_llmgen._workspace import answers
+    from pytest_llmgen._workspace.workspace import Workspace
+
+    with Workspace(Path.cwd(), arguments.options) as workspace:
+        answer = answers.of_gaps(workspace.gaps(arguments.names, arguments.diff))
+    _print(arguments, answer, answers.gaps_as_text)
+    return 0
+
+
+def _prove(arguments: argparse.Namespace) -> int:
+    from pytest_llmgen._workspace import answers
+    from pytest_llmgen._workspace.workspace import Workspace
+
+    if not arguments.names and arguments.diff is None:
+        raise SettingsError("name the tests to prove, or pass --diff=REF for those that you have changed")
+    with Workspace(Path.cwd(), arguments.options) as workspace:
+        judgements = workspace.prove(arguments.names, arguments.diff)
+    _print(arguments, answers.of_judgements(judgements), answers.judgements_as_text)
+    return 0 if all(each.verdict.is_sound for each in judgements) else 1
+
+
+def _mutants(arguments: argparse.Namespace) -> int:
+    from pytest_llmgen._workspace import answers
+    from pytest_llmgen._workspace.workspace import Workspace
+
+    with Workspace(Path.cwd(), arguments.options) as workspace:
+        answer = answers.of_survivors(workspace.survivors(arguments.names, arguments.diff))
+    _print(arguments, answer, answers.survivors_as_text)
+    return 0
+
+
+def _context(arguments: argparse.Namespace) -> int:
+    from pytest_llmgen._workspace import answers
+    from pytest_llmgen._workspace.workspace import Workspace
+
+    with Workspace(Path.cwd(), arguments.options) as workspace:
+        text = "\n".join(answers.requests_as_text(workspace.requests(arguments.target)))
+    text = text or f"Nothing would be sent: the suite leaves no gap in {arguments.target}.\n"
+    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+    return 0
+
+
+def _print(
+    arguments: argparse.Namespace, answer: dict[str, Any], as_text: Callable[[dict[str, Any]], Iterable[str]]
+) -> None:
+    print(json.dumps(answer, indent=2) if arguments.json else printable("\n".join(as_text(answer))))

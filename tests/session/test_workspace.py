@@ -1,0 +1,78 @@
+"""`llmgen gaps` and `mutants`, and the open project behind the commands."""
+
+import json
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+
+from support.runs import files_under
+
+from pytest_llmgen._workspace.workspace import Workspace
+
+LLMGEN = (str(Path(sysconfig.get_path("scripts"), "llmgen")),)
+
+
+def answer(project, *arguments):
+    run = project.pytest(*arguments, "--json", command=LLMGEN)
+    return run.code, json.loads(str(run.result.stdout))
+
+
+def test_gaps_go_down_to_lines_and_branches(project):
+    project.write_post_office(ini="llmgen_report = unwanted.json")
+    project.write({"conftest.py": "print('noise')"})
+    before = files_under(project.root)
+
+    code, found = answer(project, "gaps", "-s")
+    text = project.pytest("gaps", "-p", "no:randomly", "postage", command=LLMGEN).result.stdout.lines
+
+    assert (code, found["format"]) == (0, 1)
+    assert [(gap["target"], gap["path"], gap["lines"], gap["branches"]) for gap in found["gaps"]] == [
+        ("post.rates:postage", "src/post/rates.py", [3], [[2, 3]]),
+        ("post.rates:zone", "src/post/rates.py", [8, 9, 10], [[8, 9], [8, 10]]),
+    ]
+    assert text[0] == "src/post/rates.py:1: postage: lines 3"
+    assert files_under(project.root) == before
+
+
+def test_each_survivor_is_a_small_diff(project):
+    project.write_post_office()
+
+    code, found = answer(project, "mutants")
+
+    assert (code, found["killed"]) == (0, 2)
+    assert [(each["target"], each["line"], each["before"], each["after"]) for each in found["survivors"]] == [
+        ("post.rates:postage", 2, "if grams > 100:", "if grams >= 100:"),
+        ("post.rates:postage", 2, "if grams > 100:", "if grams > 101:"),
+    ]
+
+
+def test_a_diff_proves_only_the_tests_that_were_added_or_changed(project):
+    project.write_post_office()
+    for step in ("init", "add .", "-c user.name=a -c user.email=a@example.org commit -m start"):
+        subprocess.run(["git", *step.split()], check=True, capture_output=True)
+    with (project.root / "tests/test_rates.py").open("a") as file:
+        file.write("\n\n# A comment.\ndef test_heavy():\n    assert postage(500) == 5\n")
+
+    code, found = answer(project, "prove", "--diff", "HEAD")
+
+    assert code == 0
+    assert [(test["nodeid"], test["verdict"]) for test in found["tests"]] == [
+        ("tests/test_rates.py::test_heavy", "proved")
+    ]
+
+
+def test_an_open_workspace_never_answers_from_stale_code(project):
+    project.write_post_office()
+    source, test = project.root / "src/post/rates.py", "tests/test_rates.py"
+
+    with Workspace(project.root) as workspace:
+        first = workspace.gaps()
+        assert workspace.gaps() is first
+        assert [each.verdict for each in workspace.prove([test])] == ["proved"]
+
+        # The same size and date, which is all that Python's bytecode cache looks at.
+        status = source.stat()
+        source.write_text(source.read_text().replace("return 2", "return 3"))
+        os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns + 1))
+        assert [each.verdict for each in workspace.prove([test])] == ["fails"]
