@@ -10,6 +10,7 @@ PACKAGE = Path(pytest_llmgen.__file__).parent
 LAYERS = [
     {"_domain", "_errors", "_garbage", "_options", "_settings", "_tokens"},
     {"_files", "_secrets"},
+    {"_log"},
     {"_engine", "_trial"},
     {"_java", "_llm", "_python", "_report"},
     {"_retrieval"},

@@ -17,7 +17,7 @@ class Option:
         self.key = "llmgen_" + name.replace("-", "_")
 
 
-# `_session/configuration.py` turns each into a field of Settings; docs/reference.md describes each.
+# `_session/configuration.py` turns them into Settings; docs/reference.md describes each.
 OPTIONS = (
     Option("source", "args", "PATH", "Code to cover (default: from --cov, coverage's config or the layout)"),
     Option("target", "args", "PATTERN", "Only this file, pkg.mod:Class.method with globs, or library API"),
@@ -27,6 +27,7 @@ OPTIONS = (
     Option("out", "string", "DIR", "Folder for the tests (default: generated/ in the test folder)"),
     Option("cache", "string", "DIR", "Folder for cached replies (default: .llmgen_cache/)"),
     Option("report", "args", "PATH", "Write a .json, .md, .html or .patch report"),
+    Option("log", "string", "FILE", "Log each request, reply, verdict and traceback, without secrets"),
     Option("dry-run", "bool", "", "Show the gaps and an estimate; send nothing and write no test"),
     Option("check", "bool", "", "Fail if a selected function is untested; use no model and write no test"),
     Option("review", "bool", "", "Keep or drop each proposed test by hand"),

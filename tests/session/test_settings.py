@@ -20,6 +20,7 @@ EVERY_OPTION = {
     "out": "checks",
     "cache": "replies",
     "report": "r.json",
+    "log": "llmgen.log",
     "dry-run": True,
     "fail-on-findings": True,
     "dismiss": "a1,b2",
@@ -156,6 +157,7 @@ def test_conventions_in_another_encoding_are_refused_by_name(project, settings_f
     [
         (["--llmgen-rounds=0"], "--llmgen-rounds"),
         (["--llmgen-prompt=poem"], "poem"),
+        (["--llmgen-log=pytest.ini/llmgen.log"], "--llmgen-log: cannot write pytest.ini/llmgen.log"),
         (["--llmgen-review"], "needs a terminal"),
         (["--llmgen-diff=main"], "not a git repository"),
         (["--llmgen-target=post.rates:zome", "-n2"], "did you mean post.rates:zone"),

@@ -114,6 +114,7 @@ def test_no_private_value_leaves_its_file(project, monkeypatch, seed):
         run = project.llmgen(
             *("--llmgen-model=openai/scripted", f"--llmgen-api-base={server.url}", "--llmgen-rounds=2"),
             *("--llmgen-report=report.html", "--llmgen-report=tests.patch", "--llmgen-concurrency=1"),
+            "--llmgen-log=llmgen.log",
         )
 
     after = files_under(project.root)
@@ -128,6 +129,7 @@ def test_no_private_value_leaves_its_file(project, monkeypatch, seed):
     # The search above had something to search, and ignored generated code was imported.
     assert len(run.report["tests"]) >= 5
     assert {"report.html", "tests.patch"} <= places.keys()
+    assert all(word in places["llmgen.log"] for word in ("request 1", "rejected:", "kept:"))
 
 
 def test_a_conftest_that_saves_a_private_file_does_not_store_a_decoy(project):

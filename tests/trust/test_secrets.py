@@ -71,7 +71,9 @@ def test_no_key_is_sent_written_or_shown(project, monkeypatch):
 
     with ScriptedServer(script) as server:
         run = project.llmgen(
-            "--llmgen-source=vault/access.py", "--llmgen-concurrency=1", "--junitxml=junit.xml", server=server
+            *("--llmgen-source=vault/access.py", "--llmgen-concurrency=1"),
+            *("--junitxml=junit.xml", "--llmgen-log=llmgen.log"),
+            server=server,
         )
 
     written = {name: text.decode() for name, text in files_under(project.root).items() if name not in FILES}
@@ -86,3 +88,4 @@ def test_no_key_is_sent_written_or_shown(project, monkeypatch):
     assert any(name.startswith(".llmgen_cache/") and name.endswith(".json") for name in written)
     assert {"report.json", "run.log", "tests/generated/llmgen-ledger/vault.access.ndjson"} <= written.keys()
     assert run.report["tests"]
+    assert all(word in written["llmgen.log"] for word in ("Cannot serve", "def login", "rejected:", "kept:"))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pytest_llmgen._domain import Reply, Request, Stop, Usage
 from pytest_llmgen._engine.model import Model, ReplyStore
 from pytest_llmgen._errors import ModelUnusable, RequestFailed
+from pytest_llmgen._log import log
 from pytest_llmgen._settings import Settings
 from pytest_llmgen._tokens import count_tokens
 
@@ -30,6 +31,13 @@ def prompt_tokens(request: Request) -> int:
     )
 
 
+def _transcript(request: Request) -> str:
+    parts = [f"[{message.role}]\n{message.content}" for message in request.messages]
+    if request.reply_start:
+        parts.append(f"[start of the reply]\n{request.reply_start}")
+    return "\n".join(parts)
+
+
 class Asker:
     def __init__(
         self, settings: Settings, model: Model, replies: ReplyStore | None, announce: Callable[[Model], None]
@@ -44,6 +52,7 @@ class Asker:
         self._senders = ThreadPoolExecutor(model.concurrency, "llmgen-request")
         self._lock = threading.Lock()
         self._failures = 0
+        self._asked = 0
         self._closed = False
 
     def ask(self, request: Request, is_usable: Callable[[Reply], bool]) -> "Future[Answer]":
@@ -51,7 +60,10 @@ class Asker:
 
         Only a usable reply is cached, so that a later run can do better than an unusable one.
         """
+        self._asked += 1
+        log.info("request %d, for %s\n%s", self._asked, ", ".join(request.targets), _transcript(request))
         if self._replies and (reply := self._replies.get(request)):
+            log.info("reply %d, from the cache\n%s", self._asked, reply.text)
             self.cached_replies += 1
             answered: Future[Answer] = Future()
             answered.set_result(Answer(reply, cached=True))
@@ -59,30 +71,35 @@ class Asker:
         if self._announce:
             self._announce(self.model)
             self._announce = None
-        return self._senders.submit(self._send, request, is_usable)
+        return self._senders.submit(self._send, self._asked, request, is_usable)
 
     def close(self) -> None:
         self._closed = True
         self.model.close()
         self._senders.shutdown()
 
-    def _send(self, request: Request, is_usable: Callable[[Reply], bool]) -> Answer:
+    def _send(self, number: int, request: Request, is_usable: Callable[[Reply], bool]) -> Answer:
         tokens = prompt_tokens(request)
         price = self.model.price(tokens, 0) if self._settings.max_cost is not None else None
         with self._lock:
             self.stopped = self.stopped or self._overspent(Usage(1, tokens, 0, price))
             if self.stopped or self._closed:
+                log.info("request %d was not sent, since the run is stopping", number)
                 return Answer()
         try:
             reply = self.model.complete(request)
         except ModelUnusable as error:
+            log.error("request %d failed: %s", number, error)
             return self._give_up(error)
         except RequestFailed as error:
+            log.warning("request %d failed: %s", number, error)
             with self._lock:
                 self._failures += 1
             if self._closed:
                 return Answer()
             return self._give_up(error) if self._failures >= _FAILURES_IN_A_ROW else Answer(failure=error)
+        ending = ", cut off" if reply.cut_off else ""
+        log.info("reply %d, %d tokens%s\n%s", number, reply.usage.completion_tokens, ending, reply.text)
         with self._lock:
             self.usage += reply.usage
             self._failures = 0

@@ -8,6 +8,7 @@ from pytest_llmgen._domain import Goal, KeptTest, Rejected, Rejection
 from pytest_llmgen._engine.language import Choice, Language, Rendering
 from pytest_llmgen._engine.selection import select
 from pytest_llmgen._engine.stock import Stock
+from pytest_llmgen._log import log
 from pytest_llmgen._settings import Settings
 
 _TRIMMERS = 8
@@ -64,7 +65,11 @@ def finish(
                 for key in test.cases
             }
             if not failures:
-                stock.rejected += [Rejected(Rejection.ADDS_NOTHING)] * (len(stock.tests) - len(kept))
+                for key, spare in stock.tests.items():
+                    if key not in results:
+                        stock.reject(Rejected(Rejection.ADDS_NOTHING, code=spare.code))
+                for test in rendering.tests:
+                    log.info("kept: %s\n%s", test.nodeid, test.code)
                 done = theirs.union(*(choice.test.goals | choice.test.kills for choice in kept))
                 return Kept(kept, rendering, dropped, done)
         for key, why in failures.items():

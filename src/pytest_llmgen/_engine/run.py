@@ -15,6 +15,8 @@ from pytest_llmgen._engine.model import Model, ReplyStore
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.search import Progress, Search
 from pytest_llmgen._engine.stock import Stock
+from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._log import log
 from pytest_llmgen._settings import Settings
 
 # The mean length of recorded GPT-4o replies, for estimates.
@@ -80,8 +82,20 @@ class Engine:
         return request_for(self._language, self._prompts, [(target, target.goals)])
 
     def run(self, targets: Sequence[Target]) -> Outcome:
-        if self._is_upkeep:
-            return self._upkeep(targets)
+        log.info("run: mode %s, approach %s", self._settings.mode, self._approach)
+        try:
+            outcome = self._upkeep(targets) if self._is_upkeep else self._generate(targets)
+        except (LlmgenError, OSError):  # the user sees only the message of these
+            log.exception("an error ended the run")
+            raise
+        for result in outcome.targets:
+            reason = f" ({result.reason})" if result.reason else ""
+            log.info("%s: %s%s, goals left: %d", result.status, result.name, reason, result.goals_after)
+        if outcome.stopped:
+            log.info("stopped: %s", outcome.stopped.value)
+        return outcome
+
+    def _generate(self, targets: Sequence[Target]) -> Outcome:
         books, language, settings = self._books, self._language, self._settings
         plan = self.plan(targets)
         planned = self._planned(targets, plan)
@@ -96,6 +110,7 @@ class Engine:
         search.run(work)
         if settings.mode == "bugs":
             stock.keep_only(Harvest.of(map(language.reproduce, stock.findings.values())).tests)
+        log.info("stage: selecting and verifying tests")
         self._progress.stage("selecting and verifying tests", 0)
         with books.writing():
             written = {case for test in books.ledger.tests.values() for case in test.cases}
@@ -131,6 +146,8 @@ class Engine:
 
     def withdraw(self, outcome: Outcome, nodeids: Collection[str]) -> Outcome:
         """Take back tests that this run wrote."""
+        for nodeid in nodeids:
+            log.info("withdrawn: %s", nodeid)
         with self._books.writing():
             self._books.withdraw([test for test in outcome.tests if test.nodeid in nodeids])
         kept = tuple(test for test in outcome.tests if test.nodeid not in nodeids)

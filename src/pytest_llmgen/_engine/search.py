@@ -21,6 +21,7 @@ from pytest_llmgen._engine.selection import select
 from pytest_llmgen._engine.stock import Stock
 from pytest_llmgen._engine.work import Exploration, FromDocs, FromReply, FromSignature, contained
 from pytest_llmgen._errors import ContextTooLong
+from pytest_llmgen._log import log
 from pytest_llmgen._settings import Settings
 
 # Pieces of work under way. More keeps a hosted model busy; fewer wastes less on gaps that others close.
@@ -56,6 +57,8 @@ class _Dialogue:
     shrink: int = 1
     usage: Usage = field(default_factory=Usage)
     interrupted: bool = False
+    faulted: bool = False
+    """A fault of ours cost some of its work, so a later run must try it again."""
 
 
 class _Halt(Exception):
@@ -90,7 +93,8 @@ class Search:
         return self._dialogues[target.name].usage
 
     def was_cut_short(self, target: Target) -> bool:
-        return self._halted is not None or self._dialogues[target.name].interrupted
+        dialogue = self._dialogues[target.name]
+        return self._halted is not None or dialogue.interrupted or dialogue.faulted
 
     def run(self, targets: Sequence[Target]) -> None:
         try:
@@ -131,6 +135,7 @@ class Search:
     ) -> None:
         """With `explore_meanwhile`, the wait for replies is spent on the mutants of covered targets."""
         if batches:
+            log.info("stage: %s (%d)", name, len(batches))
             self._progress.stage(name, len(batches))
         under_way: deque[tuple[Batch, Future[_Done]]] = deque()
         sidelines: deque[Future[_Done]] = deque()
@@ -163,7 +168,12 @@ class Search:
             self._halt(Stop.MAX_TIME)
         before = len(self._stock.reached)
         missing = [len(self._missing(target)) for target in batch]
+        if batch:
+            log.info("results for %s", ", ".join(target.name for target in batch))
         self._stock.add(done.harvest)
+        if any(each.reason is Rejection.INTERNAL_ERROR for each in done.harvest.rejected):
+            for target in batch:
+                self._dialogues[target.name].faulted = True
         if done.answer:
             self._note_answer(batch, missing, done.answer, done.harvest)
         if batch:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from pytest_llmgen._domain import Effort, Finding, Goal, Overruled, Rejected, Rejection
 from pytest_llmgen._engine.language import Harvest, Language, Lead, Proven
+from pytest_llmgen._log import log
 
 
 class Stock:
@@ -27,7 +28,8 @@ class Stock:
 
     def add(self, harvest: Harvest) -> None:
         self.overruled.update(dict.fromkeys(harvest.overruled))
-        self.rejected += harvest.rejected
+        for why in harvest.rejected:
+            self.reject(why)
         self.effort += harvest.effort
         for lead in harvest.leads:
             for name, goals in lead.reach.items():
@@ -37,11 +39,14 @@ class Stock:
         vouched_for = {name for test in harvest.tests for name in test.vouches_for}
         self._vouched_for |= vouched_for
         new = [finding for finding in harvest.findings if self._note(finding)]
+        for finding in new:
+            log.info("finding %s, in %s: %s", finding.id, finding.target, finding.message)
         if new or vouched_for & self.implicated:
             self._reconsider()
         for test in harvest.tests:
             if test.key not in self._seen:
                 self._seen.add(test.key)
+                log.info("proved: reaches %d, kills %d\n%s", len(test.goals), len(test.kills), test.code)
                 self._admit(test)
 
     def leads(self, name: str) -> list[Lead]:
@@ -49,6 +54,11 @@ class Stock:
 
     def discard(self, key: str, why: Rejected) -> None:
         del self.tests[key]
+        self.reject(why)
+
+    def reject(self, why: Rejected) -> None:
+        detail = f": {why.detail}" if why.detail else ""
+        log.info("rejected: %s%s\n%s", why.reason.value, detail, why.code)
         self.rejected.append(why)
 
     def keep_only(self, tests: Iterable[Proven]) -> None:
@@ -86,14 +96,14 @@ class Stock:
             if finding.target in test.runs and not test.vouches_for
         )
         if test.key in self._deleted:
-            self.rejected.append(Rejected(Rejection.DELETED, code=test.code))
+            self.reject(Rejected(Rejection.DELETED, code=test.code))
         elif repeats_finding:
-            self.rejected.append(Rejected(Rejection.FINDING, "it repeats a finding's input", test.code))
+            self.reject(Rejected(Rejection.FINDING, "it repeats a finding's input", test.code))
         elif test.observed and test.runs & self.implicated:
             unobserved = self._language.without_observed(test).tests
             if not unobserved:
                 detail = f"it records what {min(test.runs & self.implicated)} does"
-                self.rejected.append(Rejected(Rejection.FINDING, detail, test.code))
+                self.reject(Rejected(Rejection.FINDING, detail, test.code))
             for other in unobserved:
                 self._admit(other)
         else:

@@ -8,6 +8,7 @@ from pathlib import Path
 from pytest_llmgen._domain import Goal, Rejected, Rejection, Reply, Target
 from pytest_llmgen._engine.language import Harvest, Language, Lead
 from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._log import HOW_TO_LOG, log
 
 
 def contained(solve: Callable[[Language], Harvest], language: Language) -> Harvest:
@@ -17,9 +18,10 @@ def contained(solve: Callable[[Language], Harvest], language: Language) -> Harve
     except (LlmgenError, OSError):
         raise
     except Exception as error:
+        log.exception("a fault in pytest-llmgen cost one piece of work")
         frames = traceback.extract_tb(error.__traceback__)
         place = [frame for frame in frames if "pytest_llmgen" in Path(frame.filename).parts][-1]
-        detail = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
+        detail = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}; {HOW_TO_LOG}"
         return Harvest(rejected=(Rejected(Rejection.INTERNAL_ERROR, detail),))
 
 

@@ -13,6 +13,7 @@ from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._session import arguments
 from pytest_llmgen._session.children import leave_outer_run
 from pytest_llmgen._session.guards import as_usage_error, without_warnings
+from pytest_llmgen._session.log_file import Faults, open_log
 from pytest_llmgen._session.measurement import Measurement, Scope
 from pytest_llmgen._session.misplaced import refuse_misplaced_settings
 from pytest_llmgen._session.sources import find_sources, is_copied_by_xdist
@@ -73,6 +74,8 @@ class _Roles:
             return
         measurement.attach()
         with as_usage_error(), without_warnings(), measurement.paused():
+            open_log(config)
+            config.pluginmanager.register(Faults(), "llmgen-faults")
             from pytest_llmgen._session.controller import Controller
 
             config.pluginmanager.register(Controller(self._start), "llmgen-controller")

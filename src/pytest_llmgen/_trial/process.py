@@ -14,6 +14,7 @@ from typing import IO, Any, cast
 
 from pytest_llmgen._domain import Rejected, Rejection
 from pytest_llmgen._errors import WorkerError
+from pytest_llmgen._log import HOW_TO_LOG, log
 from pytest_llmgen._secrets import PrivateFiles
 from pytest_llmgen._trial import wire
 from pytest_llmgen._trial.environment import scratch_folder, worker_environment
@@ -26,7 +27,9 @@ WARM_UP_SECONDS = 300.0
 _GOODBYE_SECONDS = 3.0
 # A worker that has forked stops its own trial, and lives on.
 _FORKED_MARGIN_SECONDS = 30.0
-_TAIL_BYTES = 3000
+# Of a broken worker's output: the end for the user's message, and enough for whole tracebacks in the log.
+_SHOWN_BYTES = 3000
+_LOGGED_BYTES = 100_000
 
 
 class Worker:
@@ -47,14 +50,14 @@ class Worker:
             self._pulse.promise(WARM_UP_SECONDS)
             # Held open, because a worker that ends removes its folder.
             self._results = resources.enter_context((self._folder / wire.RESULTS_FILE).open("w+b", 0))
-            self._log = resources.enter_context((self._folder / "log").open("w+b", 0))
+            self._output = resources.enter_context((self._folder / "log").open("w+b", 0))
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "pytest_llmgen._trial.worker"],
                 cwd=launch.cwd,
                 env=worker_environment(launch, variation, scratch, number),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=self._log,
+                stderr=self._output,
                 start_new_session=True,
             )
             self._resources = resources.pop_all()
@@ -76,12 +79,12 @@ class Worker:
             if reply.spent:
                 self.usable = False
             if reply.error:
-                raise WorkerError(f"a job could not be prepared:\n{reply.error}")
+                raise self._broken("a job could not be prepared", reply.error)
             self._results.seek(0)
             records: list[Any] = wire.decode_records(self._results.read())
         end = records.pop() if records and isinstance(records[-1], wire.End) else wire.End(_cause(reply))
         if end.error:
-            raise WorkerError(f"a job failed:\n{end.error}")
+            raise self._broken("a job failed", end.error)
         return Trial(tuple(records), end.fault)
 
     def is_alive(self) -> bool:
@@ -134,7 +137,12 @@ class Worker:
         if self._pulse.stage is wire.Stage.IN_PLACE:
             return wire.Reply(exit_code=self._process.returncode, hung=hung, spent=True)
         what = "stopped answering" if hung else "ended unexpectedly"
-        raise WorkerError(f"a trial worker {what}:\n{self._log_tail()}".rstrip(":\n"))
+        raise self._broken(f"a trial worker {what}", self._output_tail())
+
+    def _broken(self, what: str, output: str) -> WorkerError:
+        log.error("worker %d: %s\n%s", self.number, what, output)
+        message = f"{what}:\n{output[-_SHOWN_BYTES:]}".rstrip(":\n")
+        return WorkerError(f"{message}\nTo report this, {HOW_TO_LOG}.")
 
     def _kill(self) -> None:
         if sys.platform != "win32":
@@ -143,9 +151,9 @@ class Worker:
         self._process.kill()
         self._process.wait()
 
-    def _log_tail(self) -> str:
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _TAIL_BYTES))
-        return self._log.read().decode(errors="replace").strip()
+    def _output_tail(self) -> str:
+        self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - _LOGGED_BYTES))
+        return self._output.read().decode(errors="replace").strip()
 
 
 def _cause(reply: wire.Reply) -> Rejected:
