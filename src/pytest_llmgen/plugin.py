@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 import pytest
 
 from pytest_llmgen import hookspecs
-from pytest_llmgen._options import OPTIONS
+from pytest_llmgen._options import DAILY, GROUPS, OPTIONS, Option
 
 
 class _PlainImports:
@@ -24,17 +24,27 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("llmgen", "generating tests with a language model")
-    group.addoption("--llmgen", action="store_true", help="Fill coverage gaps with proven tests")
-    for option in OPTIONS:
-        if option.kind == "bool":
-            group.addoption(option.flag, action="store_true", default=None, help=option.help)
-        elif option.kind == "args":
-            help = f"{option.help}; repeatable"
-            group.addoption(option.flag, action="append", metavar=option.metavar, help=help)
-        else:
-            group.addoption(option.flag, metavar=option.metavar, help=option.help)
-        parser.addini(option.key, f"Default for {option.flag}", type=option.kind, default=None)
+    daily = parser.getgroup("llmgen", "llmgen, generating tests with a language model")
+    daily.addoption("--llmgen", action="store_true", help="Fill coverage gaps with proven tests")
+    by_name = {option.name: option for option in OPTIONS}
+    for name in DAILY:
+        _declare(daily, by_name[name])
+    for title, options in GROUPS.items():
+        group = parser.getgroup(f"llmgen, {title}")
+        for option in options:
+            if option.name not in DAILY:
+                _declare(group, option)
+            parser.addini(option.key, f"Default for {option.flag}", type=option.kind, default=None)
+
+
+def _declare(group: pytest.OptionGroup, option: Option) -> None:
+    if option.kind == "bool":
+        group.addoption(option.flag, action="store_true", default=None, help=option.help)
+    elif option.kind == "args":
+        help = f"{option.help}; repeatable"
+        group.addoption(option.flag, action="append", metavar=option.metavar, help=help)
+    else:
+        group.addoption(option.flag, metavar=option.metavar, help=option.help)
 
 
 # Outermost, so that the project's import-time lines are measured whichever plugin imports it first.

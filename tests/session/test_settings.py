@@ -220,6 +220,17 @@ def test_default_budgets(tmp_path, price, given, expected):
     assert (resolved.max_cost, resolved.max_tokens) == expected
 
 
+def test_the_help_shows_ten_flags_first_and_each_other_once_in_a_group(pytester):
+    sections = pytester.runpytest_inprocess("--help", "-pno:asyncio").stdout.str().split("\n\n")
+
+    ours = [section for section in sections if section.startswith("llmgen, ")]
+    daily, *others = [re.findall(r"^  (--llmgen[\w-]*)", section, re.MULTILINE) for section in ours]
+    assert (len(daily), daily[:2]) == (10, ["--llmgen", "--llmgen-model"])
+    assert len(others) > 1 and all(others)
+    shown = [flag for flags in (daily[1:], *others) for flag in flags]
+    assert sorted(shown) == sorted(option.flag for option in OPTIONS)
+
+
 def test_the_reference_lists_exactly_the_options():
     rows = re.findall(r"^\| `(--llmgen-[^`]+)` \| `(\w+)` \|", REFERENCE.read_text(), re.MULTILINE)
 
