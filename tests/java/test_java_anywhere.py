@@ -31,6 +31,37 @@ LIBRARY = """
 """
 SOURCES = {
     "rates.txt": "7",
+    ".gitignore": "Local.java",
+    "src/main/java/depot/Local.java": 'package depot; class Local { static final String KEY = "quince"; }',
+    "src/main/java/depot/Van.java": """
+        package depot;
+
+        import java.util.logging.Logger;
+
+        public class Van implements java.io.Serializable {
+            private final String key = String.valueOf(Local.KEY);
+
+            public static class Radio {
+                public void send(String text) {}
+            }
+
+            public int call(Radio radio) { radio.send(key); return 1; }
+
+            public int note(Logger log) { log.info(key); return 2; }
+
+            public static Object peek(Object it) throws Exception {
+                java.lang.reflect.Field field = it.getClass().getDeclaredFields()[0];
+                field.setAccessible(true);
+                return field.get(it);
+            }
+
+            public static String save(Object it) throws Exception {
+                java.io.ByteArrayOutputStream bytes = new java.io.ByteArrayOutputStream();
+                new java.io.ObjectOutputStream(bytes).writeObject(it);
+                return bytes.toString("ISO-8859-1");
+            }
+        }
+    """,
     "src/main/resources/greeting.txt": "hello",
     "src/main/resources/words.properties": "yes=ja",
     "src/main/java/depot/Depot.java": """
@@ -113,6 +144,8 @@ SOURCES = {
             public int getGrams() { return grams; }
 
             public boolean isFromLeapDay() { return label.day().getDayOfYear() == 60; }
+
+            public static int monthOf(LocalDate day) { return new Label(day).day().getMonthValue(); }
 
             public boolean mentionsLeapDay() { return label.toString().contains("-02-29"); }
         }
@@ -298,6 +331,7 @@ DEPENDENT = {
         'new File("dist").exists()',
         'Files.isDirectory(Path.of("dist"))',
         'Files.notExists(Path.of("dist"))',
+        'new File(File.createTempFile("abc", null).getParent(), "shared").exists()',
         f"Files.readString({NOTES})",
         'Depot.class.getResource("/local.properties") == null',
     ],
@@ -367,6 +401,36 @@ def test_what_is_only_logged_or_stored_costs_no_test(either):
 def test_a_stored_answer_counts_where_it_is_used(bench, name, code, what):
     harvest = bench.reply(name, code)
     assert (harvest.tests, [each.detail for each in harvest.rejected]) == ((), [f"it depends on {what}"])
+
+
+def test_one_tests_answer_does_not_count_against_the_next(bench):
+    replies = {"Parcel.new": "new Parcel(5);", "Parcel.monthOf": "Parcel.monthOf(LocalDate.of(2020, 3, 1));"}
+    tests = [test for name, code in replies.items() for test in bench.reply(name, code).tests]
+    rendering = bench.language.render(select(tests))
+    assert (len(rendering.tests), bench.language.verify(rendering)) == (2, {})
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "is_kept"),
+    [
+        ("call", "new Van().call(new Van.Radio());", True),
+        ("call", "Van.Radio radio = mock(Van.Radio.class); new Van().call(radio);", False),
+        ("call", "new Van().call(new Van.Radio() { public void send(String text) { fail(text); } });", False),
+        (
+            "note",
+            "Runnable idle = mock(Runnable.class); idle.run(); new Van().note(Logger.getGlobal());",
+            True,
+        ),
+        ("note", "new Van().note(mock(Logger.class));", False),
+        ("peek", "Van.peek(new Van());", False),
+        ("peek", "Van.peek(new Local());", False),
+        ("save", "Van.save(new Van());", False),
+    ],
+)
+def test_a_secret_is_used_where_a_mock_or_reflection_gets_it(bench, name, code, is_kept):
+    harvest = bench.reply(f"Van.{name}", f"@Test void drives() {{ {code} }}")
+    details = [] if is_kept else ["it uses what comes from a file that git ignores"]
+    assert (len(harvest.tests), [each.detail for each in harvest.rejected]) == (is_kept, details)
 
 
 def test_a_test_may_set_a_property_itself(bench):

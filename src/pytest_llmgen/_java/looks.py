@@ -13,6 +13,9 @@ from pathlib import Path
 
 from pytest_llmgen._java.project import Project
 
+SCRATCH = "scratch-"
+"""How the name of a JVM's folder begins. Its temporary folder in there stands for one that programs share."""
+
 # As in `messages_de_CH.properties`, which a resource bundle looks for before `messages.properties`.
 _LOCALE = re.compile(r"(_[a-z]{2,3})(_\w*)?(?=\.properties$)")
 
@@ -49,9 +52,10 @@ class Owners:
 
     def _is_ours(self, path: Path) -> bool:
         """Compiled classes. What a resource's name is looked for in next is judged there."""
-        return path.is_relative_to(self._project.folder) and (
-            path.exists() or not path.is_relative_to(self._project.classes)
-        )
+        folder = self._project.folder
+        if not path.is_relative_to(folder) or str(path.relative_to(folder)).startswith(SCRATCH):
+            return False
+        return path.exists() or not path.is_relative_to(self._project.classes)
 
     def _of_resource(self, path: Path, name: Path) -> Owner:
         if path.suffix == ".class" or path.is_dir():

@@ -14,7 +14,7 @@ from typing import Any
 
 from pytest_llmgen._domain import Rejected, Rejection
 from pytest_llmgen._java.jvm import QUICK, Died, Jvm, argument_file, joined
-from pytest_llmgen._java.looks import Owner, Owners
+from pytest_llmgen._java.looks import SCRATCH, Owner, Owners
 from pytest_llmgen._java.project import Project
 from pytest_llmgen._trial.environment import without_credentials
 from pytest_llmgen._trial.folders import remove_tree
@@ -166,7 +166,7 @@ class Runner:
 
     def _start(self) -> Jvm:
         project, settings = self._project, self._project.settings
-        self._scratch = Path(tempfile.mkdtemp(dir=project.folder))
+        self._scratch = Path(tempfile.mkdtemp(prefix=SCRATCH, dir=project.folder))
         temporary = self._scratch / "tmp"
         temporary.mkdir()
         classpath = argument_file(self._scratch / "classpath", project.runner_classpath)

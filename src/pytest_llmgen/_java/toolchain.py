@@ -78,8 +78,7 @@ class Toolchain:
         ):
             return given
         system = [_SYSTEM_JARS / name for name in _SYSTEM_JACOCO]
-        # Distributions ship an old release, which does not know the code that a later javac adds.
-        if self.version == _OLDEST_JDK and all(jar.exists() for jar in system):
+        if all(jar.exists() for jar in system):
             return system
         return self._fetch(_JACOCO)
 

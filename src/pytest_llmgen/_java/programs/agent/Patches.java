@@ -37,6 +37,9 @@ final class Patches {
         networkAndProcesses();
         settings();
         chance();
+        // These read fields with no instruction that `Flow` could see.
+        add("java/lang/reflect/Field", "get\\w*\\(Ljava/lang/Object;\\)", "field", THIS);
+        add("java/io/ObjectOutputStream", "writeObject0\\(", "serialize", 1);
     }
 
     private Patches() {}

@@ -22,6 +22,8 @@ final class Caller {
             "(java|sun)\\.util\\.logging\\.|jdk\\.internal\\.logger\\.|java\\.lang\\.System\\$Logger",
             "java\\.lang\\.(ClassLoader\\.loadClass|Class\\.forName|invoke\\.MethodHandleNatives)|java\\.util\\.ServiceLoader",
             "java\\.nio\\.file\\.TempFileHelper|java\\.io\\.File(\\$TempDirectory|\\.createTempFile)",
+            // Jackson seeds its table of names with the clock.
+            "com\\.fasterxml\\.jackson\\.core\\.sym\\.|tools\\.jackson\\.core\\.sym\\.",
             "(sun\\.net\\.www\\.(http|protocol\\.http)|sun\\.security\\.ssl|jdk\\.internal\\.net)"));
 
     private final List<StackFrame> frames = new ArrayList<>();

@@ -1,5 +1,10 @@
 package llmgen;
 
+import java.io.IOException;
+import java.io.InputStream;
+import java.lang.reflect.Field;
+import java.lang.reflect.Modifier;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.Map;
@@ -28,6 +33,10 @@ final class Consults {
     private static final Map<String, String> IN_STATIC_FIELDS = new ConcurrentHashMap<>();
     private static final Set<Object> UNSEEDED = Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
 
+    private static final int SECRET_CONSTANT = -1;
+    /** What `Flow.fields` has found. */
+    private static Properties fieldSites;
+
     private final ClassLoader project;
     private final Properties properties = (Properties) System.getProperties().clone();
     private final String zone = TimeZone.getDefault().getID();
@@ -36,14 +45,32 @@ final class Consults {
     /** Each lists the sites whose values one instruction may have been given, as in "3,7". */
     private final Set<String> uses = ConcurrentHashMap.newKeySet();
 
+    /** Classes that the test has mocked or extended. */
+    private final Set<String> intercepted = ConcurrentHashMap.newKeySet();
+
     private volatile String unfollowed;
-    private volatile boolean hasSecret;
     private volatile boolean isStopped;
     private volatile boolean usesConventions;
     private volatile boolean taughtLibrary;
 
-    Consults(ClassLoader project) {
+    Consults(ClassLoader project) throws IOException {
         this.project = project;
+        askedBySite.put(SECRET_CONSTANT, PRIVATE);
+        if (fieldSites == null) {
+            fieldSites = new Properties();
+            try (InputStream listing = project.getResourceAsStream("llmgen-fields")) {
+                fieldSites.load(listing);
+            }
+        }
+    }
+
+    /** Between the tests of one run: one may reach a site, and another a use, with a value of its own. */
+    void nextTest() {
+        String found = dependency();
+        unfollowed = found.isEmpty() ? null : found;
+        askedBySite.keySet().retainAll(Set.of(SECRET_CONSTANT));
+        uses.clear();
+        intercepted.clear();
     }
 
     void hear(String event, Object operand) {
@@ -61,6 +88,12 @@ final class Consults {
             case "property" -> property((String) operand);
             case "locale" -> locale();
             case "convention" -> usesConventions = usesConventions || new Caller(project).isProject();
+            case "field" -> reflected((Field) operand);
+            case "serialize" -> {
+                for (Class<?> type = operand == null ? null : operand.getClass(); type != null; type = type.getSuperclass()) {
+                    Arrays.stream(type.getDeclaredFields()).filter(each -> !Modifier.isStatic(each.getModifiers())).forEach(this::reflected);
+                }
+            }
             case "unseeded" -> UNSEEDED.add(operand);
             case "seeded" -> UNSEEDED.remove(operand);
             case "draw", "chance" -> {
@@ -97,6 +130,13 @@ final class Consults {
             asked(caller, "the default locale");
         } else {
             usesConventions |= caller.isProject();
+        }
+    }
+
+    private void reflected(Field field) {
+        String sites = fieldSites.getProperty(field.getDeclaringClass().getName() + "." + field.getName());
+        if (sites != null && new Caller(project).isProject()) {
+            use(sites);
         }
     }
 
@@ -143,7 +183,6 @@ final class Consults {
 
     void privateLiteral(int site) {
         if (askedBySite.put(site, PRIVATE) == null || isStopped) {
-            hasSecret = true;
             stopSecret();
         }
     }
@@ -158,9 +197,30 @@ final class Consults {
         }
     }
 
+    void intercepting(String type) {
+        intercepted.add(type);
+    }
+
+    /** Arguments for a method of `owner`, which a mock would record. */
+    void pass(String sites, String owner) {
+        for (String type : intercepted) {
+            if (type.equals("java/lang/Object") || loaded(owner).isAssignableFrom(loaded(type))) {
+                use(sites);
+            }
+        }
+    }
+
+    private Class<?> loaded(String name) {
+        try {
+            return project.loadClass(name.replace('/', '.'));
+        } catch (ClassNotFoundException missing) {
+            return Object.class;
+        }
+    }
+
     /** Before the use, so that a secret never gets to where it is not followed, such as a library's cache. */
     private void stopSecret() {
-        isStopped = hasSecret && used().contains(PRIVATE);
+        isStopped = used().contains(PRIVATE);
         if (isStopped) {
             throw new SecurityException("it uses a value from a file that git ignores");
         }

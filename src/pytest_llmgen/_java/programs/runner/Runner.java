@@ -68,7 +68,12 @@ public final class Runner {
             Consults consults = new Consults(loader);
             Guard guard = isConfined ? new Guard(loader, consults, unreadable) : null;
             Watch.begin(loader, consults);
-            Thread worker = new Thread(() -> selectors.forEach(each -> select(loader, each, results)), "main");
+            Thread worker = new Thread(
+                    () -> selectors.forEach(each -> {
+                        select(loader, each, results);
+                        consults.nextTest();
+                    }),
+                    "main");
             worker.setContextClassLoader(loader);
             if (isConfined) {
                 guard.begin(answers);

@@ -90,6 +90,14 @@ public final class Watch {
         consults.use(sites);
     }
 
+    public static void intercepting(String type) {
+        consults.intercepting(type);
+    }
+
+    public static void pass(String sites, String owner) {
+        consults.pass(sites, owner);
+    }
+
     public static void step(int number) {
         step = number;
     }

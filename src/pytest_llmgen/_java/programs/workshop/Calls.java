@@ -1,6 +1,7 @@
 package llmgen;
 
 import java.util.regex.Pattern;
+import org.objectweb.asm.Type;
 import org.objectweb.asm.tree.LdcInsnNode;
 import org.objectweb.asm.tree.MethodInsnNode;
 
@@ -32,11 +33,16 @@ final class Calls {
             "java/lang/(Integer\\.getInteger|Long\\.getLong)\\(Ljava/lang/String;[^IJ]",
             "java/util/(Optional\\.orElse|Map\\.getOrDefault)\\(");
     private static final Pattern ALWAYS_SET = Pattern.compile("(user|os|java)\\.(home|dir|name|version|io\\.tmpdir)");
-    /** No test sees what is logged. A default that is put back is watched again when it is next read. */
+    /** What is logged goes nowhere. A default that is put back is watched again when it is next read. */
     private static final Pattern ENDS = any(
             "(org/slf4j/|java/util/logging/|org/apache/(logging/)?log4j/|java/lang/System\\$)Logger\\..*\\)V",
             "org/apache/commons/logging/Log\\..*\\)V",
             "java/util/(TimeZone|Locale)\\.setDefault\\(");
+
+    /** After one of these, the test may see what a method is given. */
+    private static final Pattern INTERCEPTS = any(
+            "org/mockito/\\w+\\.(mock\\w*|spy|(init|open)Mocks)\\(",
+            "[\\w/]+\\.(addHandler|addAppender)\\(|java/util/logging/Logger\\.setFilter|java/lang/System\\.set(Out|Err)");
 
     private Calls() {}
 
@@ -57,6 +63,15 @@ final class Calls {
 
     static boolean isDeadEnd(MethodInsnNode call) {
         return matches(ENDS, call);
+    }
+
+    /** The class whose methods it intercepts; `Object` where that may be any, and null for other calls. */
+    static String intercepted(MethodInsnNode call) {
+        if (!matches(INTERCEPTS, call)) {
+            return null;
+        }
+        boolean isNamed = call.desc.startsWith("(Ljava/lang/Class;)") && call.getPrevious() instanceof LdcInsnNode;
+        return isNamed ? ((Type) ((LdcInsnNode) call.getPrevious()).cst).getInternalName() : "java/lang/Object";
     }
 
     private static boolean matches(Pattern pattern, MethodInsnNode call) {

@@ -95,6 +95,10 @@ final class Concealed {
         return hides(constant) || derived.contains(nameOf(constant));
     }
 
+    boolean isSecret(ClassNode type, String constant) {
+        return in(type).isPrivate() || derived.contains(type.name.replaceAll("[/$]", ".") + "." + constant);
+    }
+
     /** In the form of the compiler's errors, for a candidate. */
     List<Object> errorsIn(CompilationUnitTree unit, Trees trees) {
         List<Object> errors = new ArrayList<>();

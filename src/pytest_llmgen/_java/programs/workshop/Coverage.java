@@ -2,6 +2,7 @@ package llmgen;
 
 import java.io.File;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -74,6 +75,9 @@ final class Coverage {
             copies.put(name, Hooks.read(bytes));
         }
         flow.follow(copies.values());
+        try (OutputStream fields = Files.newOutputStream(Files.createDirectories(out).resolve("llmgen-fields"))) {
+            flow.fields().store(fields, null);
+        }
         for (String name : copies.keySet()) {
             Statics.watch(copies.get(name));
             Files.createDirectories(out.resolve(name).getParent());

@@ -5,11 +5,13 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Properties;
 import java.util.Set;
 import java.util.function.Predicate;
 import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.tree.AbstractInsnNode;
 import org.objectweb.asm.tree.ClassNode;
+import org.objectweb.asm.tree.FieldNode;
 import org.objectweb.asm.tree.MethodNode;
 
 /**
@@ -23,6 +25,9 @@ import org.objectweb.asm.tree.MethodNode;
  * <p>This class holds what passes between methods. `MethodFlow` follows the values within one.
  */
 final class Flow {
+    /** No instruction fills a constant, so all secret ones have this site, which every run counts as reached. */
+    private static final String SECRET_CONSTANT = "-1";
+
     private final Concealed concealed;
     private final Map<String, ClassNode> classes = new HashMap<>();
     private final Map<AbstractInsnNode, Integer> sites = new HashMap<>();
@@ -58,6 +63,23 @@ final class Flow {
             flow.analyse();
             flow.addHooks();
         }
+    }
+
+    /** The sites of each field that has any, by `com.acme.Cart.name`, for code that reads fields by reflection. */
+    Properties fields() {
+        Properties fields = new Properties();
+        for (ClassNode type : classes.values()) {
+            for (FieldNode field : type.fields) {
+                String name = type.name.replace('/', '.') + "." + field.name;
+                Taint held = read(type.name + "." + field.name, 1);
+                if (field.value != null && concealed.isSecret(type, field.name)) {
+                    fields.put(name, SECRET_CONSTANT);
+                } else if (!held.isClean()) {
+                    fields.put(name, held.listed());
+                }
+            }
+        }
+        return fields;
     }
 
     private MethodFlow flowIn(ClassNode type, MethodNode method) {

@@ -8,7 +8,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import llmgen.Taint.Origin;
 import org.objectweb.asm.Handle;
 import org.objectweb.asm.Type;
@@ -37,6 +37,8 @@ final class MethodFlow extends Interpreter<Taint> {
     private final MethodNode method;
     private final Set<AbstractInsnNode> secrets = new HashSet<>();
     private final Map<AbstractInsnNode, Taint> uses = new HashMap<>();
+    /** The arguments of calls. They are used if the test has put something of its own in the callee's place. */
+    private final Map<AbstractInsnNode, Taint> passed = new HashMap<>();
     private boolean mentionsSecret;
     /** What the last constructor call made. */
     private Taint built;
@@ -79,8 +81,12 @@ final class MethodFlow extends Interpreter<Taint> {
         InsnList code = method.instructions;
         for (AbstractInsnNode each : code.toArray()) {
             if (uses.containsKey(each)) {
-                String sites = uses.get(each).sites().stream().map(String::valueOf).collect(Collectors.joining(","));
-                code.insertBefore(each, Hooks.call("use", sites));
+                code.insertBefore(each, Hooks.call("use", uses.get(each).listed()));
+            }
+            if (each instanceof MethodInsnNode call && Calls.intercepted(call) != null) {
+                code.insert(each, Hooks.call("intercepting", Calls.intercepted(call)));
+            } else if (each instanceof MethodInsnNode call && passed.containsKey(call)) {
+                code.insertBefore(each, Hooks.call("pass", passed.get(each).listed(), call.owner));
             }
             if (secrets.contains(each)) {
                 code.insertBefore(each, Hooks.call("privateLiteral", flow.site(each)));
@@ -90,6 +96,12 @@ final class MethodFlow extends Interpreter<Taint> {
             } else if (each instanceof FieldInsnNode field && isLibraryValue(field)) {
                 code.insert(each, Hooks.call("libraryField", flow.site(each), field.owner));
             }
+        }
+        // A candidate's own class may override a method of the project.
+        if (method.name.equals("<init>") && !flow.isProject(owner.name)) {
+            Stream.concat(Stream.of(owner.superName), owner.interfaces.stream())
+                    .filter(flow::isProject)
+                    .forEach(type -> code.insert(Hooks.call("intercepting", type)));
         }
         // javac may have folded the constant into anything, or have left out a branch because of it.
         if (mentionsSecret) {
@@ -284,6 +296,10 @@ final class MethodFlow extends Interpreter<Taint> {
         Taint receiver = call.getOpcode() == INVOKESTATIC ? null : values.get(0);
         Origin origin = receiver == null ? Origin.OTHER : receiver.origin();
         Taint result = Taint.clean(all.size());
+        boolean isOutput = origin == Origin.CONSOLE || Calls.isDeadEnd(call);
+        if (!all.isClean() && (isOutput || flow.isProject(call.owner))) {
+            passed.merge(call, all, Taint::and);
+        }
         if (Calls.isSource(call)) {
             // Putting a property back is no use of it.
             use(call, call.name.equals("setProperty") ? values.get(0) : all);
@@ -293,7 +309,7 @@ final class MethodFlow extends Interpreter<Taint> {
         } else if (origin == Origin.FRESH && call.owner.equals("java/lang/StringBuilder") && call.name.equals("append")) {
             // How `+` is compiled for Java 8.
             return all.withNull(false).from(Origin.FRESH);
-        } else if (origin != Origin.CONSOLE && !Calls.isDeadEnd(call)) {
+        } else if (!isOutput) {
             List<? extends Taint> arguments = values.subList(receiver == null ? 0 : 1, values.size());
             use(call, receiver == null ? result : receiver);
             for (int at = 0; at < arguments.size(); at++) {

@@ -3,6 +3,7 @@ package llmgen;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.stream.Collectors;
 import org.objectweb.asm.tree.analysis.Value;
 
 /** What `Flow` knows of a value: the sites that it may come from, and whether it is null for some answer there. */
@@ -29,6 +30,11 @@ record Taint(int size, Set<Integer> sites, boolean mayBeNull, Origin origin) imp
 
     boolean isClean() {
         return sites.isEmpty();
+    }
+
+    /** As the runner takes them. */
+    String listed() {
+        return sites.stream().map(String::valueOf).collect(Collectors.joining(","));
     }
 
     Taint and(Taint other) {
