@@ -32,7 +32,16 @@ LIBRARY = """
 SOURCES = {
     "rates.txt": "7",
     ".gitignore": "Local.java",
-    "src/main/java/depot/Local.java": 'package depot; class Local { static final String KEY = "quince"; }',
+    "src/main/java/depot/Local.java": """
+        package depot;
+
+        class Local {
+            static final String KEY = "quince";
+            static boolean wipes;
+
+            static int retries() { return 3; }
+        }
+    """,
     "src/main/java/depot/Van.java": """
         package depot;
 
@@ -48,6 +57,15 @@ SOURCES = {
             public int call(Radio radio) { radio.send(key); return 1; }
 
             public int note(Logger log) { log.info(key); return 2; }
+
+            public String publish() {
+                System.setProperty("van.key", key);
+                return System.clearProperty("van.key");
+            }
+
+            public static int wipe() { return Local.wipes && new java.io.File("dist").delete() ? 1 : 0; }
+
+            public static int tries() { return Local.retries() + 1; }
 
             public static Object peek(Object it) throws Exception {
                 java.lang.reflect.Field field = it.getClass().getDeclaredFields()[0];
@@ -422,12 +440,15 @@ def test_one_tests_answer_does_not_count_against_the_next(bench):
             True,
         ),
         ("note", "new Van().note(mock(Logger.class));", False),
+        ("publish", "new Van().publish();", False),
+        ("wipe", "Van.wipe();", False),
+        ("tries", "Van.tries();", False),
         ("peek", "Van.peek(new Van());", False),
         ("peek", "Van.peek(new Local());", False),
         ("save", "Van.save(new Van());", False),
     ],
 )
-def test_a_secret_is_used_where_a_mock_or_reflection_gets_it(bench, name, code, is_kept):
+def test_a_value_of_an_ignored_source_counts_wherever_a_test_could_see_it(bench, name, code, is_kept):
     harvest = bench.reply(f"Van.{name}", f"@Test void drives() {{ {code} }}")
     details = [] if is_kept else ["it uses what comes from a file that git ignores"]
     assert (len(harvest.tests), [each.detail for each in harvest.rejected]) == (is_kept, details)
@@ -440,6 +461,15 @@ def test_a_test_may_set_a_property_itself(bench):
         'System.clearProperty("depot.strict");',
     ]
     assert bench.bodies("isStrict", f"@Test void strict() {{ {' '.join(steps)} }}") == [steps]
+
+
+def test_a_test_may_move_the_home_folder(bench):
+    code = """@Test void moved(@TempDir Path home) {
+        String old = System.setProperty("user.home", home.toString());
+        assertEquals(false, Depot.ask(() -> new File(System.getProperty("user.home"), "a").delete()));
+        System.setProperty("user.home", old);
+    }"""
+    assert len(bench.reply("ask", code).tests) == 1
 
 
 def test_mockito_may_ask_what_it_likes(bench):

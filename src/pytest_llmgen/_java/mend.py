@@ -226,7 +226,8 @@ def _refusal(case: Case) -> Rejected | None:
     code = "\n".join([case.body, *(helper for _, helper in case.helpers)])
     owner = re.escape(case.method.owner.rpartition(".")[2])
     is_concrete = not re.search(r"\b(abstract|interface)\b", case.method.headers[-1])
-    if is_concrete and re.search(rf"\b(mock|mockStatic|spy)\(\s*(new\s+)?([\w.]+\.)?{owner}\b(?!\.[A-Z])", code):
+    mocks_it = rf"\b(mock|mockStatic|spy)\(\s*(new\s+)?([\w.]+\.)?{owner}\b(?!\.[A-Z])"
+    if is_concrete and re.search(mocks_it, code):
         return Rejected(Rejection.PATCHES_TARGET, f"it mocks {case.method.owner}; use a real one", code)
     return next(
         (Rejected(why, detail, code) for form, why, detail in _REFUSED if re.search(form, code)), None

@@ -9,7 +9,7 @@ import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** Who called a patched method: the frames from that method down to the nearest one of the project or the test. */
+/** Who called a patched method: the frames from that method down to the nearest one of the project or of machinery. */
 final class Caller {
     /** With hidden frames, a method reference counts as code of the class that made it. */
     private static final StackWalker WALKER =
@@ -27,7 +27,7 @@ final class Caller {
             "(sun\\.net\\.www\\.(http|protocol\\.http)|sun\\.security\\.ssl|jdk\\.internal\\.net)"));
 
     private final List<StackFrame> frames = new ArrayList<>();
-    private boolean endsInProject;
+    private boolean isProject;
 
     Caller(ClassLoader project) {
         WALKER.walk(stack -> collect(stack, project));
@@ -35,11 +35,15 @@ final class Caller {
 
     private Void collect(Stream<StackFrame> stack, ClassLoader project) {
         Iterator<StackFrame> below = stack.dropWhile(frame -> !name(frame).equals("llmgen.gate.Gate.tell")).skip(1).iterator();
-        while (below.hasNext() && !endsInProject) {
+        while (below.hasNext()) {
             StackFrame frame = below.next();
-            endsInProject = frame.getDeclaringClass().getClassLoader() == project;
-            if (!endsInProject) {
-                frames.add(frame);
+            if (frame.getDeclaringClass().getClassLoader() == project) {
+                isProject = true;
+                break;
+            }
+            frames.add(frame);
+            if (isMachinery(frame)) {
+                break;
             }
         }
         return null;
@@ -47,7 +51,7 @@ final class Caller {
 
     /** Whether the answer is for the project or the test, and not for JUnit, Mockito, logging or the JDK itself. */
     boolean isProject() {
-        return endsInProject && frames.stream().noneMatch(Caller::isMachinery);
+        return isProject;
     }
 
     /** The JDK reads its own properties too. This tells that other code asked, at most through `Integer.getInteger`. */

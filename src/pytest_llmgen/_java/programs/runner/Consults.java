@@ -45,6 +45,9 @@ final class Consults {
     /** Each lists the sites whose values one instruction may have been given, as in "3,7". */
     private final Set<String> uses = ConcurrentHashMap.newKeySet();
 
+    /** The sites of the value that a property is about to get, and of those that properties have got. */
+    private final ThreadLocal<String> nextValue = new ThreadLocal<>();
+    private final Map<String, String> sitesByProperty = new ConcurrentHashMap<>();
     /** Classes that the test has mocked or extended. */
     private final Set<String> intercepted = ConcurrentHashMap.newKeySet();
 
@@ -141,10 +144,16 @@ final class Consults {
     }
 
     private void property(String name) {
-        if (name == null || name.isEmpty() || !Objects.equals(properties.getProperty(name), System.getProperty(name))) {
+        if (name == null || name.isEmpty()) {
             return;
         }
-        if (name.equals("line.separator")) {
+        String earlier = sitesByProperty.get(name);
+        Optional.ofNullable(nextValue.get()).ifPresent(sites -> sitesByProperty.put(name, sites));
+        nextValue.remove();
+        if (!Objects.equals(properties.getProperty(name), System.getProperty(name))) {
+            // The test has set it, which pins it unless the value came from a site.
+            Optional.ofNullable(earlier).ifPresent(this::use);
+        } else if (name.equals("line.separator")) {
             usesConventions = true;
         } else if (!name.equals("file.separator") && !name.equals("path.separator")) {
             askedByName("the system property " + name);
@@ -195,6 +204,10 @@ final class Consults {
         if (uses.add(sites) || isStopped) {
             stopSecret();
         }
+    }
+
+    void setting(String sites) {
+        nextValue.set(sites);
     }
 
     void intercepting(String type) {

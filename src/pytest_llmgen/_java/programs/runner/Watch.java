@@ -98,6 +98,10 @@ public final class Watch {
         consults.pass(sites, owner);
     }
 
+    public static void setting(String sites) {
+        consults.setting(sites);
+    }
+
     public static void step(int number) {
         step = number;
     }

@@ -94,6 +94,10 @@ final class Flow {
         return classes.containsKey(owner);
     }
 
+    boolean isPrivate(String owner) {
+        return isProject(owner) && concealed.in(classes.get(owner)).isPrivate();
+    }
+
     boolean isFollowed(String member) {
         return members.contains(member);
     }

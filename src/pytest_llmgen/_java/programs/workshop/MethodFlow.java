@@ -8,6 +8,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import llmgen.Taint.Origin;
 import org.objectweb.asm.Handle;
@@ -31,6 +32,8 @@ import org.objectweb.asm.tree.analysis.SourceInterpreter;
 final class MethodFlow extends Interpreter<Taint> {
     /** It knows how many slots each instruction's result takes, and does not look at the operands. */
     private static final SourceInterpreter SIZES = new SourceInterpreter();
+
+    private static final Pattern PLAIN_TYPE = Pattern.compile("[A-Z]|Ljava/(lang/String|io/File|nio/file/Path);");
 
     private final Flow flow;
     private final ClassNode owner;
@@ -56,8 +59,8 @@ final class MethodFlow extends Interpreter<Taint> {
             }
             boolean isSecret = source.fieldLines().contains(line)
                     ? isLiteral(each) && !isInProbe(each)
-                    : source.isPrivate() && isLiteral(each) && each.getOpcode() > DCONST_1;
-            if (isSecret) {
+                    : source.isPrivate() && isLiteral(each) && !isMerelyArithmetic(each);
+            if (isSecret || (each instanceof FieldInsnNode field && isPlainStatic(field) && flow.isPrivate(field.owner))) {
                 secrets.add(each);
             }
         }
@@ -86,7 +89,8 @@ final class MethodFlow extends Interpreter<Taint> {
             if (each instanceof MethodInsnNode call && Calls.intercepted(call) != null) {
                 code.insert(each, Hooks.call("intercepting", Calls.intercepted(call)));
             } else if (each instanceof MethodInsnNode call && passed.containsKey(call)) {
-                code.insertBefore(each, Hooks.call("pass", passed.get(each).listed(), call.owner));
+                String sites = passed.get(call).listed();
+                code.insertBefore(each, isSetProperty(call) ? Hooks.call("setting", sites) : Hooks.call("pass", sites, call.owner));
             }
             if (secrets.contains(each)) {
                 code.insertBefore(each, Hooks.call("privateLiteral", flow.site(each)));
@@ -118,6 +122,13 @@ final class MethodFlow extends Interpreter<Taint> {
         return (ICONST_M1 <= instruction.getOpcode() && instruction.getOpcode() <= SIPUSH) || isConcatenation(instruction);
     }
 
+    /** A number from -1 to 5, as in any loop, unless it is the whole value of a field or a result. */
+    private static boolean isMerelyArithmetic(AbstractInsnNode literal) {
+        int next = literal.getNext().getOpcode();
+        boolean isValue = next == PUTSTATIC || next == PUTFIELD || (IRETURN <= next && next <= DRETURN);
+        return literal.getOpcode() <= DCONST_1 && !isValue;
+    }
+
     /** The literal parts of the text are among its arguments. */
     private static boolean isConcatenation(AbstractInsnNode instruction) {
         return instruction instanceof InvokeDynamicInsnNode call && call.name.equals("makeConcatWithConstants");
@@ -132,10 +143,16 @@ final class MethodFlow extends Interpreter<Taint> {
 
     /** Such as `SystemUtils.USER_NAME`, which was filled once, perhaps in an earlier trial. */
     private boolean isLibraryValue(FieldInsnNode field) {
-        return field.getOpcode() == GETSTATIC
-                && !flow.isProject(field.owner)
-                && !field.owner.startsWith("java/")
-                && field.desc.matches("[A-Z]|Ljava/(lang/String|io/File|nio/file/Path);");
+        return isPlainStatic(field) && !flow.isProject(field.owner) && !field.owner.startsWith("java/");
+    }
+
+    /** It reads a static number, flag, text or path. javac's own begin with `$`. */
+    private static boolean isPlainStatic(FieldInsnNode field) {
+        return field.getOpcode() == GETSTATIC && !field.name.startsWith("$") && PLAIN_TYPE.matcher(field.desc).matches();
+    }
+
+    private static boolean isSetProperty(MethodInsnNode call) {
+        return call.owner.equals("java/lang/System") && call.name.equals("setProperty");
     }
 
     private boolean mayBringTaint(AbstractInsnNode instruction) {
@@ -220,7 +237,9 @@ final class MethodFlow extends Interpreter<Taint> {
     public Taint newOperation(AbstractInsnNode instruction) {
         int size = SIZES.newOperation(instruction).getSize();
         if (secrets.contains(instruction)) {
-            return madeBy(instruction, size);
+            return instruction instanceof FieldInsnNode field
+                    ? madeBy(field, size).and(flow.read(flow.field(field.owner, field.name), size)).withNull(true)
+                    : madeBy(instruction, size);
         } else if (instruction.getOpcode() == NEW) {
             return Taint.clean(size).from(Origin.FRESH);
         } else if (!(instruction instanceof FieldInsnNode field)) {
@@ -297,12 +316,12 @@ final class MethodFlow extends Interpreter<Taint> {
         Origin origin = receiver == null ? Origin.OTHER : receiver.origin();
         Taint result = Taint.clean(all.size());
         boolean isOutput = origin == Origin.CONSOLE || Calls.isDeadEnd(call);
-        if (!all.isClean() && (isOutput || flow.isProject(call.owner))) {
+        if (!all.isClean() && (isOutput || isSetProperty(call) || flow.isProject(call.owner))) {
             passed.merge(call, all, Taint::and);
         }
         if (Calls.isSource(call)) {
-            // Putting a property back is no use of it.
-            use(call, call.name.equals("setProperty") ? values.get(0) : all);
+            // A property's new value is used when it is read, so putting the old one back is no use.
+            use(call, isSetProperty(call) ? values.get(0) : all);
             result = madeBy(call, all.size()).withNull(Calls.mayGiveNull(call));
         } else if (Calls.isPure(call, all.mayBeNull())) {
             result = all.withNull(Calls.mayGiveNull(call));
