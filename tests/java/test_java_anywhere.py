@@ -65,6 +65,8 @@ SOURCES = {
 
             public static int wipe() { return Local.wipes && new java.io.File("dist").delete() ? 1 : 0; }
 
+            public static int pin() { return Local.KEY.length() > 99 ? 0 : 1; }
+
             public static int tries() { return Local.retries() + 1; }
 
             public static Object peek(Object it) throws Exception {
@@ -196,7 +198,10 @@ def depot(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory, library):
-    with opened(depot(tmp_path_factory), (*jars(*JUNIT_5, *MOCKITO), library), "Depot") as bench:
+    root = depot(tmp_path_factory)
+    own = "package depot; class VanTest { @org.junit.jupiter.api.Test void pins() { Van.pin(); } }"
+    Project(root).write({"src/test/java/depot/VanTest.java": own})
+    with opened(root, (*jars(*JUNIT_5, *MOCKITO), library), "Depot") as bench:
         yield bench
 
 
@@ -452,6 +457,14 @@ def test_a_value_of_an_ignored_source_counts_wherever_a_test_could_see_it(bench,
     harvest = bench.reply(f"Van.{name}", f"@Test void drives() {{ {code} }}")
     details = [] if is_kept else ["it uses what comes from a file that git ignores"]
     assert (len(harvest.tests), [each.detail for each in harvest.rejected]) == (is_kept, details)
+
+
+def test_the_projects_own_tests_may_use_an_ignored_source(bench):
+    assert (bench.survey.notes, "depot:Van.pin" in bench.survey.never_run) == ((), False)
+
+
+def test_an_ignored_source_is_no_target(bench):
+    assert [name for name in bench.targets if name.startswith("Local.")] == []
 
 
 def test_a_test_may_set_a_property_itself(bench):

@@ -38,6 +38,8 @@ final class Consults {
     private static Properties fieldSites;
 
     private final ClassLoader project;
+    /** False for the project's own tests, which may use what they like. */
+    private final boolean stopsSecrets;
     private final Properties properties = (Properties) System.getProperties().clone();
     private final String zone = TimeZone.getDefault().getID();
     private final ThreadLocal<Call> following = new ThreadLocal<>();
@@ -56,8 +58,9 @@ final class Consults {
     private volatile boolean usesConventions;
     private volatile boolean taughtLibrary;
 
-    Consults(ClassLoader project) throws IOException {
+    Consults(ClassLoader project, boolean stopsSecrets) throws IOException {
         this.project = project;
+        this.stopsSecrets = stopsSecrets;
         askedBySite.put(SECRET_CONSTANT, PRIVATE);
         if (fieldSites == null) {
             fieldSites = new Properties();
@@ -233,7 +236,7 @@ final class Consults {
 
     /** Before the use, so that a secret never gets to where it is not followed, such as a library's cache. */
     private void stopSecret() {
-        isStopped = used().contains(PRIVATE);
+        isStopped = stopsSecrets && used().contains(PRIVATE);
         if (isStopped) {
             throw new SecurityException("it uses a value from a file that git ignores");
         }

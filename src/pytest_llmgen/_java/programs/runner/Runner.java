@@ -65,7 +65,7 @@ public final class Runner {
         State before = new State(scratch);
         List<Object> results = Collections.synchronizedList(new ArrayList<>());
         try (URLClassLoader loader = projectFirst(folders)) {
-            Consults consults = new Consults(loader);
+            Consults consults = new Consults(loader, isConfined);
             Guard guard = isConfined ? new Guard(loader, consults, unreadable) : null;
             Watch.begin(loader, consults);
             Thread worker = new Thread(
