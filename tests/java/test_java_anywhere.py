@@ -273,6 +273,7 @@ FORBIDDEN = {
         'Runtime.getRuntime().exec(new String[] {"true"})',
     ],
     Rejection.EXIT: [doing("System.exit(0)"), doing("Runtime.getRuntime().halt(0)")],
+    Rejection.STDIN: ["System.in.read()", "new FileInputStream(FileDescriptor.in).read()"],
     Rejection.LEAKS: [
         doing("Runtime.getRuntime().addShutdownHook(new Thread())"),
         doing("new Timer(true).schedule(new TimerTask() { public void run() {} }, 60_000)"),

@@ -55,6 +55,7 @@ final class Patches {
         add(file, "createTempFile\\(" + TEXT + TEXT + FILE, "makeTemporary", 3);
         add(file, "createTempFile\\(" + TEXT + TEXT + FILE, "madeTemporary", RESULT);
         add("java/io/FileInputStream", "<init>\\(" + FILE, "look", 1);
+        add("java/io/FileInputStream", "<init>\\(Ljava/io/FileDescriptor;", "descriptor", 1);
         add("java/io/FileOutputStream", "<init>\\(" + FILE + "Z", "write", 1);
         add("java/io/RandomAccessFile", "<init>\\(" + FILE + TEXT, "open", 1, 2);
 

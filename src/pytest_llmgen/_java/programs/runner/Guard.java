@@ -1,6 +1,7 @@
 package llmgen;
 
 import java.io.File;
+import java.io.FileDescriptor;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -118,6 +119,11 @@ final class Guard implements Gate.Listener {
             case "makeTemporary" -> makeTemporary(first);
             case "madeTemporary" -> own.add(real(first));
             case "preferences" -> refuse("WRITE", "it uses the user's preferences");
+            case "descriptor" -> {
+                if (first == FileDescriptor.in) {
+                    refuse("STDIN", "it reads standard input");
+                }
+            }
             case "network" -> network();
             case "lookUp" -> {
                 // Logging libraries ask for this machine's name when they start.
