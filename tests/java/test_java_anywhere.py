@@ -387,9 +387,8 @@ def test_a_result_that_may_differ_elsewhere_is_not_recorded(bench, what):
 def test_the_newest_jdk_is_watched_as_well(newest):
     samples = [code for codes in DEPENDENT.values() for code in codes[:3]]
     found = verdicts(newest, "ask", samples[:20]) | verdicts(newest, "ask", samples[20:])
-    assert {code: verdict and verdict[0] for code, verdict in found.items()} == dict.fromkeys(
-        samples, Rejection.UNSTABLE
-    )
+    reasons = (Rejection.OUTSIDE, Rejection.UNSTABLE)
+    assert [code for code, verdict in found.items() if not verdict or verdict[0] not in reasons] == []
 
 
 def test_what_is_the_same_anywhere_is_recorded(either):
@@ -399,7 +398,7 @@ def test_what_is_the_same_anywhere_is_recorded(either):
 def test_a_library_that_remembers_an_answer_is_asked_anew(bench):
     for _ in range(2):
         assert list(verdicts(bench, "ask", ["kit.Kit.hasTown()"]).values()) == [
-            (Rejection.UNSTABLE, "it depends on the environment variable DEPOT_TOWN")
+            (Rejection.OUTSIDE, "it depends on the environment variable DEPOT_TOWN")
         ]
 
 

@@ -266,7 +266,7 @@ def test_a_contradicted_example_is_a_finding(bench):
         ("length", 'Till.length("a"); assertEquals(2, Math.abs(-2));', Rejection.ADDS_NOTHING),
         ("share", "Till.share(6, 3);", Rejection.ADDS_NOTHING),
         ("open", "Till.open();", Rejection.LEAKS),
-        ("year", "Till.year();", Rejection.UNSTABLE),
+        ("year", "Till.year();", Rejection.OUTSIDE),
         ("describe", "Till.describe(new Object());", Rejection.NO_ASSERTION),
         ("act", "Till.act(() -> System.exit(0));", Rejection.EXIT),
         ("act", "Till.act(() -> { while (true) {} });", Rejection.TIMEOUT),

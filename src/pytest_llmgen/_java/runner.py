@@ -24,7 +24,7 @@ from pytest_llmgen._trial.protocol import Launch
 _PATIENCE, _GRACE_SECONDS = 12, 30
 _OUT_OF_MEMORY_STATUS = 3
 _MANIFEST = "Premain-Class: llmgen.Agent\nCan-Retransform-Classes: true\n"
-_PRIVATE = Rejected(Rejection.UNSTABLE, "it uses what comes from a file that git ignores")
+_PRIVATE = Rejected(Rejection.OUTSIDE, "it uses what comes from a file that git ignores")
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class Runner:
         if private or reply["dependency"] == "private":
             return _PRIVATE, is_spent
         if reply["dependency"]:
-            return Rejected(Rejection.UNSTABLE, f"it depends on {reply['dependency']}"), is_spent
+            return Rejected(Rejection.OUTSIDE, f"it depends on {reply['dependency']}"), is_spent
         if reply["violation"]:
             reason, detail = reply["violation"]
             return Rejected(Rejection[reason], detail), is_spent
@@ -154,7 +154,7 @@ class Runner:
             detail = (
                 f"it looks for {foreign[0].name}, which is no file of the project; use a temporary folder"
             )
-            return Rejected(Rejection.UNSTABLE, detail), is_spent
+            return Rejected(Rejection.OUTSIDE, detail), is_spent
         return None, is_spent
 
     def close(self) -> None:

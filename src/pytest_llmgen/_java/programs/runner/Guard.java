@@ -205,7 +205,7 @@ final class Guard implements Gate.Listener {
         Caller caller = new Caller(project);
         if (caller.isProject()) {
             if (looks.size() > MOST_LOOKS) {
-                refuse("UNSTABLE", "it looks at thousands of files outside its temporary folder");
+                refuse("OUTSIDE", "it looks at thousands of files outside its temporary folder");
             }
             looks.merge(path.toString(), caller.passesLibrary(), Boolean::logicalOr);
             if (unreadable.contains(path.toString())) {
@@ -218,7 +218,7 @@ final class Guard implements Gate.Listener {
     private void list(Object folder) {
         Path path = real(folder);
         if (path != null && !isOwn(path) && !isAllowed(path) && !path.startsWith(JDK) && new Caller(project).isProject()) {
-            refuse("UNSTABLE", "it lists a folder that is not its own; use a temporary folder");
+            refuse("OUTSIDE", "it lists a folder that is not its own; use a temporary folder");
         }
     }
 
