@@ -286,6 +286,8 @@ class Outcome:
     usage: Usage = Usage()
     cached_replies: int = 0
     mutants_killed: int = 0
+    survivors: tuple[Survivor, ...] = ()
+    """In the `mutants` mode: those that neither the user's tests nor the new ones kill."""
     effort: Effort = field(default_factory=Effort)
     stopped: Stop | None = None
     error: str | None = None

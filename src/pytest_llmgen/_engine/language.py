@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from pytest_llmgen._domain import Survivor
 from pytest_llmgen._domain import (
     Effort,
     Finding,
@@ -141,6 +142,9 @@ class Language(Protocol):
 
     def mutants(self, target: Target) -> frozenset[Goal]:
         """Those that the user's suite is known not to kill."""
+
+    def survivors(self, targets: Sequence[Target]) -> tuple[Survivor, ...]:
+        """The mutants among their goals, for people to read."""
 
     def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief: ...
 

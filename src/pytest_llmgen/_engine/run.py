@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from pytest_llmgen._domain import Estimate, Goal, Outcome, Request, Status, Target, TargetResult, Usage
+from pytest_llmgen._domain import Estimate, Goal, Outcome, Request, Status, Survivor, Target, TargetResult, Usage
 from pytest_llmgen._engine.asking import Asker, prompt_tokens
 from pytest_llmgen._engine.books import Books
 from pytest_llmgen._engine.keeping import Gatekeeper, finish
@@ -139,10 +139,16 @@ class Engine:
             usage=asker.usage if asker else Usage(),
             cached_replies=asker.cached_replies if asker else 0,
             mutants_killed=len({mutant for choice in choices for mutant in choice.test.kills}),
+            survivors=self._survivors(work, kept.done),
             effort=stock.effort,
             stopped=search.stopped,
             error=asker.error if asker else None,
         )
+
+    def _survivors(self, targets: Sequence[Target], done: set[Goal]) -> tuple[Survivor, ...]:
+        if self._settings.mode != "mutants":
+            return ()
+        return self._language.survivors([replace(target, goals=target.goals - done) for target in targets])
 
     def withdraw(self, outcome: Outcome, nodeids: Collection[str]) -> Outcome:
         """Take back tests that this run wrote."""

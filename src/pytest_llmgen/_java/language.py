@@ -68,6 +68,10 @@ class JavaLanguage:
     def fingerprint(self, name: str) -> str | None:
         return self._methods[name].fingerprint if name in self._methods else None
 
+    def survivors(self, targets: Sequence[Target]) -> tuple[()]:
+        """Java has no mutants."""
+        return ()
+
     def is_gone(self, name: str) -> bool:
         """While an overload is left, it may be the same method with a new parameter."""
         return self._everywhere is not None and name.partition("#")[0] not in self._everywhere

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from pytest_llmgen._domain import Finding, Goal, Problem, Rejected, Rejection, Reply, Target
+from pytest_llmgen._domain import Finding, Goal, Problem, Rejected, Rejection, Reply, Survivor, Target
 from pytest_llmgen._engine.language import (
     Brief,
     Choice,
@@ -24,7 +24,7 @@ from pytest_llmgen._python.examine import Candidate, Examiner
 from pytest_llmgen._python.explore.guide import Guide
 from pytest_llmgen._python.exports import is_private
 from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.judge.survivors import SuiteReach, with_survivors
+from pytest_llmgen._python.judge.survivors import SuiteReach, described, with_survivors
 from pytest_llmgen._python.mend import Mended, Mender
 from pytest_llmgen._python.mutants import describe, is_mutant, mutants_of
 from pytest_llmgen._python.orphans import is_gone
@@ -112,6 +112,9 @@ class PythonLanguage:
 
     def mutants(self, target: Target) -> frozenset[Goal]:
         return self._scope.unkilled[target.name]
+
+    def survivors(self, targets: Sequence[Target]) -> tuple[Survivor, ...]:
+        return described(self._index, targets)
 
     def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief:
         function = self._index.functions[target.name]

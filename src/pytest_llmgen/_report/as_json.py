@@ -44,6 +44,17 @@ def render_json(report: Report) -> str:
         "files": [report.relative(path) for path in outcome.files],
         "oracles": _oracles(report.oracles),
         "mutants_killed": outcome.mutants_killed,
+        "survivors": [
+            {
+                "id": each.id,
+                "target": each.target,
+                "path": each.path,
+                "line": each.line,
+                "before": each.before,
+                "after": each.after,
+            }
+            for each in outcome.survivors
+        ],
         "findings": [
             {
                 "id": finding.id,

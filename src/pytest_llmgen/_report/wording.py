@@ -119,6 +119,12 @@ def _notices(report: Report) -> Iterator[Notice]:
         "The code did the opposite of what the model expected. Is it right?", list(dict.fromkeys(reversals))
     )
     yield Notice(
+        f"No test notices {counted(len(outcome.survivors), 'change')} to the code.",
+        [f"{each.path}:{each.line}: {each.before} -> {each.after}" for each in outcome.survivors],
+        "Some may change nothing that a caller could see.",
+        tone=None,
+    )
+    yield Notice(
         f"The function is gone for {counted(len(outcome.orphans), 'generated test')}.",
         outcome.orphans,
         "--llmgen-prune removes such tests.",
