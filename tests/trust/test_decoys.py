@@ -22,6 +22,7 @@ CODE = 'STAGES = ("staging", "admin")\nconfig["mail"]["sender"]\nport = since = 
 def decoys(tmp_path_factory):
     root = tmp_path_factory.mktemp("project")
     (root / "code.py").write_text(CODE)
+    (root / "test_old.py").write_text('assert token() == "quokka"')
     (root / ".env.example").write_text("QUEUE=emails\n")
     private = PrivateFiles(root)
     return lambda variation=0, kept=(): Decoys(root, private, variation, kept)
@@ -47,6 +48,10 @@ def test_what_the_project_needs_to_start_stays(decoys):
 
 def test_a_weak_password_goes_although_the_code_has_the_word(decoys):
     assert "admin" not in decoys().text("DB_PASSWORD=admin\n")
+
+
+def test_a_value_goes_although_a_test_has_recorded_it(decoys):
+    assert "quokka" not in decoys().text("quokka")
 
 
 @pytest.mark.parametrize("variation", [0, 1])

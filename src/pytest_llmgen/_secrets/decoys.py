@@ -25,6 +25,7 @@ from pytest_llmgen._secrets.files import PrivateFiles
 _WORD = re.compile(r"\\(?:u\w{4}|x\w\w|.)|%[0-9A-F]{2}|(?P<word>\w+(?:[.+/-]\w+)*)")
 _NAME_AT_LINE_START = re.compile(r"[ \t]*(?:export[ \t]+)?(?P<name>[A-Z][A-Z0-9_]*)[ \t]*=(?![=\s]*\Z)")
 _AFTER_A_NAME = re.compile(r"""["']?[ \t]*[:=]|\]\s*\Z""")
+_TEST_FILE = re.compile(r"test_|.*_test\.py|.*_generated\.py")
 _QUOTED = re.compile(r"""(["'])([\w.+/-]+)\1""")
 # Words that choose between a few known things, and so are no one's secret.
 _SWITCHES = frozenset(
@@ -142,7 +143,8 @@ class Decoys:
         for folder, subfolders, names in os.walk(self._root):
             subfolders[:] = [name for name in subfolders if self._may_hold_code(Path(folder, name))]
             for path in (Path(folder, name) for name in names if name.endswith(".py") or ".env" in name):
-                if path not in self._private and os.access(path, os.R_OK):
+                # A secret that has found its way into a test is no more public for that.
+                if path not in self._private and os.access(path, os.R_OK) and not _TEST_FILE.match(path.name):
                     text = path.read_text("utf-8", errors="replace")
                     (code if path.suffix == ".py" else templates).append(text)
         return "\n".join(code), "\n".join(templates)
