@@ -19,6 +19,7 @@ from pytest_llmgen._trial.collector import Collector
 from pytest_llmgen._trial.environment import scratch_folder
 from pytest_llmgen._trial.guard import Guard, Stopped
 from pytest_llmgen._trial.leaks import LeakWatch
+from pytest_llmgen._trial.outside import Outside
 from pytest_llmgen._trial.protocol import CANDIDATE_MODULE, Run
 from pytest_llmgen._trial.runner import Phase, Runner, is_idle
 from pytest_llmgen._trial.scratch import Scratch
@@ -175,8 +176,10 @@ class TrialBench:
         try:
             try:
                 self.guard.start_timer(seconds)
+                Outside.installed().runs_a_test = True
                 step(item)
             finally:
+                Outside.installed().runs_a_test = False
                 if getpid() != self._pid:  # a child that the test forked must not go on with the job
                     os._exit(0)
                 self.guard.rest()

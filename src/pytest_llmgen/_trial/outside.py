@@ -68,6 +68,7 @@ class Outside:
         self._places, self.substitute = places, substitute
         self._settled = {*kept, *_GIVEN_VARIABLES}
         self._notes: Notes | None = None
+        self.runs_a_test = False
         self._refusing = False
         self._listed_at: object = None
         self._local = threading.local()
@@ -200,7 +201,7 @@ class Outside:
             try:
                 return (value := get(mapping, key))
             finally:
-                if isinstance(key, str | bytes):
+                if isinstance(key, str | bytes) and not self._is_idle:
                     self._variable(os.fsdecode(key), None if value is None else os.fsdecode(value))
 
         def watched_iterate(mapping: Any) -> Any:
@@ -237,15 +238,20 @@ class Outside:
 
     def _settle(self, name: str) -> None:
         """What a conftest, a plugin or the test sets is the same everywhere. What `.env` sets is not."""
-        if self.askers.is_test_code():
+        if not self._is_idle and self.askers.is_test_code():
             (self._notes.settled if self._notes else self._settled).add(name)
+
+    @property
+    def _is_idle(self) -> bool:
+        """Reading the stack is slow, and of the thousands of runs of a test only the first are watched."""
+        return self.runs_a_test and self._notes is None
 
     def _is_settled(self, name: str, *, by_test: bool = False) -> bool:
         settled = self._notes.settled if self._notes else set()
         return name in settled or _EVERY_VARIABLE in settled or (not by_test and name in self._settled)
 
     def _asker(self, *, about_files: bool = False) -> Asker | None:
-        if getattr(self._local, "unwatched", False) or self.substitute.is_at_work:
+        if self._is_idle or getattr(self._local, "unwatched", False) or self.substitute.is_at_work:
             return None
         asker = self.askers.find(about_files=about_files)
         return asker if asker and (asker.importing or self._notes) else None
