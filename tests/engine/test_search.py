@@ -104,7 +104,9 @@ def test_mutants_mode_shows_survivors_and_keeps_the_test_that_kills_them(project
         run = project.llmgen("--llmgen-mode=mutants", "--llmgen-target=parcels:carrier", server=server)
     assert "`return 'rail'` returns None" in server.requests[0].prompt
     assert [test["nodeid"].rpartition(":")[2] for test in run.report["tests"]] == ["test_carrier_rail"]
-    assert [(each["before"], each["after"]) for each in run.report["survivors"]] == [("return 'road'", "return None")]
+    assert [(each["before"], each["after"]) for each in run.report["survivors"]] == [
+        ("return 'road'", "return None")
+    ]
     assert "return 'road' -> return None" in run.output
 
 

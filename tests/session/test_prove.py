@@ -61,6 +61,12 @@ SOURCE = """
     def host():
         return socket.gethostname()
 
+    def place():
+        return os.path.basename(os.getcwd())
+
+    def in_ci():
+        return "CI" in os.environ
+
     def sweep():
         stale = [name for name in os.listdir() if name.endswith(".tmp")]
         for name in stale:
@@ -110,6 +116,8 @@ BAD = {
         "weekday": "assert is_sunday() is IS_SUNDAY",
         "luck": "assert not lucky()",
         "set_order": "assert first(['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h']) != FIRST",
+        "this_folder": "assert place() == THIS_FOLDER",
+        "not_in_ci": "assert in_ci() is IN_CI",
         "this_host": "assert host() == THIS_HOST",
     },
     "unsafe": {
@@ -180,6 +188,7 @@ def bad_tests():
     today = datetime.date.today()
     facts = f"THIS_YEAR = {today.year}\nIS_SUNDAY = {today.weekday() == 6}\n"
     facts += f"THIS_HOST = {socket.gethostname()!r}\n"
+    facts += "THIS_FOLDER = os.path.basename(os.getcwd())\nIN_CI = 'CI' in os.environ\n"
     facts += "FIRST = list(set('abcdefgh'))[-1]\n"
     bodies = {name: body.replace("\n", "\n    ") for tests in BAD.values() for name, body in tests.items()}
     tests = "".join(f"\ndef test_{name}():\n    {body}\n" for name, body in bodies.items())

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from pytest_llmgen._domain import Survivor
 from pytest_llmgen._domain import (
     Effort,
     Finding,
@@ -16,6 +15,7 @@ from pytest_llmgen._domain import (
     Problem,
     Rejected,
     Reply,
+    Survivor,
     Target,
 )
 

@@ -5,7 +5,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from pytest_llmgen._domain import Estimate, Goal, Outcome, Request, Status, Survivor, Target, TargetResult, Usage
+from pytest_llmgen._domain import (
+    Estimate,
+    Goal,
+    Outcome,
+    Request,
+    Status,
+    Survivor,
+    Target,
+    TargetResult,
+    Usage,
+)
 from pytest_llmgen._engine.asking import Asker, prompt_tokens
 from pytest_llmgen._engine.books import Books
 from pytest_llmgen._engine.keeping import Gatekeeper, finish

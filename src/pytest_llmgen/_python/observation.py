@@ -6,7 +6,7 @@ from typing import Literal
 
 from pytest_llmgen._domain import Goal, Rejected
 from pytest_llmgen._python.goals import Place
-from pytest_llmgen._trial.consults import Kind
+from pytest_llmgen._trial.consults import Consult, Kind
 
 VALUE = "llmgen_value"
 """Stands for the described value in a Fact."""
@@ -78,16 +78,13 @@ class Dependency:
     """Whether a draw matters is found out by varying it."""
     is_made_up: bool = False
     """The run may have got a decoy, where the user's own run gets a real value."""
-    kind: Kind | None = None
+    consult: Consult | None = None
     """What was asked, where the test itself led to the question."""
 
     @property
     def is_a_place(self) -> bool:
-        return self.kind in (Kind.WORKING_FOLDER, Kind.TEMP_FOLDER, Kind.FILE, Kind.PRIVATE_FILE)
-
-    @property
-    def is_personal(self) -> bool:
-        return self.kind in (Kind.MACHINE, Kind.VARIABLE)
+        places = (Kind.WORKING_FOLDER, Kind.TEMP_FOLDER, Kind.FILE, Kind.PRIVATE_FILE)
+        return self.consult is not None and self.consult.kind in places
 
 
 @dataclass(frozen=True)

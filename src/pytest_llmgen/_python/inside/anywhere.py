@@ -121,7 +121,7 @@ class Anywhere:
         if failure.reason is not Rejection.FAILED:
             return failure
         if not self._run(Circumstances())[1].failure:
-            return _unstable("a random draw, the order of a set, sys.argv or the version of Python")
+            return _unstable("a random draw, the order of a set, sys.argv or the build of Python")
         self._patch = ()
         repeats = (self._run(Circumstances(seed), profile=True)[1].failure for seed in (1, 2))
         return Rejected(Rejection.UNSTABLE, "it fails when it is run again") if any(repeats) else None

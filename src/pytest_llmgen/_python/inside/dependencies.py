@@ -68,7 +68,7 @@ def _of_call(consult: Consult, used: list[_Global]) -> Dependency:
         (consult.firm or consult.answer == "read") and not is_draw,
         is_draw,
         consult.is_private,
-        consult.kind,
+        consult,
     )
 
 

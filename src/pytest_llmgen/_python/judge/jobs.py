@@ -1,18 +1,21 @@
 """The trials of a test that lies in a file, run as it is."""
 
 import contextlib
+import itertools
 import os
+import tempfile
 import traceback
 import unittest
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest.skipping import evaluate_xfail_marks
 
 from pytest_llmgen._domain import Goal, Rejected, Rejection
-from pytest_llmgen._python.inside.anywhere import Anywhere, Outcome
+from pytest_llmgen._python.inside.anywhere import Anywhere, Attempt, Outcome
 from pytest_llmgen._python.inside.dependencies import dependencies
 from pytest_llmgen._python.inside.inherited import inherited_globals
 from pytest_llmgen._python.inside.jobs import MutatingJob, ProjectJob, Runner, rejection_of
@@ -21,10 +24,12 @@ from pytest_llmgen._python.inside.project import Patch, Project, load
 from pytest_llmgen._python.inside.tracer import Tracer
 from pytest_llmgen._python.mutants import line_of
 from pytest_llmgen._python.observation import Dependency
+from pytest_llmgen._trial.consults import HOME_VARIABLES, PERSONAL_VARIABLES, Consult, Kind
 from pytest_llmgen._trial.outside import Outside
 from pytest_llmgen._trial.probe import one_line
 from pytest_llmgen._trial.protocol import Bench, Run
 
+_RENAMED = Rejected(Rejection.UNSTABLE, "its id differs from run to run; give its parameters fixed ids")
 _FAILED_CHECKS = (AssertionError, pytest.fail.Exception)
 
 
@@ -73,20 +78,25 @@ class Tried:
 
 
 @dataclass(frozen=True)
-class TryTest(ProjectJob):
-    test: Listed
+class TryTests(ProjectJob):
+    """Yields one Tried for each test in order, and stops after one that may have spoilt the process."""
+
+    tests: tuple[Listed, ...]
     oldest_python: int
     thorough: bool
-    """Otherwise it is only run once."""
+    """Otherwise each is only run once."""
 
     def run(self, bench: Bench) -> Iterator[Tried]:
         project = load(self.subject)
-        for item in _collect(bench, self.test):
-            with Outside.installed().askers.testing(self.test.path):
-                yield self._try(bench, project, item)
+        for test, item in zip(self.tests, _collect(bench, self.tests), strict=True):
+            with Outside.installed().askers.testing(test.path):
+                tried = self._try(bench, project, item, test.path) if item else Tried(_RENAMED)
+            yield tried
+            if tried.rejected and tried.rejected.reason is not Rejection.SKIPPED:
+                return
 
-    def _try(self, bench: Bench, project: Project, item: pytest.Item) -> Tried:
-        tracer = Tracer(project, also=self.test.path)
+    def _try(self, bench: Bench, project: Project, item: pytest.Item, path: str) -> Tried:
+        tracer = Tracer(project, also=path)
         project.clear_caches()
         with Outside.installed().watching() as notes:
             run = bench.run(item, around=tracer)
@@ -96,8 +106,8 @@ class TryTest(ProjectJob):
             return Tried(Rejected(Rejection.SKIPPED, str(run.error)))
         if run.violation or run.error:
             failure = run.violation or Rejected(Rejection.FAILED, _summary(run))
-            return Tried(failure, _line_in(run.error, self.test.path))
-        own_lines = frozenset(line for _, line in tracer.arcs.pop(self.test.path, ()))
+            return Tried(failure, _line_in(run.error, path))
+        own_lines = frozenset(line for _, line in tracer.arcs.pop(path, ()))
         found = dependencies(notes.consults, set(), tracer.arcs, project, inherited_globals(), "")
         passed = Tried(None, 0, project.goals(tracer.arcs), found, own_lines)
         if not self.thorough:
@@ -117,7 +127,7 @@ class TryTest(ProjectJob):
             anywhere = Anywhere(project, inherited_globals(), tracer.arcs, attempt, self.oldest_python)
             rejected = anywhere.check(strict=False) or _on_another_machine(found, attempt)
         last = next(filter(None, reversed(failures)), None)
-        return replace(passed, rejected=rejected, line=_line_in(last, self.test.path) if rejected else 0)
+        return replace(passed, rejected=rejected, line=_line_in(last, path) if rejected else 0)
 
 
 @dataclass(frozen=True)
@@ -129,47 +139,69 @@ class Noticed:
 
 
 @dataclass(frozen=True)
-class MutateForTest(MutatingJob):
-    """Yields one Noticed for each mutant in order, and stops after damage to shared state."""
+class MutateForTests(MutatingJob):
+    """Yields one Noticed for each pair in order, and stops after damage to shared state."""
 
-    test: Listed
+    pairs: tuple[tuple[Listed, Goal], ...]
 
     def run(self, bench: Bench) -> Iterator[Noticed]:
         project = load(self.subject)
-        for item in _collect(bench, self.test):
-            runner = Runner(bench, project, item, Checker())
-            reached = frozenset() if runner.baseline() else project.goals(runner.arcs)
-            for mutant in self.mutants:
-                patch = project.mutant_patch(mutant) if line_of(mutant).goal in reached else ()
-                fails = bool(patch and runner.failing_with(patch))
-                yield Noticed(mutant, fails, fails and _is_a_failed_check(runner.last_error, project))
-                if fails and runner.failing_with(()):
+        tests = list(dict.fromkeys(test for test, _ in self.pairs))
+        items = dict(zip(tests, _collect(bench, tests), strict=True))
+        dead: set[Goal] = set()
+        for test, pairs in itertools.groupby(self.pairs, lambda pair: pair[0]):
+            item = items[test]
+            runner = Runner(bench, project, item, Checker()) if item else None
+            reached = project.goals(runner.arcs) if runner and not runner.baseline() else frozenset()
+            can_fail = False
+            for _, mutant in pairs:
+                # Once the test has shown that it can fail, only a mutant that is still alive tells more.
+                is_wanted = line_of(mutant).goal in reached and not (can_fail and mutant in dead)
+                patch = project.mutant_patch(mutant) if is_wanted else ()
+                if not (runner and patch and runner.failing_with(patch)):
+                    yield Noticed(mutant, fails=False, by_check=False)
+                    continue
+                by_check = _is_a_failed_check(runner.last_error, project)
+                yield Noticed(mutant, fails=True, by_check=by_check)
+                if can_fail := can_fail or by_check:
+                    dead.add(mutant)
+                if runner.failing_with(()):
                     return
 
 
-def _collect(bench: Bench, test: Listed) -> list[pytest.Item]:
-    return [item for item in bench.collect_existing([test.nodeid]) if item.nodeid == test.nodeid][:1]
+def _collect(bench: Bench, tests: Sequence[Listed]) -> list[pytest.Item | None]:
+    items = {item.nodeid: item for item in bench.collect_existing([test.nodeid for test in tests])}
+    return [items.get(test.nodeid) for test in tests]
 
 
-def _on_another_machine(found: tuple[Dependency, ...], attempt: Any) -> Rejected | None:
+def _on_another_machine(found: tuple[Dependency, ...], attempt: Attempt) -> Rejected | None:
     """What a generated test would be given as a pin is here an experiment: does the test survive it?"""
-    for dependency in found:
-        pins = [pin for pin in dependency.pins if "tmp_path" not in pin and "setenv" not in pin]
-        if dependency.firm and dependency.is_personal and pins and attempt((), _applying(pins), 0).by_check:
-            return Rejected(Rejection.UNSTABLE, f"it depends on {dependency.what}; patch that in the test")
+    for dependency in (each for each in found if each.firm):
+        if (changes := _changes(dependency)) and attempt((), _applying(changes), 0).by_check:
+            return Rejected(Rejection.UNSTABLE, f"it depends on {dependency.what}; settle that in the test")
     return None
 
 
+def _changes(dependency: Dependency) -> tuple[str, ...]:
+    match dependency.consult:
+        case Consult(Kind.VARIABLE, name, answer="unset"):
+            # A project's own variables are unset on a colleague's machine too.
+            return (f"monkeypatch.setenv({name!r}, '1')",) if name in PERSONAL_VARIABLES else ()
+        case Consult(Kind.VARIABLE, name) if name not in HOME_VARIABLES:
+            return (f"monkeypatch.delenv({name!r}, raising=False)",)
+        case Consult(Kind.MACHINE | Kind.WORKING_FOLDER):
+            return dependency.pins
+    return ()
+
+
 @contextlib.contextmanager
-def _applying(pins: list[str]) -> Iterator[None]:
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        exec("\n".join(pins), {"monkeypatch": monkeypatch, "os": os})
+def _applying(lines: tuple[str, ...]) -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as monkeypatch:
+        exec("\n".join(lines), {"monkeypatch": monkeypatch, "os": os, "tmp_path": folder})
         yield
 
 
 def _expects_failure(item: pytest.Item) -> bool:
-    from _pytest.skipping import evaluate_xfail_marks
-
     is_unittest = getattr(getattr(item, "function", None), "__unittest_expecting_failure__", False)
     return is_unittest or evaluate_xfail_marks(item) is not None
 

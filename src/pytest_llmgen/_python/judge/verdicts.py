@@ -2,28 +2,29 @@
 
 import ast
 import itertools
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from pytest_llmgen._domain import Goal, Rejected, Rejection, Target
 from pytest_llmgen._python.case import TestDef
 from pytest_llmgen._python.goals import place_of
 from pytest_llmgen._python.judge.checks import why_empty
-from pytest_llmgen._python.judge.jobs import Listed, ListTests, MutateForTest, Noticed, Tried, TryTest
+from pytest_llmgen._python.judge.jobs import Listed, ListTests, MutateForTests, Noticed, Tried, TryTests
 from pytest_llmgen._python.judge.lab import Lab
 from pytest_llmgen._python.judge.survivors import SuiteReach
 from pytest_llmgen._python.mend.imports import imported_names
 from pytest_llmgen._python.mutants import line_of, mutants_of
 from pytest_llmgen._python.parsing import Unreadable, parse, read_source
-from pytest_llmgen._python.scope import paths_of
 
 # So that one broad test does not take minutes. Those on lines that only it runs come first.
 _MUTANTS_PER_TEST = 200
 # After this many mutants have crashed a trial or damaged its state, the test's other mutants go untried.
 _RESTARTS = 6
+_GROUP = 25
 _LOST = Rejected(Rejection.CRASH, "its trial ended without a result")
 
 
@@ -47,6 +48,7 @@ _VERDICTS = {
     Rejection.UNSTABLE: Verdict.UNSTABLE,
 }
 """Whatever else a trial holds against a test is something that confinement forbids."""
+_LIMITS = {Rejection.TIMEOUT: "--llmgen-trial-seconds", Rejection.MEMORY: "--llmgen-trial-memory"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Judgement:
     """Lines that the rest of the suite does not run."""
     new_branches: tuple[Goal, ...] = ()
     kills: tuple[Goal, ...] = ()
-    """All the mutants that it notices."""
+    """The mutants that it was seen to notice. Most that an earlier test has killed are not tried again."""
 
 
 class Judge:
@@ -68,13 +70,15 @@ class Judge:
         """`rest` are the suite's other tests, and `gaps` what they leave unreached."""
         self._lab, self._trials, self._index, self._rest = lab, lab.trials, lab.index, rest
         self._missing = frozenset(goal for target in gaps for goal in target.goals)
+        self._mutants_of = cache(lambda each: [m.id for m in mutants_of(lab.index.node(each), each.path)])
 
     def judge(self, names: Sequence[str]) -> list[Judgement]:
         """A test is redundant beside the rest of the suite and the proved tests before it."""
         nodeids = sorted(map(self._lab.nodeid, names), key=lambda nodeid: nodeid.partition("::")[0])
         by_file = [tuple(ids) for _, ids in itertools.groupby(nodeids, lambda each: each.partition("::")[0])]
-        tests = [test for listed in self._lab.map(self._list, by_file) for test in listed]
-        judgements = self._lab.map(self._judge_alone, tests)
+        files = self._lab.map(self._list, by_file)
+        groups = [tests[at : at + _GROUP] for tests in files for at in range(0, len(tests), _GROUP)]
+        judgements = [each for group in self._lab.map(self._judge_group, groups) for each in group]
         done: set[Goal] = set()
         for position, judgement in enumerate(judgements):
             if judgement.verdict is Verdict.PROVED:
@@ -86,14 +90,28 @@ class Judge:
         trial = self._trials.run(lambda subject: ListTests(subject, frozenset(), nodeids))
         return [Listed(nodeids[0].partition("::")[0], rejected=trial.fault)] if trial.fault else trial.results
 
-    def _judge_alone(self, test: Listed) -> Judgement:
-        tried = Tried(test.rejected) if test.rejected else self._try(test)
+    def _judge_group(self, tests: Sequence[Listed]) -> list[Judgement]:
+        """Each by itself. They share trials, since importing their file costs more than running one."""
+        tried = {test: Tried(test.rejected) for test in tests if test.rejected}
+        tried |= self._try([test for test in tests if test not in tried], elsewhere=False)
+        for test in tests:
+            if not tried[test].rejected and (harm := self._later_harm(tried[test])):
+                tried[test] = Tried(harm)
+        passing = [test for test in tests if not tried[test].rejected]
+        for test, again in self._try(passing, elsewhere=True).items():
+            if again.rejected and again.rejected.reason is Rejection.FAILED:
+                detail = f"with another date, zone, locale, hash seed and file order: {again.rejected.detail}"
+                tried[test] = Tried(Rejected(Rejection.UNSTABLE, detail), again.line)
+        noticed = self._mutate({test: tried[test].reached for test in tests if not tried[test].rejected})
+        return [self._judgement(test, tried[test], noticed[test]) for test in tests]
+
+    def _judgement(self, test: Listed, tried: Tried, noticed: list[Noticed]) -> Judgement:
         if rejected := tried.rejected:
             verdict = _VERDICTS.get(rejected.reason, Verdict.UNSAFE)
-            return Judgement(
-                test.nodeid, verdict, rejected.detail or rejected.reason.value, tried.line or test.line
-            )
-        noticed = self._mutate(test, tried.reached)
+            reason = rejected.detail or rejected.reason.value
+            if flag := _LIMITS.get(rejected.reason):
+                reason += f" ({flag} sets the limit)"
+            return Judgement(test.nodeid, verdict, reason, tried.line or test.line)
         if not any(each.by_check for each in noticed) and (why := self._why_empty(test, tried)):
             return Judgement(test.nodeid, Verdict.CHECKS_NOTHING, why, test.line)
         new = sorted(
@@ -109,48 +127,53 @@ class Judge:
             kills=tuple(each.mutant for each in noticed if each.fails),
         )
 
-    def _try(self, test: Listed) -> Tried:
-        first = self._run(test, elsewhere=False)
-        if first.rejected:
-            return first
-        found = [each for each in first.dependencies if each.firm and each.is_a_place]
-        if found and (harmful := self._trials.hazard(first.reached)):
-            detail = (
-                f"it consults {found[0].what}, and with other files there it may call {harmful}; use tmp_path"
+    def _try(self, tests: Sequence[Listed], *, elsewhere: bool) -> dict[Listed, Tried]:
+        results: list[Tried] = []
+        while remaining := tuple(tests[len(results) :]):
+            oldest = self._trials.oldest_python
+            job = partial(
+                TryTests, paths=frozenset(), tests=remaining, oldest_python=oldest, thorough=not elsewhere
             )
-            return Tried(Rejected(Rejection.OUTSIDE, detail))
-        second = self._run(test, elsewhere=True)
-        if second.rejected and second.rejected.reason is Rejection.FAILED:
+            trial = self._trials.run(job, shaken=elsewhere)
+            results += trial.results
+            if len(results) < len(tests) and (trial.fault or not trial.results):
+                results.append(Tried(trial.fault or _LOST))
+        return dict(zip(tests, results, strict=True))
+
+    def _later_harm(self, tried: Tried) -> Rejected | None:
+        places = [each.what for each in tried.dependencies if each.firm and each.is_a_place]
+        if places and (harmful := self._trials.hazard(tried.reached)):
             detail = (
-                f"with another date, time zone, locale, hash seed and file order: {second.rejected.detail}"
+                f"it consults {places[0]}, and with other files there it may call {harmful}; use tmp_path"
             )
-            return Tried(Rejected(Rejection.UNSTABLE, detail), second.line)
-        return first
+            return Rejected(Rejection.OUTSIDE, detail)
+        return None
 
-    def _run(self, test: Listed, *, elsewhere: bool) -> Tried:
-        oldest = self._trials.oldest_python
-        trial = self._trials.run(
-            lambda subject: TryTest(subject, frozenset(), test, oldest, thorough=not elsewhere),
-            shaken=elsewhere,
-        )
-        return trial.results[0] if trial.results else Tried(trial.fault or _LOST)
+    def _mutate(self, reach: Mapping[Listed, frozenset[Goal]]) -> dict[Listed, list[Noticed]]:
+        noticed: dict[Listed, list[Noticed]] = defaultdict(list)
+        remaining = [(test, mutant) for test, reached in reach.items() for mutant in self._mutants(reached)]
+        restarts: Counter[Listed] = Counter()
+        while remaining:
+            mutants = tuple(dict.fromkeys(mutant for _, mutant in remaining))
+            paths = frozenset(line_of(mutant).path for mutant in mutants)
+            trial = self._trials.run(
+                partial(MutateForTests, paths=paths, mutants=mutants, pairs=tuple(remaining))
+            )
+            for (test, _), result in zip(remaining, trial.results, strict=False):
+                noticed[test].append(result)
+            # After a fault, the next mutant is the one that took the process down.
+            done = max(1, len(trial.results) + (trial.fault is not None))
+            restarts[remaining[min(done, len(remaining)) - 1][0]] += 1
+            remaining = [pair for pair in remaining[done:] if restarts[pair[0]] < _RESTARTS]
+        return noticed
 
-    def _mutate(self, test: Listed, reached: frozenset[Goal]) -> list[Noticed]:
-        functions = self._trials.functions(reached)
+    def _mutants(self, reached: frozenset[Goal]) -> list[Goal]:
         mutants = [
-            mutant.id for each in functions for mutant in mutants_of(self._index.node(each), each.path)
+            mutant for function in self._trials.functions(reached) for mutant in self._mutants_of(function)
         ]
         mutants = [mutant for mutant in mutants if line_of(mutant).goal in reached]
         mutants.sort(key=lambda mutant: line_of(mutant).goal not in self._missing)
-        remaining, noticed = tuple(mutants[:_MUTANTS_PER_TEST]), list[Noticed]()
-        for _ in range(_RESTARTS):
-            if not remaining:
-                break
-            job = partial(MutateForTest, paths=paths_of(reached), mutants=remaining, test=test)
-            trial = self._trials.run(job)
-            noticed += trial.results
-            remaining = remaining[len(trial.results) + (trial.fault is not None) :]
-        return noticed
+        return mutants[:_MUTANTS_PER_TEST]
 
     def _why_empty(self, test: Listed, tried: Tried) -> str | None:
         """No mutant has made a check of it false."""
