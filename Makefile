@@ -13,7 +13,11 @@ END_TO_END := tests/session/test_main_job.py tests/trust/test_projects.py tests/
 	tests/trust/test_stability.py tests/trial tests/python/mend
 PYTEST := -m pytest --numprocesses=auto --dist=loadfile -rfEs
 
-.PHONY: test test-oldest test-newest lint demo programs
+.PHONY: check test test-oldest test-newest lint demo programs
+
+# For every edit: lint, and the tests that start no session or worker.
+check: lint
+	$(VENV)/bin/python $(PYTEST) -q -rfE -p support.fast_tier $(ARGS)
 
 test: $(VENV)/.installed build/plugins programs
 	$(VENV)/bin/python $(PYTEST) $(ARGS)
