@@ -217,7 +217,10 @@ class TestKeeping:
         assert sorted(shown) == ["both", "first", "other", "second"]
 
     def test_a_dropped_test_has_no_successor_in_this_run_or_the_next(self, language):
-        assert kept(run(language, [F], gatekeeper=lambda _: Rejected(Rejection.DROPPED))) == []
+        def drop(test):
+            return Rejected(Rejection.DROPPED) if test.code == "both" else None
+
+        assert kept(run(language, [F], gatekeeper=drop)) == []
         assert statuses(run(language, [F])) == [Status.SKIPPED]
 
     def test_a_deleted_test_does_not_come_back_when_the_code_changes(self, language):
