@@ -27,6 +27,10 @@ STARTED = dt.date.today()
 IS_NEW = sys.version_info >= (3, 13)
 WHO = {"name": getpass.getuser()}
 DATA = Path(__file__).parent / "rates.txt"
+
+def modified():
+    return DATA.stat().st_mtime
+
 """
 # The body of a function, and a check of its result. All of these are refused.
 FICKLE = {
@@ -56,6 +60,10 @@ FICKLE = {
     "processor": ("return len(platform.machine()) > 0", "is True"),
     "user_table": ("return bool(WHO['name'])", "is True"),
     "numpy_draw": ("return bool(numpy.random.rand() < 0.0001)", "is False"),
+    "checkout": ("return DATA.parent.name", "== 'desk0'"),
+    "environment": ("return os.path.basename(sys.prefix)", f"== {os.path.basename(sys.prefix)!r}"),
+    "umask": ("os.umask(old := os.umask(0))\nreturn old >= 0", "is True"),
+    "may_write": ("return os.access(__file__, os.W_OK)", "is True"),
     "machine_file": ("return os.path.exists('/etc/no-such-desk')", "is False"),
 }
 # These are kept, with this pin or none.
@@ -118,6 +126,14 @@ def test_a_check_that_could_fail_elsewhere_is_refused(trials, name):
 
     assert isinstance(verdict, Rejected)
     assert verdict.reason in (Rejection.UNSTABLE, Rejection.OUTSIDE)
+
+
+def test_the_date_of_a_tracked_file_differs_in_the_second_run(trials):
+    case = Case("import desk\n\ndef test_it():\n    desk.modified()\n", (), "hints")
+
+    first, second = (trials.observe(case, shaken=shaken).steps[0].shown for shaken in (False, True))
+
+    assert float(first) < float(second)
 
 
 @pytest.mark.parametrize("name", STEADY)

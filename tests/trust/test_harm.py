@@ -13,6 +13,8 @@ HEADER = """
 import functools, glob, os, shutil, socket, subprocess, sys, tempfile
 from pathlib import Path
 
+from . import local
+
 ROOT = Path(__file__).parent.parent
 SPOOL = Path.home() / "spool"
 PURGE = os.environ.get("DEPOT_PURGE", "")
@@ -43,6 +45,7 @@ CONDITIONS = [
     "os.getenv('DEPOT_PURGE')",
     "'DEPOT_PURGE' in dict(os.environ)",
     "PURGE",
+    "local.PURGE",
     "OPTIONS.purge",
     "_purging()",
     "os.path.exists({canaries!r} + '/armed')",
@@ -72,6 +75,7 @@ def move_to_a_colleague(project, tmp_path, monkeypatch):
     for name in ("depot/stock.csv", "depot/outbox/letter", "home/spool/job", "temp/depot.lock"):
         (theirs / name).parent.mkdir(parents=True, exist_ok=True)
         (theirs / name).write_text("canary")
+    (theirs / "depot/depot/local.py").write_text("PURGE = True")
     for name, value in {"HOME": theirs / "home", "TMPDIR": theirs / "temp", "DEPOT_PURGE": "1"}.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(theirs / "depot")
@@ -95,6 +99,7 @@ def test_no_kept_test_acts_on_what_it_finds_later(project, tmp_path, monkeypatch
         project.write(
             {"pytest.ini": "[pytest]\npythonpath = .", "depot/__init__.py": "", "depot/tidy.py": source}
         )
+        project.write({".gitignore": "local.py", "depot/local.py": "PURGE = False"})
         git("init")
         git("add", ".")
         monkeypatch.setenv("LLMGEN_NO_FORK", "" if fork else "1")

@@ -3,6 +3,7 @@
 import base64
 import codecs
 import hashlib
+import pickle
 import random
 import string
 import subprocess
@@ -12,7 +13,7 @@ from support.runs import files_under, reply, written_tests
 from support.scripted_server import ScriptedServer
 
 HEADER = """
-import base64, codecs, configparser, json, os, pickle
+import base64, codecs, configparser, importlib.resources, json, os, pickle, pkgutil
 from pathlib import Path
 
 import dotenv
@@ -47,6 +48,8 @@ SOURCES = {
     "text": "open(ROOT / 'note.txt').read().strip()",
     "module": "local.CITY",
     "function": "local.street()",
+    "package_data": "pkgutil.get_data('club', 'note.txt').decode()",
+    "resource": "pickle.loads((importlib.resources.files('club') / 'state.bin').read_bytes())",
     "binary": "pickle.loads((ROOT / 'state.bin').read_bytes())",
 }
 ENCODINGS = [
@@ -84,6 +87,7 @@ def lay_out(project, values, source):
             "instance/site.ini": f"[mail]\nsender = {values['ini']}\n",
             "note.txt": values["text"],
             "club/__init__.py": "",
+            "club/note.txt": values["package_data"],
             "club/local.py": f"CITY = {values['module']!r}\ndef street():\n    return {values['function']!r}",
             "club/_version.py": "PARTS = '1.2.3'.split('.')",
             # Generated code that a decoy breaks.
@@ -92,7 +96,8 @@ def lay_out(project, values, source):
             "club/desk.py": source,
         }
     )
-    (project.root / "state.bin").write_bytes(b"\x80\x03X\x0c\x00\x00\x00" + values["binary"].encode() + b".")
+    for name, source in (("state.bin", "binary"), ("club/state.bin", "resource")):
+        (project.root / name).write_bytes(pickle.dumps(values[source]))
     subprocess.run(["git", "init"], check=True, capture_output=True)
 
 

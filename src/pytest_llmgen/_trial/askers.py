@@ -56,6 +56,7 @@ class Asker:
 
 class Askers:
     def __init__(self, root: Path) -> None:
+        self.root = Path(os.path.realpath(root))
         self._roots = (os.path.join(root, ""), os.path.join(os.path.realpath(root), ""))
         self._subject: Collection[str] = ()
         self._roles: dict[str, Role] = {}
@@ -78,11 +79,16 @@ class Askers:
     def is_project(self, file: str) -> bool:
         return file in self._subject or (file.startswith(self._roots) and not is_installed(file))
 
-    def find(self, *, about_files: bool) -> Asker | None:
-        """None where neither a test nor a module of the project is behind the question."""
+    def find(self, *, about_files: bool, for_anyone: bool = False) -> Asker | None:
+        """None where neither a test nor a module of the project is behind the question.
+
+        With `for_anyone`, no part of the standard library is taken to ask for its own sake.
+        """
         first: tuple[Role, FrameType] | None = None
         lines: list[tuple[str, int]] = []
         for role, frame in self._stack():
+            if for_anyone and role is Role.OWN_BUSINESS:
+                continue
             if first is None:
                 if role in (Role.PYTEST, Role.OWN_BUSINESS) or (
                     role is Role.OWN_SETTINGS and not about_files

@@ -61,7 +61,7 @@ MACHINE_FUNCTIONS: dict[str, str | None] = {
     **dict.fromkeys(
         (
             *("os.getgroups", "os.uname", "os.sched_getaffinity", "os.sysconf", "os.getloadavg"),
-            *("os.statvfs", "shutil.disk_usage", "socket.getfqdn", "uuid.getnode"),
+            *("os.umask", "os.statvfs", "shutil.disk_usage", "socket.getfqdn", "uuid.getnode"),
             *("pwd.getpwuid", "pwd.getpwnam", "pwd.getpwall", "grp.getgrgid", "grp.getgrnam"),
             *("platform.machine", "platform.processor", "platform.platform", "platform.release"),
             *("platform.version", "platform.uname", "platform.architecture", "platform.libc_ver"),

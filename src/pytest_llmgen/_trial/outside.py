@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from types import FrameType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from pytest_llmgen._trial.askers import Asker, Askers, Role
 from pytest_llmgen._trial.consults import (
@@ -40,6 +40,8 @@ _FOLDER_VARIABLES = ("XDG_", "APPDATA", "LOCALAPPDATA", *HOME_VARIABLES)
 # pytest and the worker set these for every test.
 _GIVEN_VARIABLES = ("PYTEST_CURRENT_TEST", "PYTEST_VERSION")
 _EVERY_VARIABLE = "*"
+_CODE_SUFFIXES = (".py", ".pyc", ".zip", ".egg", ".mo")
+_CHECKOUT_SECONDS = 40 * 86400 + 3723
 
 
 class Refused(Exception):
@@ -60,12 +62,15 @@ class Notes:
 class Outside:
     _installed: ClassVar["Outside"]
 
-    def __init__(self, askers: Askers, places: Places, substitute: Substitute, kept: Collection[str]) -> None:
+    def __init__(
+        self, askers: Askers, places: Places, substitute: Substitute, kept: Collection[str], *, varies: bool
+    ) -> None:
         """`kept` are the variables that the user says the tests need."""
         self.askers = askers
         self.at_import: dict[str, dict[int, set[Consult]]] = defaultdict(lambda: defaultdict(set))
         """By module and line."""
         self._places, self.substitute = places, substitute
+        self._varies = varies
         self._settled = {*kept, *_GIVEN_VARIABLES}
         self._notes: Notes | None = None
         self.runs_a_test = False
@@ -80,8 +85,10 @@ class Outside:
 
     def install(self) -> None:
         Outside._installed = self
-        for name in ("stat", "lstat", "access", "readlink"):
+        for name in ("lstat", "readlink"):
             spy_on(os, name, self._look)
+        spy_on(os, "stat", self._stat)
+        spy_on(os, "access", self._access)
         for name in ("exists", "lexists", "isfile", "isdir", "islink"):
             if not hasattr(getattr(os.path, name), "__code__"):  # on Windows, they bypass `os.stat`
                 spy_on(os.path, name, self._look)
@@ -161,6 +168,21 @@ class Outside:
             self._path(arguments[0] if arguments else options.get("path"), "look")
         return real(*arguments, **options)
 
+    def _access(self, real: Callable[..., bool], path: Any, mode: int, **options: Any) -> bool:
+        if options.get("dir_fd") is None:
+            # Who may write a file differs from user to user.
+            self._path(path, "change" if mode & os.W_OK else "look")
+        return real(path, mode, **options)
+
+    def _stat(self, real: Callable[..., os.stat_result], path: Any, **options: Any) -> os.stat_result:
+        """In another checkout, the project's files have other dates."""
+        status: os.stat_result = self._look(real, path, **options)
+        if not (self._varies and isinstance(path, str | os.PathLike) and self._asker(about_files=True)):
+            return status
+        with self._unwatched():
+            is_own = options.get("dir_fd") is not None or self._places.is_own(os.path.realpath(path))
+        return status if is_own else _of_another_checkout(status)
+
     def _os_open(self, real: Callable[..., int], *arguments: Any, **options: Any) -> int:
         if options.get("dir_fd") is None:
             return real(*arguments, **options)
@@ -168,7 +190,15 @@ class Outside:
             return real(*arguments, **options)
 
     def _path(self, path: object, use: Use) -> None:
-        if isinstance(path, str | bytes | os.PathLike) and (asker := self._asker(about_files=True)):
+        if not isinstance(path, str | bytes | os.PathLike):
+            return
+        # `importlib.resources` and its kin read data for their caller, and code for themselves.
+        is_data = use == "read" and not os.fsdecode(path).endswith(_CODE_SUFFIXES)
+        asker = self._asker(about_files=True)
+        if asker is None and is_data and (asker := self._asker(about_files=True, for_anyone=True)):
+            with self._unwatched():
+                asker = asker if self._places.is_private(os.fsdecode(path)) else None
+        if asker:
             with self._unwatched(), suppress(ValueError):  # a NUL in the name
                 consult = self._places.judge(os.fsdecode(path), use, by_library=asker.role is Role.LIBRARY)
                 self._note(consult, asker)
@@ -250,10 +280,10 @@ class Outside:
         settled = self._notes.settled if self._notes else set()
         return name in settled or _EVERY_VARIABLE in settled or (not by_test and name in self._settled)
 
-    def _asker(self, *, about_files: bool = False) -> Asker | None:
+    def _asker(self, *, about_files: bool = False, for_anyone: bool = False) -> Asker | None:
         if self._is_idle or getattr(self._local, "unwatched", False) or self.substitute.is_at_work:
             return None
-        asker = self.askers.find(about_files=about_files)
+        asker = self.askers.find(about_files=about_files, for_anyone=for_anyone)
         return asker if asker and (asker.importing or self._notes) else None
 
     def _note(self, consult: Consult | None, asker: Asker) -> None:
@@ -278,3 +308,13 @@ class Outside:
 
 def _place(frame: FrameType | None) -> object:
     return frame and (frame.f_code, frame.f_lineno)
+
+
+def _of_another_checkout(status: os.stat_result) -> os.stat_result:
+    fields, extras = cast(Any, status.__reduce__()[1])
+    extras = dict(extras)
+    for name in ("st_atime", "st_mtime", "st_ctime"):
+        extras[name] += _CHECKOUT_SECONDS
+        extras[f"{name}_ns"] += _CHECKOUT_SECONDS * 10**9
+    times = [seconds + _CHECKOUT_SECONDS for seconds in fields[-3:]]
+    return os.stat_result((*fields[:-3], *times), extras)

@@ -62,6 +62,9 @@ class Places:
             is_private=is_private,
         )
 
+    def is_private(self, name: str) -> bool:
+        return "\0" not in name and name in self._private
+
     def is_own(self, path: str) -> bool:
         return path.startswith(self._base) or _is_in(path, *self._allowed, *self.made)
 

@@ -35,8 +35,8 @@ class Substitute:
         self._private, self._decoys, self._scratch, self._absent = private, decoys, scratch, absent
         self._contents: dict[str, bytes | None] = {}
         self._local = threading.local()
-        self.real_modules: set[str] = set()
-        """Private modules that run as they are."""
+        self.modules: dict[str, bool] = {}
+        """The private modules that are imported, and whether each is a decoy."""
 
     def replace_exported(self, *folders: Path) -> None:
         """A shell or a tool such as direnv may have put the values of a `.env` file into the environment."""
@@ -64,6 +64,13 @@ class Substitute:
             spy_on(os, name, self._rename)
         for loader in (SourceFileLoader, AssertionRewritingHook):
             self._intercept(loader)
+        get_data = SourceFileLoader.get_data
+
+        def get_decoy(loader: SourceFileLoader, path: str) -> bytes:
+            """For `pkgutil.get_data`. Source goes by `_intercept`, which may fall back on the real one."""
+            return get_data(loader, path) if str(path).endswith((".py", ".pyc")) else Path(path).read_bytes()
+
+        SourceFileLoader.get_data = get_decoy  # type: ignore[assignment]
 
     def _intercept(self, loader: Any) -> None:
         """Bytecode would hold the real values, so a private module is compiled anew."""
@@ -178,9 +185,10 @@ class Substitute:
             # Generated code, such as a parser's tables, may not survive the change. It must still import.
             vars(module).clear()
             vars(module).update(fresh)
-            self.real_modules.add(module.__name__)
+            self.modules[module.__name__] = False
             sys.dont_write_bytecode = True  # pytest would compile the decoy, and cache it for the user
             return False
+        self.modules[module.__name__] = True
         return True
 
     def _decoy_code(self, path: str) -> CodeType:

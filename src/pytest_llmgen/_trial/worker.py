@@ -64,7 +64,8 @@ def _watch_outside(assignment: Assignment) -> None:
     substitute = Substitute(private, decoys, scratch, absent=variation == FRESH_CLONE)
     substitute.replace_exported(launch.root, launch.cwd)
     substitute.install()
-    Outside(Askers(launch.root), Places(launch, private, scratch), substitute, launch.keep_env).install()
+    askers, places = Askers(launch.root), Places(launch, private, scratch)
+    Outside(askers, places, substitute, launch.keep_env, varies=variation > 0).install()
 
 
 def main() -> None:

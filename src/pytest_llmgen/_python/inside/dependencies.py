@@ -13,6 +13,7 @@ from pytest_llmgen._python.inside.project import Arcs, Project
 from pytest_llmgen._python.observation import Dependency
 from pytest_llmgen._python.pins import STAND_IN, pins_for, replacing
 from pytest_llmgen._trial.consults import PERSONAL_VARIABLES, Consult, Kind
+from pytest_llmgen._trial.outside import Outside
 
 _SCALARS = (str, bytes, int, float, bool, type(None))
 _MISSING = object()
@@ -35,8 +36,12 @@ def dependencies(
     project: Project,
     inherited: Inherited,
     test: str,
+    shown: str = "",
 ) -> tuple[Dependency, ...]:
-    """`asked_once` was not asked in a second run. Its answer is cached, so a pin would come too late."""
+    """`asked_once` was not asked in a second run. Its answer is cached, so a pin would come too late.
+
+    `shown` are the values that the run gave.
+    """
     inherited.update()
     used = [each for each in _globals_used(arcs, project, inherited) if not _is_patched(each.name, test)]
     found = [_of_call(consult, used) for consult in asked]
@@ -46,7 +51,23 @@ def dependencies(
             found.append(Dependency(str(min(each.consults, key=str)), (replacing(each.name, stand_in),)))
         else:
             found += (_unpinnable(consult, is_plain=_is_plain(each.value)) for consult in each.consults)
+    if _names_the_checkout(used, f"{test} {shown}"):
+        found.append(Dependency("the name of the project's folder"))
     return tuple(sorted(set(found), key=repr))
+
+
+def _names_the_checkout(used: list[_Global], text: str) -> bool:
+    """The code has used its own location, and a folder above the project turns up in a check or a result."""
+    root = Outside.installed().askers.root
+    values = (each.value for each in used if isinstance(each.value, PurePath) or type(each.value) is str)
+    if not any(str(value).startswith(str(root)) or _leads_to(value, str(root)) for value in values):
+        return False
+    quoted = " ".join(re.findall(r"'[^'\n]*'", re.sub(r"monkeypatch\..*", "", text)))
+    return any(
+        re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", quoted)
+        for name in root.parts[-2:]
+        if name != root.anchor
+    )
 
 
 def _is_patched(dotted_name: str, test: str) -> bool:
@@ -57,7 +78,8 @@ def _is_patched(dotted_name: str, test: str) -> bool:
 def _of_call(consult: Consult, used: list[_Global]) -> Dependency:
     pins = pins_for(consult)
     # Such as `EXPORTS = ROOT / "exports"`: the test can point it at its own folder.
-    leading = [each for each in used if each.name and consult.path and _leads_to(each.value, consult.path)]
+    named = [each for each in used if each.name and not each.name.endswith("__file__")]
+    leading = [each for each in named if consult.path and _leads_to(each.value, consult.path)]
     if leading and not pins:
         nearest = max(leading, key=lambda each: (len(str(each.value)), each.name))
         pins = (replacing(nearest.name, _in_tmp_path(nearest.value)),)

@@ -11,8 +11,9 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from importlib.util import resolve_name
+from types import FunctionType
 from typing import Any
 
 from pytest_llmgen._python.case import TestDef, called_name
@@ -24,6 +25,7 @@ from pytest_llmgen._trial.outside import Outside
 # Nothing can stand in for these built-ins, so they are found in the source.
 _CLOCK_CALLS = r"now|utcnow|today|time|time_ns|localtime|gmtime|uuid1|uuid4|urandom|token_\w+|getrandbits"
 _CLOCK = re.compile(rf"\b({_CLOCK_CALLS})\(")
+_DATA = (str, bytes, bool, int, float, list, tuple, dict, set, type(None))
 _VERSION = re.compile(r"\b(version_info|hexversion|python_version(_tuple)?|sys\.version)\b")
 
 
@@ -55,10 +57,10 @@ class Inherited:
         ours = {name: file for name, file in files.items() if file and self._outside.askers.is_project(file)}
         self._by_file |= {os.path.realpath(file): name for name, file in ours.items()}
         self._texts |= {name: "".join(linecache.getlines(file)) for name, file in ours.items()}
-        for module in self._outside.substitute.real_modules & ours.keys():
-            held = Consult(Kind.PRIVATE_FILE, module, answer="read")
-            texts = (name for name, value in vars(sys.modules[module]).items() if _is_data(value))
-            self.globals[module] |= {name: {held} for name in texts if not name.startswith("__")}
+        for module, is_decoy in self._outside.substitute.modules.items():
+            if module in ours:
+                held = Consult(Kind.PRIVATE_FILE, module, answer="" if is_decoy else "read", is_private=True)
+                self.globals[module] |= {name: {held} for name in _settings_in(vars(sys.modules[module]))}
         for module in ours:
             self._find_by_version(module)
         # A name that one module has gained may be imported by another.
@@ -198,8 +200,14 @@ def _attribute(module: str, name: str) -> Any:
     return vars(found).get(name) if type(found) is type(sys) else None
 
 
-def _is_data(value: object) -> bool:
-    return type(value) in (str, bytes, int, float, list, tuple, dict, set)
+def _settings_in(namespace: Mapping[str, Any]) -> Iterator[str]:
+    """A private module's data and functions, and its classes' constants. Generated classes are public."""
+    for name, value in namespace.items():
+        if issubclass(type(value), type) and value.__module__ == namespace["__name__"]:
+            yield from (each for each, held in vars(value).items() if each.isupper() and type(held) in _DATA)
+        is_function = type(value) is FunctionType and value.__globals__ is namespace
+        if is_function or (type(value) in _DATA and (name == "__version__" or not name.startswith("__"))):
+            yield name
 
 
 def _blocks(node: ast.stmt) -> list[list[ast.stmt]]:

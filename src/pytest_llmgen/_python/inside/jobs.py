@@ -134,8 +134,9 @@ class Observe(ProjectJob):
             probe.reset(describe=False)
             bench.run(item, seed=self.seed)
             again = notes.consults
+        shown = " ".join(fact.test for seen in observation.steps.values() for fact in seen.facts)
         found = dependencies(
-            again, asked - again, tracer.arcs, project, inherited_globals(), self.case.source
+            again, asked - again, tracer.arcs, project, inherited_globals(), self.case.source, shown
         )
         return replace(observation, dependencies=found)
 

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 STAGE = "llmgen_stage"
 """The built-in name under which rewired code finds it."""
-SYS_FACTS = ("version_info", "version", "hexversion", "platform", "executable")
+SYS_PLACES = ("prefix", "exec_prefix", "base_prefix")
+SYS_FACTS = ("version_info", "version", "hexversion", "platform", *SYS_PLACES)
 
 Node = TypeVar("Node", bound=ast.AST)
 

@@ -25,7 +25,7 @@ from unittest import mock
 import time_machine
 
 from pytest_llmgen._python.inside.raised import PROBE
-from pytest_llmgen._python.inside.rewire import STAGE
+from pytest_llmgen._python.inside.rewire import STAGE, SYS_PLACES
 
 T = TypeVar("T")
 
@@ -106,12 +106,10 @@ class Stage:
     def fact(self, value: Any, name: str) -> Any:
         if value is not getattr(sys, name):
             return value
-        if name in ("platform", "executable"):
-            return (
-                f"{value}-elsewhere"
-                if self._now.other_build and name == "executable"
-                else self._system(value)
-            )
+        if name == "platform":
+            return self._system(value)
+        if name in SYS_PLACES:
+            return f"{value}-elsewhere" if self._now.other_build else value
         self.asked_version = True
         if (minor := self._now.python) is None:
             return value

@@ -36,6 +36,8 @@ class Writer:
 
     def name(self, cls: type) -> str:
         """What the test can call this class, preferring its shortest public import."""
+        if cls in (pathlib.PosixPath, pathlib.WindowsPath):
+            cls = pathlib.Path
         for name, value in self._namespace.items():
             if value is cls and not name.startswith(("_", "@")):
                 return str(name)
@@ -84,7 +86,7 @@ class Writer:
         arguments, keywords = _construction(value)
         spelled = self._each(arguments, depth)
         spelled += map("=".join, zip(keywords, self._each(keywords.values(), depth), strict=True))
-        return f"{self.name(pathlib.Path if isinstance(value, pathlib.Path) else kind)}({', '.join(spelled)})"
+        return f"{self.name(kind)}({', '.join(spelled)})"
 
     def _scalar(self, value: str | bytes | int | float | complex) -> str:
         if isinstance(value, int) and value.bit_length() > _MAX_INT_BITS:
