@@ -10,7 +10,7 @@ EXTRAS := local,rag,java,eval
 OLDEST_PYTEST := pytest==8.4.0
 # Real runs of `pytest --llmgen`, and the code that depends most on the versions of pytest and Python.
 END_TO_END := tests/session/test_main_job.py tests/trust/test_projects.py tests/trust/test_faults.py \
-	tests/trust/test_stability.py tests/trial tests/python/mend
+	tests/trust/test_stability.py tests/trust/test_anywhere.py tests/session/test_prove.py tests/trial tests/python/mend
 PYTEST := -m pytest --numprocesses=auto --dist=loadfile -rfEs
 
 .PHONY: check test test-oldest test-newest lint demo programs

@@ -6,6 +6,7 @@ from pathlib import Path
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
+from pytest_llmgen._domain import Survivor
 from pytest_llmgen._domain import (
     FileCoverage,
     Finding,
@@ -91,6 +92,7 @@ def full_report(text="", root=Path("/project")):
         pruned=(f"tests/test_shop.py::test_pruned{text}",),
         usage=Usage(3, 1000, 234, 0.021),
         mutants_killed=5,
+        survivors=(Survivor("shop.py:3#1", total, "shop.py", 3, f"if a > 1:{text}", f"if a > 2:{text}"),),
         stopped=Stop.MAX_COST,
     )
     return Report(

@@ -164,7 +164,7 @@ def test_a_new_test_that_fails_after_the_suite_is_withdrawn(project, model):
 
     assert (run.code, run.outcomes) == (0, {"passed": 3})
     assert [test["target"] for test in run.report["tests"]] == ["post.rates:postage"]
-    assert "nowhere" in run.report["withdrawn"][0]["reason"]
+    assert run.report["withdrawn"][0]["reason"].startswith("AssertionError at test_")
     run.result.stdout.fnmatch_lines(["withdrawn *fails after your suite*"])
     assert not any(b"zone(" in text for name, text in project.generated().items() if name.endswith(".py"))
 
