@@ -6,7 +6,6 @@ from pathlib import Path
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
-from pytest_llmgen._domain import Survivor
 from pytest_llmgen._domain import (
     FileCoverage,
     Finding,
@@ -20,6 +19,7 @@ from pytest_llmgen._domain import (
     Rejection,
     Status,
     Stop,
+    Survivor,
     Target,
     TargetResult,
     Usage,

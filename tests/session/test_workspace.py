@@ -54,9 +54,10 @@ def test_a_diff_proves_only_the_tests_that_were_added_or_changed(project):
     with (project.root / "tests/test_rates.py").open("a") as file:
         file.write("\n\n# A comment.\ndef test_heavy():\n    assert postage(500) == 5\n")
 
-    code, found = answer(project, "prove", "--diff", "HEAD")
+    code, found = answer(project, "prove", "--diff", "HEAD", "--llmgen-log", "run.log")
 
     assert code == 0
+    assert "proved: tests/test_rates.py::test_heavy" in (project.root / "run.log").read_text()
     assert [(test["nodeid"], test["verdict"]) for test in found["tests"]] == [
         ("tests/test_rates.py::test_heavy", "proved")
     ]

@@ -8,7 +8,8 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from pytest_llmgen._domain import FileCoverage, Finding
+from pytest_llmgen._domain import FileCoverage, Finding, Rejection
+from pytest_llmgen._log import HOW_TO_LOG
 from pytest_llmgen._report import wording
 from pytest_llmgen._report.record import Report
 from pytest_llmgen._report.text import clipped, counted, duration, percentage, printable, web_address
@@ -99,7 +100,10 @@ def _figures(report: Report) -> Iterator[str]:
 
 def _details(report: Report) -> Iterator[str]:
     tests = [test.nodeid for test in report.outcome.tests]
-    rejected = [f"- {reason.value} ({count:,})" for reason, count in report.rejections]
+    advice = {Rejection.INTERNAL_ERROR: f": {_with_flags(HOW_TO_LOG)}"}
+    rejected = [
+        f"- {reason.value} ({count:,}){advice.get(reason, '')}" for reason, count in report.rejections
+    ]
     sections = {
         "Largest gaps": _list(wording.largest_gaps(report)),
         "Coverage by file": _gains(report),

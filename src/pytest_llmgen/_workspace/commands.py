@@ -1,16 +1,21 @@
 """`llmgen gaps`, `prove`, `mutants` and `context`. What they need is imported only when one runs."""
 
 import argparse
+import contextlib
 import itertools
 import json
+import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._options import OPTIONS
 from pytest_llmgen._report.text import printable
+
+if TYPE_CHECKING:
+    from pytest_llmgen._workspace.workspace import Workspace
 
 _TARGET = "a file, a folder, or pkg.mod:Class.method with globs"
 _OPTIONS = "It also takes pytest's options and --llmgen-* options. Give a plugin's option as --name=VALUE."
@@ -65,11 +70,35 @@ def split_options(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return [*ours, *flags], theirs  # argparse wants the names in one run
 
 
-def _gaps(arguments: argparse.Namespace) -> int:
-    from pytest_llmgen._workspace import answers
+@contextlib.contextmanager
+def _opened(options: Sequence[str]) -> Iterator["Workspace"]:
+    """The trials run from this process, so a log that was asked for is written here."""
+    from pytest_llmgen._log import log, logging_to
     from pytest_llmgen._workspace.workspace import Workspace
 
-    with Workspace(Path.cwd(), arguments.options) as workspace:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--llmgen-log")
+    ours, rest = parser.parse_known_args(options)
+    with contextlib.ExitStack() as stack:
+        try:
+            if ours.llmgen_log:
+                stack.enter_context(logging_to(Path(ours.llmgen_log)))
+                rest.append(f"--llmgen-log={os.devnull}")
+        except OSError as error:
+            raise SettingsError(
+                f"--llmgen-log: cannot write {ours.llmgen_log}: {error.strerror or error}"
+            ) from None
+        try:
+            yield stack.enter_context(Workspace(Path.cwd(), rest))
+        except Exception:
+            log.exception("an error ended the command")
+            raise
+
+
+def _gaps(arguments: argparse.Namespace) -> int:
+    from pytest_llmgen._workspace import answers
+
+    with _opened(arguments.options) as workspace:
         answer = answers.of_gaps(workspace.gaps(arguments.names, arguments.diff))
     _print(arguments, answer, answers.gaps_as_text)
     return 0
@@ -77,11 +106,10 @@ def _gaps(arguments: argparse.Namespace) -> int:
 
 def _prove(arguments: argparse.Namespace) -> int:
     from pytest_llmgen._workspace import answers
-    from pytest_llmgen._workspace.workspace import Workspace
 
     if not arguments.names and arguments.diff is None:
         raise SettingsError("name the tests to prove, or pass --diff=REF for those that you have changed")
-    with Workspace(Path.cwd(), arguments.options) as workspace:
+    with _opened(arguments.options) as workspace:
         judgements = workspace.prove(arguments.names, arguments.diff)
     _print(arguments, answers.of_judgements(judgements), answers.judgements_as_text)
     return 0 if all(each.verdict.is_sound for each in judgements) else 1
@@ -89,9 +117,8 @@ def _prove(arguments: argparse.Namespace) -> int:
 
 def _mutants(arguments: argparse.Namespace) -> int:
     from pytest_llmgen._workspace import answers
-    from pytest_llmgen._workspace.workspace import Workspace
 
-    with Workspace(Path.cwd(), arguments.options) as workspace:
+    with _opened(arguments.options) as workspace:
         answer = answers.of_survivors(workspace.survivors(arguments.names, arguments.diff))
     _print(arguments, answer, answers.survivors_as_text)
     return 0
@@ -99,9 +126,8 @@ def _mutants(arguments: argparse.Namespace) -> int:
 
 def _context(arguments: argparse.Namespace) -> int:
     from pytest_llmgen._workspace import answers
-    from pytest_llmgen._workspace.workspace import Workspace
 
-    with Workspace(Path.cwd(), arguments.options) as workspace:
+    with _opened(arguments.options) as workspace:
         text = "\n".join(answers.requests_as_text(workspace.requests(arguments.target)))
     text = text or f"Nothing would be sent: the suite leaves no gap in {arguments.target}.\n"
     sys.stdout.write(printable(text) if sys.stdout.isatty() else text)

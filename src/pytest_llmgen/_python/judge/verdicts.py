@@ -10,6 +10,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from pytest_llmgen._domain import Goal, Rejected, Rejection, Target
+from pytest_llmgen._log import log
 from pytest_llmgen._python.case import TestDef
 from pytest_llmgen._python.goals import place_of
 from pytest_llmgen._python.judge.checks import why_empty
@@ -84,6 +85,8 @@ class Judge:
             if judgement.verdict is Verdict.PROVED:
                 judgements[position] = self._weigh(judgement, done)
                 done.update(judgement.new_lines, judgement.new_branches, judgement.kills)
+        for judgement in judgements:
+            log.info("%s: %s: %s", judgement.verdict, judgement.nodeid, judgement.reason)
         return judgements
 
     def _list(self, nodeids: tuple[str, ...]) -> Sequence[Listed]:
