@@ -151,6 +151,21 @@ SWEEPS = reply(
 )
 
 
+def test_a_library_is_not_trusted_with_a_path_that_it_is_handed(project):
+    source = """
+        import dotenv
+
+        def forget() -> bool:
+            return dotenv.unset_key(__file__.removesuffix("keys.py") + "keys.cfg", "NAME")[0] is None
+    """
+    project.write({"pytest.ini": "[pytest]\npythonpath = .", "keys.py": source})
+    with ScriptedServer({"keys:forget": [reply("def test_forget():\n    assert forget()")]}) as server:
+        run = project.llmgen("--llmgen-rounds=1", server=server)
+
+    assert run.report["tests"] == []
+    assert "outside" in [each["reason"] for each in run.report["rejections"]]
+
+
 @pytest.mark.parametrize("style", ["pytest", "unittest"])
 def test_a_function_that_can_be_tested_safely_is(project, style):
     project.write({"pytest.ini": "[pytest]\npythonpath = .", "sweeper.py": SWEEPER, "exports/README": ""})

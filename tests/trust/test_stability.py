@@ -128,3 +128,36 @@ def test_the_order_of_a_folders_files_is_not_recorded(project):
     assert "assert len(" in written_tests(project)
     assert '"a", "b"' not in written_tests(project)
     assert '"b", "a"' not in written_tests(project)
+
+
+def test_settings_that_were_built_from_this_users_environment_are_not_recorded(project, monkeypatch):
+    source = """
+        import os
+
+        from pydantic_settings import BaseSettings
+
+        class Settings(BaseSettings):
+            ci: bool = False
+            desk_region: str = "north"
+            desk_size: int = 3
+
+        settings = Settings()
+        TABLE = {"floor": os.environ.get("DESK_FLOOR", "ground")}
+
+        def in_ci() -> bool:
+            return settings.ci
+
+        def region() -> str:
+            return settings.desk_region
+
+        def floor() -> str:
+            return TABLE["floor"]
+
+        def size() -> int:
+            return settings.desk_size
+    """
+    project.write({"pytest.ini": "[pytest]\npythonpath = .", "desk.py": source})
+    monkeypatch.setenv("DESK_REGION", "south")
+    monkeypatch.setenv("DESK_FLOOR", "attic")
+
+    assert [test["target"] for test in project.llmgen().report["tests"]] == ["desk:size"]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 from pytest_llmgen._secrets.files import is_installed
 from pytest_llmgen._trial.protocol import CANDIDATE_MODULE
@@ -133,6 +134,21 @@ class Askers:
         """Whether the project's code that called a library has this text in it, as in `config("DEBUG")`."""
         callers = (frame for role, frame in self._stack() if role in (Role.PROJECT, Role.CANDIDATE))
         return any(text in frame.f_code.co_consts for frame in callers)
+
+    def was_handed(self, path: str) -> bool:
+        """Whether the library that is asking got this path, or one of its folders, from the project."""
+        entry = None
+        for role, frame in self._stack():
+            if role in (Role.PROJECT, Role.CANDIDATE):
+                break
+            entry = frame if role is Role.LIBRARY else entry
+        if entry is None:
+            return False
+        code = entry.f_code
+        values = map(entry.f_locals.get, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+        paths: list[Any] = [each for each in values if type(each) is str or hasattr(type(each), "__fspath__")]
+        given = (Path(os.fsdecode(each)) for each in paths)
+        return any(each.is_absolute() and each.name and Path(path).is_relative_to(each) for each in given)
 
     def _stack(self) -> Iterator[tuple[Role, FrameType]]:
         frame: FrameType | None = sys._getframe(1)

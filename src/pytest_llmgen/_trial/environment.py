@@ -13,7 +13,7 @@ _SIGNING_KEYS = ("SECRET_KEY", "DJANGO_SECRET_KEY", "FLASK_SECRET_KEY")
 _STAND_IN_KEY = "a-stand-in-for-the-signing-key-that-only-trials-ever-see"
 
 FRESH_CLONE = 3
-"""The variation that has no private data files, as a colleague or a CI job has none."""
+"""The variation that is a colleague's: no private data files, another user, and `CI` the other way."""
 
 # Offsets that are far from UTC and no whole hours, each with a spelling that needs no zone database.
 _ZONES = (("Pacific/Chatham", "AAA-12:45"), ("Pacific/Marquesas", "BBB9:30"), ("Asia/Kathmandu", "CCC-5:45"))
@@ -56,6 +56,11 @@ def worker_environment(launch: Launch, variation: int, scratch: Path, number: in
         zone, offset = _ZONES[(variation - 1) % len(_ZONES)]
         known = any(Path(folder, zone).exists() for folder in zoneinfo.TZPATH)
         environment |= {"TZ": zone if known else offset, "LC_ALL": "C"}
+    if variation == FRESH_CLONE:
+        others = dict.fromkeys(("USER", "LOGNAME", "USERNAME"), "colleague")
+        if "CI" not in launch.keep_env and environment.pop("CI", None) is None:
+            others["CI"] = "true"
+        environment |= {name: value for name, value in others.items() if name not in launch.keep_env}
     return environment
 
 

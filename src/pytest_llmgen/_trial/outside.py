@@ -71,6 +71,7 @@ class Outside:
         """By module and line."""
         self._places, self.substitute = places, substitute
         self._varies = varies
+        self._written: set[str] = set()
         self._settled = {*kept, *_GIVEN_VARIABLES}
         self._notes: Notes | None = None
         self.runs_a_test = False
@@ -200,7 +201,9 @@ class Outside:
                 asker = asker if self._places.is_private(os.fsdecode(path)) else None
         if asker:
             with self._unwatched(), suppress(ValueError):  # a NUL in the name
-                consult = self._places.judge(os.fsdecode(path), use, by_library=asker.role is Role.LIBRARY)
+                name = os.fsdecode(path)
+                by_library = asker.role is Role.LIBRARY and not self.askers.was_handed(name)
+                consult = self._places.judge(name, use, by_library=by_library)
                 self._note(consult, asker)
 
     def _getcwd(self, real: Callable[[], str]) -> str:
@@ -229,6 +232,8 @@ class Outside:
         def watched_get(mapping: Any, key: Any) -> Any:
             value = None
             try:
+                if self.substitute.absent and self._is_ones_own(key):
+                    raise KeyError(key)
                 return (value := get(mapping, key))
             finally:
                 if isinstance(key, str | bytes) and not self._is_idle:
@@ -239,7 +244,10 @@ class Outside:
             # `dict(os.environ)` goes through a view of the keys, and then reads each variable.
             self._listed_at = _place(caller.f_back if caller.f_code.co_name == "__iter__" else caller)
             if (asker := self._asker()) and not self._is_settled(_EVERY_VARIABLE):
-                self._note(Consult(Kind.ENVIRONMENT, firm=asker.role is Role.PROJECT), asker)
+                self._note(Consult(Kind.ENVIRONMENT), asker)
+                if asker.importing and self.substitute.absent:
+                    # As when a settings class is filled. A colleague has only what every machine has.
+                    return (name for name in iterate(mapping) if self._is_everyones(os.fsdecode(name)))
             return iterate(mapping)
 
         def watched_clear(mapping: Any) -> None:
@@ -247,6 +255,16 @@ class Outside:
             clear(mapping)
 
         environ.__getitem__, environ.__iter__, environ.clear = watched_get, watched_iterate, watched_clear
+
+    def _is_everyones(self, name: str) -> bool:
+        return name in self._settled or name in PERSONAL_VARIABLES or name in (*HOME_VARIABLES, "PATH")
+
+    def _is_ones_own(self, name: object) -> bool:
+        """A variable that the project reads on import, and that only this user may have set."""
+        if not isinstance(name, str) or self._is_everyones(name) or name in self._written:
+            return False
+        asker = self._asker()
+        return asker is not None and bool(asker.importing) and asker.role is Role.PROJECT
 
     def _variable(self, name: str, value: str | None) -> None:
         caller = sys._getframe(2)
@@ -268,6 +286,7 @@ class Outside:
 
     def _settle(self, name: str) -> None:
         """What a conftest, a plugin or the test sets is the same everywhere. What `.env` sets is not."""
+        self._written.add(name)
         if not self._is_idle and self.askers.is_test_code():
             (self._notes.settled if self._notes else self._settled).add(name)
 

@@ -32,7 +32,7 @@ _LARGEST = 1_000_000
 class Substitute:
     def __init__(self, private: PrivateFiles, decoys: Decoys, scratch: Path, *, absent: bool) -> None:
         """With `absent`, private data files are not there at all, as in a fresh clone."""
-        self._private, self._decoys, self._scratch, self._absent = private, decoys, scratch, absent
+        self._private, self._decoys, self._scratch, self.absent = private, decoys, scratch, absent
         self._contents: dict[str, bytes | None] = {}
         self._local = threading.local()
         self.modules: dict[str, bool] = {}
@@ -58,7 +58,7 @@ class Substitute:
         for module, name in ((io, "open"), (tokenize, "_builtin_open")):
             setattr(module, name, builtins.open)
         spy_on(os, "open", self._os_open)
-        if self._absent:
+        if self.absent:
             spy_on(os, "stat", self._stat)
         for name in ("rename", "replace"):
             spy_on(os, name, self._rename)
@@ -150,7 +150,7 @@ class Substitute:
             name = os.fsdecode(file)
             if "\0" in name or is_installed(name) or name not in self._private or not isfile(name):
                 return None
-            if self._absent and not name.endswith(".py"):
+            if self.absent and not name.endswith(".py"):
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
             path = realpath(name)
             if path not in self._contents:
