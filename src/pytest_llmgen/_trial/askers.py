@@ -41,6 +41,7 @@ _OWN_SETTINGS = frozenset(
 # Our code that stands between the asker and the answer.
 _WATCHERS = (
     *(f"pytest_llmgen._trial.{name}" for name in ("askers", "outside", "private", "spies", "listings")),
+    *(f"pytest_llmgen._trial.watch_{name}" for name in ("files", "variables")),
     *(f"pytest_llmgen._python.inside.{name}" for name in ("anywhere", "stage")),
 )
 _PYTEST = ("_pytest", "pytest", "pluggy", "hypothesis", "time_machine")

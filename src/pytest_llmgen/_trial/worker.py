@@ -20,6 +20,8 @@ from pytest_llmgen._trial.outside import Outside
 from pytest_llmgen._trial.places import Places
 from pytest_llmgen._trial.private import Substitute
 from pytest_llmgen._trial.server import Server
+from pytest_llmgen._trial.watch_files import FileWatch
+from pytest_llmgen._trial.watch_variables import VariableWatch
 from pytest_llmgen._trial.wire import Assignment
 
 
@@ -64,8 +66,9 @@ def _watch_outside(assignment: Assignment) -> None:
     substitute = Substitute(private, decoys, scratch, absent=variation == FRESH_CLONE)
     substitute.replace_exported(launch.root, launch.cwd)
     substitute.install()
-    askers, places = Askers(launch.root), Places(launch, private, scratch)
-    Outside(askers, places, substitute, launch.keep_env, varies=variation > 0).install()
+    outside = Outside(Askers(launch.root), substitute)
+    files = FileWatch(outside, Places(launch, private, scratch), varies=variation > 0)
+    outside.install(files.install() | VariableWatch(outside, launch.keep_env).install())
 
 
 def main() -> None:
