@@ -1,4 +1,4 @@
-"""Puts the result of the example study into docs/studies.md, and says whether it meets its targets.
+"""Puts the result of the example study into docs/benchmarks.md, and says whether it meets its targets.
 
 llmgen eval examples/study/study.toml --out build/study --jobs 3
 python benchmarks/study.py build/study
@@ -84,7 +84,7 @@ def main() -> None:
     text = f"![Mean coverage by difficulty]({FIGURE})\n\n{table(results['summary'])}\n\n{points}"
     (arguments.docs / FIGURE).parent.mkdir(exist_ok=True)
     shutil.copyfile(arguments.out / "figures/coverage-by-difficulty.svg", arguments.docs / FIGURE)
-    page = arguments.docs / "studies.md"
+    page = arguments.docs / "benchmarks.md"
     page.write_text(BLOCK.sub(lambda _: text, page.read_text(encoding="utf-8")), encoding="utf-8")
     print(text)
 
