@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from coverage import Coverage, CoverageData, CoverageException
 
@@ -27,6 +27,7 @@ class Children:
     def __init__(self, options: Mapping[str, Any]) -> None:
         """`options` are those of coverage's `[run]` section."""
         self._folder = Path(tempfile.mkdtemp(prefix="llmgen-coverage-"))
+        self._lifeline = _remove_when_we_die(self._folder)
         self._config = self._folder / CONFIG_NAME
         self._pid = os.getpid()
         options = {
@@ -48,6 +49,8 @@ class Children:
         if os.environ.get(VARIABLE) == str(self._config):
             del os.environ[VARIABLE]
         shutil.rmtree(self._folder, ignore_errors=True)
+        if self._lifeline:
+            self._lifeline.close()
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -84,6 +87,24 @@ class Children:
             for part in json.loads(file.read_bytes()):
                 yield {name: [_from_json(each) for each in ran] for name, ran in part.items()}
         yield from read_data_files(sorted(self._folder.glob("data.*")))
+
+
+def _remove_when_we_die(folder: Path) -> IO[bytes] | None:
+    """Even by SIGKILL. A detached shell waits for the returned pipe to close."""
+    if not os.path.exists("/bin/sh"):
+        return None
+    script = 'exec 3<&0; (read -r _ <&3; rm -rf -- "$1") &'
+    starter = subprocess.Popen(
+        ["/bin/sh", "-c", script, "llmgen-clean-up", folder],
+        cwd="/",
+        env={"PATH": os.defpath},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    starter.wait()
+    return starter.stdin
 
 
 def _write_config(file: Path, options: Mapping[str, Any]) -> None:
