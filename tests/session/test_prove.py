@@ -19,6 +19,13 @@ SOURCE = """
     LIMIT = 10
     SEEN = []
 
+    class Options:
+        def __getattr__(self, name):
+            setattr(self, name, name.upper())
+            return name.upper()
+
+    OPTIONS = Options()
+
     def fee(weight):
         if weight > LIMIT:
             return 9
@@ -125,6 +132,7 @@ BAD = {
         "connects": "with contextlib.suppress(OSError):\n    socket.create_connection(('127.0.0.1', 9))",
         "starts": "subprocess.run([sys.executable, '-c', ''])\nassert fee(1) == 4",
         "leaks": "assert remember('a') == 1",
+        "sets_global": "post.LIMIT = 20\nassert fee(1) == 4",
         "sets_variable": "os.environ['POST_MODE'] = 'x'\nassert fee(1) == 4",
         "deletes_later": "assert sweep() == 0",
         "hangs": "while fee(1):\n    pass",
@@ -159,6 +167,17 @@ GOOD = """
 
     def test_finds_nothing():
         assert find([], "x") is None
+
+    def test_no_mail():
+        class Refusing:
+            def send(self, to):
+                if to != "bo":
+                    raise AssertionError("sent to another")
+
+        notify(Refusing(), "bo")
+
+    def test_lazy_setting():
+        assert OPTIONS.colour == "COLOUR"
 
     def test_limit():
         assert post.LIMIT == 10
@@ -257,12 +276,14 @@ def test_good_tests_are_judged_in_every_style(root):
         "test_quote": "proved",
         "test_notifies": "proved",
         "test_finds_nothing": "proved",
+        "test_no_mail": "redundant",
+        "test_lazy_setting": "proved",
         "test_limit": "redundant",
         "test_sweeps": "proved",
         "test_prints": "skipped",
         "test_known_bug": "skipped",
     }
-    assert tests["test_fee[heavy]"]["new_lines"] == ["post.py:8"]
+    assert tests["test_fee[heavy]"]["new_lines"] == ["post.py:15"]
     assert (tests["test_fee[limit]"]["new_lines"], tests["test_fee[limit]"]["reason"]) == (
         [],
         "adds 1 killed mutant",

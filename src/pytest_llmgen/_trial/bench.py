@@ -168,9 +168,9 @@ class TrialBench:
         if numpy_random := sys.modules.get("numpy.random"):
             numpy_random.seed(seed % 2**32)
 
-    def leaks(self) -> Rejected | None:
+    def leaks(self, *, strict: bool = True) -> Rejected | None:
         self.tear_down()
-        return self.watch.first_leak()
+        return self.watch.first_leak(strict=strict)
 
     def attempt(self, step: Callable[[Any], None], item: pytest.Item, seconds: float) -> BaseException | None:
         try:

@@ -15,7 +15,7 @@ from typing import Any
 from pytest_llmgen._domain import Rejected, Rejection
 from pytest_llmgen._trial.protocol import CANDIDATE_MODULE
 from pytest_llmgen._trial.scratch import Scratch
-from pytest_llmgen._trial.snapshot import Snapshot
+from pytest_llmgen._trial.snapshot import ADDED, Snapshot
 
 # A thread that was told to stop may need a moment.
 _THREAD_SECONDS = 0.2
@@ -40,11 +40,12 @@ class LeakWatch:
         self.pristine = True
         """No test has run since."""
 
-    def first_leak(self) -> Rejected | None:
+    def first_leak(self, *, strict: bool = True) -> Rejected | None:
         for thread in set(threading.enumerate()) - self._threads:
             with contextlib.suppress(RuntimeError, AssertionError):  # not started by `threading`
                 thread.join(_THREAD_SECONDS)
-        leak = min(self._changes() - self._excused, default=None)
+        leaks = self._changes() - self._excused
+        leak = min((each for each in leaks if strict or not each.endswith(ADDED)), default=None)
         return None if leak is None else Rejected(Rejection.LEAKS, leak.partition("\0")[0])
 
     @contextlib.contextmanager

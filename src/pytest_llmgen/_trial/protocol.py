@@ -83,8 +83,11 @@ class Bench(Protocol):
         `around` encloses set-up, call and teardown. `seed` seeds `random` and, if loaded, numpy.
         """
 
-    def leaks(self) -> Rejected | None:
-        """What the trial has changed outside itself since it began, once its fixtures are torn down."""
+    def leaks(self, *, strict: bool = True) -> Rejected | None:
+        """What the trial has changed outside itself since it began, once its fixtures are torn down.
+
+        Without `strict`, a new attribute of a class or an object does not count.
+        """
 
 
 class Job(Protocol[T_co]):

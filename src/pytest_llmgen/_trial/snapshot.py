@@ -14,6 +14,9 @@ from typing import Any
 
 from pytest_llmgen._trial.protocol import CANDIDATE_MODULE
 
+ADDED = "\0added"
+"""Ends a change that only gives a class or an object a new attribute, as lazy settings do."""
+
 # A global, its items, and their items.
 _DEPTH = 3
 # Larger containers are tables of data. Their items are compared, but not looked into.
@@ -60,7 +63,8 @@ class Snapshot:
             for name in live.keys() | before.keys():
                 old, new = before.get(name, _MISSING), live.get(name, _MISSING)
                 if old is not new and not _is_innocent(owner, str(name), old, new):
-                    yield f"changes {label}.{name}"
+                    is_added = old is _MISSING and owner is not None and type(owner) is not ModuleType
+                    yield f"changes {label}.{name}{ADDED if is_added else ''}"
         for label, live, items in self._containers:
             now = _contents(live)
             if len(now) != len(items) or not (all(map(is_, now, items)) or _same_items(live, now, items)):

@@ -20,6 +20,8 @@ _BROAD = ("Exception", "BaseException", "AssertionError")
 
 def why_empty(test: TestDef, ran: Collection[int], project_names: Collection[str] | None) -> str | None:
     """`project_names` is None where the test ran the project's functions; else the names that it imported."""
+    if project_names is None and any(map(_is_a_trap, ast.walk(test))):
+        return None
     checks = list(_checks(test.body))
     if not checks:
         return "it has no check that can fail it"
@@ -55,6 +57,16 @@ def _checks(block: list[ast.stmt]) -> Iterator[ast.Assert | ast.Call]:
                 yield from _checks(getattr(node, part, []))
         for part in (*getattr(node, "handlers", ()), *getattr(node, "cases", ())):
             yield from _checks(part.body)
+
+
+def _is_a_trap(node: ast.AST) -> bool:
+    """A check that passes by never being reached."""
+    match node:
+        case ast.Assert(test=ast.Constant(value)):
+            return not value
+        case ast.Raise(exc=ast.expr() as error):
+            return "AssertionError" in ast.unparse(error)
+    return isinstance(node, ast.Call) and called_name(node) == "fail"
 
 
 def _is_checking(call: ast.Call) -> bool:

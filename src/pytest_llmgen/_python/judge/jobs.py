@@ -122,7 +122,7 @@ class TryTests(ProjectJob):
             return Outcome(rejection_of(again), isinstance(again.error, _FAILED_CHECKS))
 
         # A test that leaves state behind may well fail a second time, and the state is the better reason.
-        rejected = bench.leaks()
+        rejected = bench.leaks(strict=False)
         if not rejected:
             anywhere = Anywhere(project, inherited_globals(), tracer.arcs, attempt, self.oldest_python)
             rejected = anywhere.check(strict=False) or _on_another_machine(found, attempt)
