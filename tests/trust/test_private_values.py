@@ -200,3 +200,18 @@ def test_a_dotenv_file_that_the_test_writes_is_no_secret(project):
         project.llmgen("--llmgen-rounds=1", server=server)
 
     assert '== "quokka"' in written_tests(project)
+
+
+def test_a_check_does_not_pass_over_ignored_source(project):
+    project.write({"pytest.ini": "[pytest]\npythonpath = .", ".gitignore": "vendor", "shop.py": ""})
+    project.write({"vendor/__init__.py": "def fee():\n    return 4"})
+    subprocess.run(["git", "init", "vendor"], check=True, capture_output=True)
+
+    found, named = (
+        project.llmgen("--llmgen-check"),
+        project.llmgen("--llmgen-check", "--llmgen-source=vendor"),
+    )
+
+    assert (found.code, named.code) == (1, 4)
+    assert "is ignored by git" in found.output
+    assert "git ignores vendor" in named.output

@@ -52,7 +52,11 @@ class SourceIndex:
         self._parsed = lru_cache(_CACHED_TREES)(self._parse)
 
         found = _find_files(root, sources, omit)
-        found = {path: file for path, file in found.items() if file not in self.private}
+        for path in [path for path, file in found.items() if file in self.private]:
+            del found[path]
+            # Settings and build output are no one's to test. A repository of its own may well be.
+            if any(_is_ignored_repository(root / folder, self.private) for folder in Path(path).parents):
+                self.add_problem(path, "is ignored by git, so it is not read")
         compile_all = sum(os.path.getsize(file) for file in found.values()) <= _COMPILED_AT_ONCE
         roots: dict[Path, Path] = {}
         modules: dict[str, str] = {}
@@ -217,6 +221,10 @@ class SourceIndex:
                         for used in names_in("\n".join(body)):
                             self._users[used].append(function)
             return self._users.get(name, [])
+
+
+def _is_ignored_repository(folder: Path, private: PrivateFiles) -> bool:
+    return folder in private and (folder / ".git").exists()
 
 
 def _find_files(root: Path, sources: Sequence[Path], omit: Sequence[str]) -> dict[str, Path]:

@@ -9,6 +9,7 @@ import pytest
 from pytest_llmgen._engine.codebase import Layout
 from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._python.layout import default_sources, resolve_source, source_files
+from pytest_llmgen._secrets import PrivateFiles
 from pytest_llmgen._session.library import Library, find_apis, names_a_library
 from pytest_llmgen._session.measurement import Scope
 from pytest_llmgen._session.values import Value
@@ -46,7 +47,10 @@ def find_sources(config: pytest.Config, scope: Scope) -> Sources:
     own = tuple(pattern for pattern in patterns if pattern not in apis)
     if apis and not own:
         return Sources(library=library)
+    private = PrivateFiles(root) if named else ()
     for text, source in named.items():
+        if source in private:
+            raise value.error(f"git ignores {text}, so it is not read and gets no tests")
         if next(source_files(source), None) is None:
             raise value.error(f"{text} holds no Python source; a run covers either Python or Java")
         if not scope.reaches(source):
