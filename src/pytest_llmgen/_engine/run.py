@@ -25,6 +25,7 @@ from pytest_llmgen._engine.model import Model, ReplyStore
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.search import Progress, Search
 from pytest_llmgen._engine.stock import Stock
+from pytest_llmgen._errors import LlmgenError
 from pytest_llmgen._log import log
 from pytest_llmgen._settings import Settings
 
@@ -92,7 +93,11 @@ class Engine:
 
     def run(self, targets: Sequence[Target]) -> Outcome:
         log.info("run: mode %s, approach %s", self._settings.mode, self._approach)
-        outcome = self._upkeep(targets) if self._is_upkeep else self._generate(targets)
+        try:
+            outcome = self._upkeep(targets) if self._is_upkeep else self._generate(targets)
+        except (LlmgenError, OSError):  # the user sees only the message of these
+            log.exception("an error ended the run")
+            raise
         for result in outcome.targets:
             reason = f" ({result.reason})" if result.reason else ""
             log.info("%s: %s%s, goals left: %d", result.status, result.name, reason, result.goals_after)

@@ -12,7 +12,6 @@ from pytest_llmgen._engine.language import Language
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._engine.run import Engine
 from pytest_llmgen._errors import LlmgenError, SettingsError
-from pytest_llmgen._log import log
 from pytest_llmgen._report import wording
 from pytest_llmgen._report.as_patch import snapshot
 from pytest_llmgen._report.record import Measured, Report, Withdrawn
@@ -105,10 +104,8 @@ class Generation:
         except KeyboardInterrupt:
             self.tell(outcome=replace(self.report.outcome, stopped=Stop.INTERRUPTED))
         except LlmgenError as error:
-            log.exception("an error ended the run")
             self.fail(str(error))
         except OSError as error:
-            log.exception("an error ended the run")
             self.fail(f"{error.filename or 'a system call failed'}: {error.strerror or error}")
         finally:
             self._console.erase_progress()
