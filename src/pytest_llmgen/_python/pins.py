@@ -16,7 +16,8 @@ from pytest_llmgen._trial.consults import (
 
 STAND_IN = "example"
 _FIXTURES = ("monkeypatch", "tmp_path")
-_STAND_INS = "|".join(re.escape(text) for text in {**MACHINE_FUNCTIONS, **DRAW_FUNCTIONS}.values() if text)
+_FUNCTIONS = MACHINE_FUNCTIONS | DRAW_FUNCTIONS
+_STAND_INS = "|".join(re.escape(text) for text in _FUNCTIONS.values() if text)
 _PIN = re.compile(
     rf"""monkeypatch\.(chdir\(tmp_path\)
       | delenv\('[^']*',\ raising=False\)
@@ -41,7 +42,7 @@ def pins_for(consult: Consult) -> tuple[str, ...]:
             return (f"monkeypatch.setenv({consult.name!r}, {STAND_IN!r})",)
         case Kind.VARIABLE:
             return (f"monkeypatch.delenv({consult.name!r}, raising=False)",)
-        case Kind.MACHINE | Kind.DRAW if stand_in := {**MACHINE_FUNCTIONS, **DRAW_FUNCTIONS}[consult.name]:
+        case Kind.MACHINE | Kind.DRAW if stand_in := _FUNCTIONS[consult.name]:
             return (replacing(consult.patch_at, stand_in),)
     return ()
 

@@ -89,8 +89,9 @@ class Trials:
 
         The functions that hold the `staged` goals run as another build of Python would run them.
         """
+        imports = _imports(case) if self._unsafe_modules else []
         for module, reason in self._unsafe_modules.items():
-            if any(f"{name}.".startswith(f"{module}.") for name in _imports(case)):
+            if any(f"{name}.".startswith(f"{module}.") for name in imports):
                 return Observation(rejected=Rejected(Rejection.OUTSIDE, f"{module} {reason}"))
         named = frozenset(path for module, path in self._paths.items() if f"{module} " in case.source)
         job = Observe(self._subject, named, case, int(shaken), self._lines(staged))
