@@ -13,12 +13,12 @@ import coverage
 from harness import print_header, print_row
 from subjects import fresh_project
 
+from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._python.context import ContextBuilder
-from pytest_llmgen._python.gaps import Gaps
-from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.source import Suite
-from pytest_llmgen._settings import Settings
-from pytest_llmgen._tokens import count_tokens
+from pytest_llmgen._python.source.gaps import Gaps
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.records import Suite
 
 
 def sizes(project: Path, sources: list[Path]) -> list[list[int]]:

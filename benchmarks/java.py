@@ -20,24 +20,24 @@ from pathlib import Path
 import psutil
 from harness import print_header, print_row
 
-from pytest_llmgen._domain import Reply, Target, Usage
+from pytest_llmgen._core.records import Reply, Target, Usage
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Harvest
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._engine.run import Engine
 from pytest_llmgen._java import context
 from pytest_llmgen._java.codebase import JavaCodebase
-from pytest_llmgen._java.gaps import Probes
-from pytest_llmgen._java.imports import Imports
-from pytest_llmgen._java.index import JavaIndex
 from pytest_llmgen._java.jvm import joined
 from pytest_llmgen._java.language import JavaLanguage
-from pytest_llmgen._java.mend import mend
-from pytest_llmgen._java.project import Project
-from pytest_llmgen._java.trials import Trials
+from pytest_llmgen._java.prove.trials import Trials
+from pytest_llmgen._java.rescue.mend import mend
+from pytest_llmgen._java.source.gaps import Probes
+from pytest_llmgen._java.source.imports import Imports
+from pytest_llmgen._java.source.index import JavaIndex
+from pytest_llmgen._java.source.project import Project
 from pytest_llmgen._llm.cache import ReplyCache
 from pytest_llmgen._llm.factory import open_model
 from pytest_llmgen._llm.prompts import Prompter
-from pytest_llmgen._settings import Settings
 
 JARS = [
     Path(f"/usr/share/java/{name}.jar")

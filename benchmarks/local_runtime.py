@@ -16,9 +16,9 @@ import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from pytest_llmgen._domain import Message, Request, Usage
+from pytest_llmgen._core.records import Message, Request, Usage
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._llm.factory import open_model
-from pytest_llmgen._settings import Settings
 
 FUNCTIONS = [
     textwrap.dedent,

@@ -21,8 +21,9 @@ import numpy as np
 from harness import print_header, print_row
 from retrieval_gain import SKLEARN_DOCS
 
-from pytest_llmgen._domain import Target
-from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._core.records import Target
+from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._retrieval.embedder import SentenceEmbedder, Vectors
 from pytest_llmgen._retrieval.embedding import embed
 from pytest_llmgen._retrieval.ranking import DenseRanker
@@ -32,7 +33,6 @@ from pytest_llmgen._retrieval.sources.package import read_package
 from pytest_llmgen._retrieval.store import DOCUMENT_COLUMNS, Store
 from pytest_llmgen._retrieval.subjects import python_subject
 from pytest_llmgen._retrieval.updating import Update
-from pytest_llmgen._settings import Settings
 
 PACKAGE = "sklearn"
 QUERIES = 100

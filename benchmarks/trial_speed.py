@@ -16,16 +16,16 @@ import psutil
 from harness import environment, print_header, print_row
 from subjects import fresh_project
 
-from pytest_llmgen._domain import Effort
-from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.mend import Mender
-from pytest_llmgen._python.mutants import line_of, mutants_of
-from pytest_llmgen._python.seeds.signature import calls_by_signature
-from pytest_llmgen._python.source import Suite
-from pytest_llmgen._python.trials import Proof, Trials
-from pytest_llmgen._settings import Allowances
-from pytest_llmgen._trial.pool import Pool
-from pytest_llmgen._trial.protocol import Launch
+from pytest_llmgen._core.records import Effort
+from pytest_llmgen._core.settings import Allowances
+from pytest_llmgen._python.explore.seeds.signature import calls_by_signature
+from pytest_llmgen._python.prove.mutants import line_of, mutants_of
+from pytest_llmgen._python.prove.trials import Proof, Trials
+from pytest_llmgen._python.rescue import Mender
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.records import Suite
+from pytest_llmgen._sandbox.pool import Pool
+from pytest_llmgen._sandbox.protocol import Launch
 
 
 @dataclass

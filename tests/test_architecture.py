@@ -8,13 +8,11 @@ import pytest_llmgen
 PACKAGE = Path(pytest_llmgen.__file__).parent
 # A room may import from the layers before its own, and from none beside it.
 LAYERS = [
-    {"_domain", "_errors", "_garbage", "_options", "_settings", "_tokens"},
-    {"_files", "_secrets"},
-    {"_log"},
-    {"_engine", "_trial"},
+    {"_core"},
+    {"_engine", "_sandbox"},
     {"_java", "_llm", "_python", "_report"},
     {"_retrieval"},
-    {"_session"},
+    {"_pytest"},
     {"__init__"},
     {"_workspace"},
     {"_study", "hookspecs"},

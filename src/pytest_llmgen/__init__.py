@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pytest_llmgen._domain import KeptTest, Message, Reply, Request, Target, Usage
-    from pytest_llmgen._errors import ModelUnusable, RequestFailed
-    from pytest_llmgen._session.own_model import Model
+    from pytest_llmgen._core.errors import ModelUnusable, RequestFailed
+    from pytest_llmgen._core.records import KeptTest, Message, Reply, Request, Target, Usage
+    from pytest_llmgen._pytest.own_model import Model
 
 __all__ = [
     "KeptTest",
@@ -24,11 +24,11 @@ __all__ = [
     "Usage",
 ]
 
-_HOMES = {"Model": "_session.own_model", "ModelUnusable": "_errors", "RequestFailed": "_errors"}
+_HOMES = {"Model": "_pytest.own_model", "ModelUnusable": "_core.errors", "RequestFailed": "_core.errors"}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES.get(name, '_domain')}"), name)
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, '_core.records')}"), name)

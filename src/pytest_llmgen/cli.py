@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._report.text import printable
 from pytest_llmgen._retrieval.commands import register as register_retrieval
 from pytest_llmgen._study.commands import register as register_study

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 import pytest
 
 from pytest_llmgen import hookspecs
-from pytest_llmgen._options import DAILY, GROUPS, OPTIONS, Option
+from pytest_llmgen._core.options import DAILY, GROUPS, OPTIONS, Option
 
 
 class _PlainImports:
@@ -57,7 +57,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Pa
     if not options.llmgen or options.help or options.version or in_trial:
         return (yield)
 
-    from pytest_llmgen._session.activation import activated
+    from pytest_llmgen._pytest.activation import activated
 
     with activated(early_config, parser):
         return (yield)

@@ -4,10 +4,10 @@ import threading
 from collections import defaultdict
 from dataclasses import replace
 
-from pytest_llmgen._domain import Finding, KeptTest, Message, Reply, Request, Target, Usage
+from pytest_llmgen._core.records import Finding, KeptTest, Message, Reply, Request, Target, Usage
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Brief, Harvest, Proven, Rendering
 from pytest_llmgen._engine.run import Engine
-from pytest_llmgen._settings import Settings
 
 FILE = "generated/test_shop.txt"
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 from engine.fakes import FakeCache, FakeLanguage, FakeModel, finding, harvest, proven, run, target
 
-from pytest_llmgen._domain import Rejected, Rejection, Status, Stop
+from pytest_llmgen._core.errors import ContextTooLong, ModelUnusable, RequestFailed, WorkerError
+from pytest_llmgen._core.log import logging_to
+from pytest_llmgen._core.records import Rejected, Rejection, Status, Stop
 from pytest_llmgen._engine.language import Lead
-from pytest_llmgen._errors import ContextTooLong, ModelUnusable, RequestFailed, WorkerError
-from pytest_llmgen._log import logging_to
 
 F, G = target("f", 2), target("g")
 PATIENCE = 60

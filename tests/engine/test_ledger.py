@@ -9,11 +9,11 @@ import pytest
 from support.branches import FORMAT_1, Repository, unpack
 from support.runs import files_under
 
-from pytest_llmgen._domain import Finding, Status
+from pytest_llmgen._core.errors import StorageError
+from pytest_llmgen._core.records import Finding, Status
 from pytest_llmgen._engine import ledger_files
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._engine.ledger_entries import SECTIONS, Attempt, Open, Written
-from pytest_llmgen._errors import StorageError
 
 OLD_FILE, FOLDER = "llmgen-ledger.json", "llmgen-ledger"
 GOLDEN = (FORMAT_1 / f"base/tests/generated/{OLD_FILE}.txt").read_text()

@@ -8,7 +8,7 @@ import pytest
 from support.project import REPLIES
 from support.scripted_server import ScriptedServer
 
-from pytest_llmgen._log import log, logging_to
+from pytest_llmgen._core.log import log, logging_to
 
 PROJECT_LOGGING = """
     import logging.config

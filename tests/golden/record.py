@@ -20,8 +20,8 @@ from golden import samples
 from report.samples import full_report
 from support.scripted_server import ScriptedServer
 
-from pytest_llmgen._domain import Estimate, Usage
-from pytest_llmgen._java.index import describe
+from pytest_llmgen._core.records import Estimate, Usage
+from pytest_llmgen._java.source.index import describe
 from pytest_llmgen._report.formats import FORMATS
 from pytest_llmgen._retrieval import actions
 from pytest_llmgen.cli import main

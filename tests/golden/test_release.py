@@ -14,9 +14,9 @@ import pytest
 from golden import samples
 from report.samples import full_report
 
-from pytest_llmgen._domain import Estimate, Usage
+from pytest_llmgen._core.records import Estimate, Usage
 from pytest_llmgen._engine.ledger import Ledger
-from pytest_llmgen._java.index import describe
+from pytest_llmgen._java.source.index import describe
 from pytest_llmgen._report.formats import FORMATS
 from pytest_llmgen._retrieval import actions
 from pytest_llmgen.cli import main

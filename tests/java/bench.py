@@ -4,9 +4,9 @@ import contextlib
 import os
 from dataclasses import replace
 
-from pytest_llmgen._domain import Reply
+from pytest_llmgen._core.records import Reply
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._java.codebase import open_codebase
-from pytest_llmgen._settings import Settings
 
 
 class Bench:

@@ -8,9 +8,9 @@ from java.bench import opened
 from java.debian import JUNIT_4, JUNIT_5, MOCKITO, jars, newest_jdk
 from support.project import Project
 
-from pytest_llmgen._domain import Rejection
+from pytest_llmgen._core.records import Rejection
+from pytest_llmgen._core.settings import Allowances
 from pytest_llmgen._engine.selection import select
-from pytest_llmgen._settings import Allowances
 
 LIBRARY = """
     package kit;

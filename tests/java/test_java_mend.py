@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from pytest_llmgen._domain import Rejection
-from pytest_llmgen._java.index import describe
-from pytest_llmgen._java.mend import mend
+from pytest_llmgen._core.records import Rejection
+from pytest_llmgen._java.rescue.mend import mend
+from pytest_llmgen._java.source.index import describe
 
 (HALF,) = describe("", "package p; class M { static int half(int n) { return n / 2; } }").methods
 TEST = "@Test\nvoid halvesFour() {\n    assertEquals(2, M.half(4));\n}"

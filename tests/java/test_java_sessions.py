@@ -10,8 +10,8 @@ import pytest
 from java.debian import EXAMPLE, JUNIT_4, JUNIT_5, build_offline, classpath_option, jars
 from support.scripted_server import ScriptedServer
 
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._java.toolchain import Toolchain
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._java.source.toolchain import Toolchain
 
 CHECKOUT_REPLY = """```java
 public class CheckoutTest {

@@ -6,13 +6,13 @@ import javalang
 import pytest
 from java.debian import EXAMPLE
 
+from pytest_llmgen._core.errors import SettingsError, StorageError
 from pytest_llmgen._engine.codebase import Changes
-from pytest_llmgen._errors import SettingsError, StorageError
-from pytest_llmgen._java import files
-from pytest_llmgen._java.index import JavaIndex, describe
-from pytest_llmgen._java.layout import find_layout
-from pytest_llmgen._java.seeds import documented
-from pytest_llmgen._java.selecting import selected
+from pytest_llmgen._java.explore.seeds import documented
+from pytest_llmgen._java.source.index import JavaIndex, describe
+from pytest_llmgen._java.source.layout import find_layout
+from pytest_llmgen._java.source.selecting import selected
+from pytest_llmgen._java.write import files
 
 CART = """package com.acme;
 

@@ -8,7 +8,7 @@ from java.bench import opened
 from java.debian import JUNIT_5, MOCKITO, jars
 from support.project import Project
 
-from pytest_llmgen._domain import Rejection
+from pytest_llmgen._core.records import Rejection
 from pytest_llmgen._engine.language import Choice
 from pytest_llmgen._engine.selection import select
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_llmgen._domain import Message, Reply, Request, Usage
+from pytest_llmgen._core.records import Message, Reply, Request, Usage
 from pytest_llmgen._llm.cache import ReplyCache
 
 REQUEST = Request(("shop:total",), (Message("user", "Write tests."),), 0.0, 100)

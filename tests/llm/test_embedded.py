@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_llmgen._domain import Message, Request
-from pytest_llmgen._errors import ContextTooLong, ModelUnusable
+from pytest_llmgen._core.errors import ContextTooLong, ModelUnusable
+from pytest_llmgen._core.records import Message, Request
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._llm.factory import local_is_installed, open_model
-from pytest_llmgen._settings import Settings
 
 pytestmark = pytest.mark.skipif(not local_is_installed(), reason="needs the local extra")
 SMALLEST = "local/HuggingFaceTB/SmolLM2-135M-Instruct"

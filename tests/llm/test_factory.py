@@ -1,9 +1,9 @@
 import pytest
 
-from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._llm import factory
 from pytest_llmgen._llm.factory import model_from_provider_keys, open_model
-from pytest_llmgen._settings import Settings
 
 
 @pytest.fixture

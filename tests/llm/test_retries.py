@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pytest_llmgen._domain import Reply
-from pytest_llmgen._errors import ModelUnusable, RequestFailed
+from pytest_llmgen._core.errors import ModelUnusable, RequestFailed
+from pytest_llmgen._core.records import Reply
 from pytest_llmgen._llm import retries
 from pytest_llmgen._llm.retries import MAX_ATTEMPTS, ComeBackLater, Retrier, Transient, Unreachable
 

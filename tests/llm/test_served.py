@@ -14,11 +14,11 @@ import pytest
 from support import scripted_server as scripted
 from support.scripted_server import Answer, HttpError, ScriptedServer
 
-from pytest_llmgen._domain import Message, Request, Usage
-from pytest_llmgen._errors import ContextTooLong, ModelUnusable, RequestFailed
+from pytest_llmgen._core.errors import ContextTooLong, ModelUnusable, RequestFailed
+from pytest_llmgen._core.records import Message, Request, Usage
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._llm.factory import open_model
 from pytest_llmgen._llm.served_main import reply_or_error
-from pytest_llmgen._settings import Settings
 
 START = "```python\nfrom shop import total\n\n\ndef test_total():\n    assert total("
 streamed_or_not = pytest.mark.parametrize("streamed", [False, True], ids=["whole", "streamed"])

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.sources import gaps_without_tests, index_of, write_files
 
+from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._python.context import ContextBuilder, ExistingTest
-from pytest_llmgen._python.source import Fixture, Suite
-from pytest_llmgen._tokens import count_tokens
+from pytest_llmgen._python.source.records import Fixture, Suite
 
 PROJECT = {
     "shop/__init__.py": "from ._cart import Cart, slugify",

@@ -6,9 +6,9 @@ import coverage
 import pytest
 from support.sources import gaps_without_tests, index_of
 
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._python.gaps import Gaps, check_patterns, select
-from pytest_llmgen._python.goals import Place, place_of
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._python.source.gaps import Gaps, check_patterns, select
+from pytest_llmgen._python.source.goals import Place, place_of
 
 PROJECT = {
     "shop/__init__.py": "",

@@ -4,7 +4,7 @@ import warnings
 import pytest
 from support.sources import gaps_without_tests, index_of
 
-from pytest_llmgen._python.parsing import MAX_FILE_BYTES
+from pytest_llmgen._python.source.parsing import MAX_FILE_BYTES
 
 CART = '''
     from typing import overload
@@ -149,7 +149,7 @@ BAD_FILES = {
 @pytest.mark.parametrize("kind", BAD_FILES)
 def test_a_bad_file_is_reported_and_costs_no_other(tmp_path, monkeypatch, kind, large_project):
     if large_project:
-        monkeypatch.setattr("pytest_llmgen._python.index._COMPILED_AT_ONCE", 0)
+        monkeypatch.setattr("pytest_llmgen._python.source.index._COMPILED_AT_ONCE", 0)
     content, message = BAD_FILES[kind]
     index = index_of(tmp_path, {"bad.py": content, "good.py": "def f():\n    return 1"})
     assert [target.name for target in gaps_without_tests(index).targets()] == ["good:f"]

@@ -3,7 +3,7 @@ import sys
 import pytest
 from support.sources import write_files
 
-from pytest_llmgen._python.layout import default_sources, module_name, resolve_source
+from pytest_llmgen._python.source.layout import default_sources, module_name, resolve_source
 
 CLUTTER = [
     *("pyproject.toml", "setup.py", "conftest.py", "noxfile.py", "test_it.py", "tests/helper.py"),

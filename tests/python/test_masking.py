@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_llmgen._secrets import MASK, mask_secrets
+from pytest_llmgen._core.secrets import MASK, mask_secrets
 
 MADE_UP = "Zx9Qw8Er7Ty6Ui5Op4As3Df2Gh1Jk0LmNbV"
 

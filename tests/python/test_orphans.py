@@ -1,8 +1,8 @@
 import pytest
 from support.sources import write_files
 
-from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.orphans import is_gone
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.orphans import is_gone
 
 FILES = {
     "shop/__init__.py": "",

@@ -15,12 +15,12 @@ import uuid
 import pytest
 from support.sources import index_of
 
-from pytest_llmgen._python.assertions import expecting
-from pytest_llmgen._python.inside.facts import Describer
-from pytest_llmgen._python.inside.values import Unwritable, Writer
-from pytest_llmgen._python.observation import VALUE, Raised
-from pytest_llmgen._python.render.namespace import Namespace
-from pytest_llmgen._python.render.printing import print_code
+from pytest_llmgen._python.prove.observation import VALUE, Raised
+from pytest_llmgen._python.rescue.assertions import expecting
+from pytest_llmgen._python.worker.facts import Describer
+from pytest_llmgen._python.worker.values import Unwritable, Writer
+from pytest_llmgen._python.write.namespace import Namespace
+from pytest_llmgen._python.write.printing import print_code
 
 LETTERS = "ab \n\t\r\\'\"{}%#.()[*é中\U0001f600\x00\x7f\u2028"
 

@@ -12,9 +12,9 @@ from coverage.python import PythonFileReporter
 from typeguard import typechecked
 from typeguard._importhook import TypeguardLoader
 
-from pytest_llmgen._python.fit import misfit
-from pytest_llmgen._python.inside.tracer import Tracer
-from pytest_llmgen._python.rewritten import Flow
+from pytest_llmgen._python.source.fit import misfit
+from pytest_llmgen._python.source.rewritten import Flow
+from pytest_llmgen._python.worker.tracer import Tracer
 
 INPUTS = list(itertools.product([0, 1], repeat=3))
 RETURNS = ["return 1", "return a + b", "return int(c)"]

@@ -5,8 +5,8 @@ import re
 import pytest
 from support.sources import index_of
 
-from pytest_llmgen._python.seeds.examples import is_abbreviated
-from pytest_llmgen._python.seeds.signature import calls_by_signature
+from pytest_llmgen._python.explore.seeds.examples import is_abbreviated
+from pytest_llmgen._python.explore.seeds.signature import calls_by_signature
 
 
 def calls_for(index, function, **options):

@@ -6,7 +6,7 @@ from pathlib import Path
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
-from pytest_llmgen._domain import (
+from pytest_llmgen._core.records import (
     FileCoverage,
     Finding,
     KeptTest,

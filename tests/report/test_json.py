@@ -6,7 +6,7 @@ from pathlib import Path
 from hypothesis import given
 from report.samples import awkward_text, full_report, seeded
 
-from pytest_llmgen._domain import Estimate, Rejection, Status, Stop, Usage
+from pytest_llmgen._core.records import Estimate, Rejection, Status, Stop, Usage
 from pytest_llmgen._report.formats import FORMATS
 from pytest_llmgen._report.record import Report
 

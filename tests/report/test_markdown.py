@@ -5,7 +5,7 @@ from hypothesis import given
 from markdown_it import MarkdownIt
 from report.samples import awkward_text, full_report, large_report, seeded, with_outcome
 
-from pytest_llmgen._domain import Finding
+from pytest_llmgen._core.records import Finding
 from pytest_llmgen._report.as_markdown import MAX_BYTES, render_markdown
 from pytest_llmgen._report.record import UsedDocument
 

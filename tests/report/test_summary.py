@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from report.samples import awkward_text, full_report, large_report, seeded, with_outcome
 
-from pytest_llmgen._domain import Estimate, FileCoverage, Outcome, Status, TargetResult, Usage
+from pytest_llmgen._core.records import Estimate, FileCoverage, Outcome, Status, TargetResult, Usage
 from pytest_llmgen._report import wording
 from pytest_llmgen._report.record import Measured, Report
 from pytest_llmgen._report.summary import summarize

@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._retrieval import actions
 from pytest_llmgen._retrieval.passages import split
 from pytest_llmgen._retrieval.quoting import quoted
@@ -13,7 +14,6 @@ from pytest_llmgen._retrieval.ranking import DenseRanker
 from pytest_llmgen._retrieval.records import Document, Hit, RetrievalError, Subject
 from pytest_llmgen._retrieval.retriever import Retriever
 from pytest_llmgen._retrieval.store import Store
-from pytest_llmgen._tokens import count_tokens
 
 PRICE, SCALE, FIT = "parcels.quote_price", "parcels.Scale", "parcels.Scale.fit"
 MENTIONS = {

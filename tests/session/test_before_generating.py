@@ -28,7 +28,12 @@ def test_an_inactive_plugin_imports_nothing_heavy(project, monkeypatch, in_trial
     modules = set(project.pytest("-p", "no:pytest_cov").result.outlines[-1].split())
 
     ours = {name for name in modules if name.startswith("pytest_llmgen.")}
-    assert ours == {"pytest_llmgen.plugin", "pytest_llmgen._options", "pytest_llmgen.hookspecs"}
+    assert ours == {
+        "pytest_llmgen.plugin",
+        "pytest_llmgen._core",
+        "pytest_llmgen._core.options",
+        "pytest_llmgen.hookspecs",
+    }
     assert modules.isdisjoint({"litellm", "jedi", "tree_sitter", "coverage", "torch"})
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from pytest_llmgen._session.changes import changes_since
+from pytest_llmgen._engine.diff import changes_since
 
 SETTINGS = {
     "diff.noprefix": "true",

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._session.misplaced import refuse_misplaced_settings
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._pytest.settings.misplaced import refuse_misplaced_settings
 
 INI_OPTIONS = "[tool.pytest.ini_options] in pyproject.toml"
 

@@ -9,8 +9,8 @@ import pytest
 from coverage import CoverageData
 from support.sources import index_of
 
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._session.recorded import read_recorded
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._pytest.coverage.recorded import read_recorded
 
 RATES = dedent(
     """\

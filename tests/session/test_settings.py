@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._options import OPTIONS
-from pytest_llmgen._session import arguments, models
-from pytest_llmgen._session.configuration import read_settings
-from pytest_llmgen._session.measurement import Scope
-from pytest_llmgen._session.sources import find_sources
-from pytest_llmgen._settings import Allowances, Settings
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.options import OPTIONS
+from pytest_llmgen._core.settings import Allowances, Settings
+from pytest_llmgen._pytest.coverage.measurement import Scope
+from pytest_llmgen._pytest.settings import arguments, models
+from pytest_llmgen._pytest.settings.configuration import read_settings
+from pytest_llmgen._pytest.settings.sources import find_sources
 
 REFERENCE = Path(__file__).parents[2] / "docs/reference.md"
 EVERY_OPTION = {

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._core.errors import SettingsError
 from pytest_llmgen._study.sheet import read_sheet
 
 CLEAN = "site,old,new\nnorth,1200.5,3.25\nsouth,-4.75,2\n"

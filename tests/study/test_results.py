@@ -12,8 +12,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 from support import programs
 
-from pytest_llmgen._domain import Reply, Usage
-from pytest_llmgen._errors import LlmgenError, StorageError
+from pytest_llmgen._core.errors import LlmgenError, StorageError
+from pytest_llmgen._core.records import Reply, Usage
 from pytest_llmgen._study import similarity
 from pytest_llmgen._study.output import write_results
 from pytest_llmgen._study.plan import Plan

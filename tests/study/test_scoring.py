@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from pytest_llmgen._domain import Reply
+from pytest_llmgen._core.records import Reply
 from pytest_llmgen._study.normalising import normalised_tests
 from pytest_llmgen._study.raw import code_of, first_replies
 from pytest_llmgen._study.records import Exchange

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from support.scripted_server import ScriptedServer
 
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Brief
 from pytest_llmgen._llm.prompts import Prompter
-from pytest_llmgen._settings import Settings
 from pytest_llmgen._study.difficulty import TIERS, estimate_tier
 from pytest_llmgen._study.plan import Plan
 from pytest_llmgen._study.study_file import ModelEntry, Study, SubjectEntry

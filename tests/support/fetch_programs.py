@@ -35,7 +35,7 @@ JAVA_PACKAGES = (
 # The example's pom.xml names the versions of this release, and its JaCoCo reads no later JDK's classes.
 DEBIAN_RELEASE, JDK = "bookworm", 17
 NEWEST_JDK = 25
-TOOLCHAIN = Path(__file__).resolve().parents[2] / "src/pytest_llmgen/_java/toolchain.py"
+TOOLCHAIN = Path(__file__).resolve().parents[2] / "src/pytest_llmgen/_java/source/toolchain.py"
 # Read from the source, since this script also runs where the package is not installed.
 FETCHED_BY_MAVEN = re.findall(r'"([\w.]+):([\w.-]+):([\d.]+)"', TOOLCHAIN.read_text(encoding="utf-8"))
 ANY_VERSION_WILL_DO = ("chromium", "jq", "ip", "unshare", "actionlint", "shellcheck")

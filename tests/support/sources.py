@@ -4,9 +4,9 @@ import textwrap
 
 import coverage
 
-from pytest_llmgen._python.gaps import Gaps
-from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.layout import default_sources
+from pytest_llmgen._python.source.gaps import Gaps
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.layout import default_sources
 
 
 def write_files(root, files):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_llmgen._settings import Allowances
-from pytest_llmgen._trial.pool import Pool
-from pytest_llmgen._trial.protocol import Launch
+from pytest_llmgen._core.settings import Allowances
+from pytest_llmgen._sandbox.pool import Pool
+from pytest_llmgen._sandbox.protocol import Launch
 
 HERE = str(Path(__file__).parent)
 sys.path.insert(0, HERE)

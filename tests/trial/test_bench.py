@@ -3,7 +3,7 @@ import textwrap
 import pytest
 from trial_jobs import Broken, RunTests
 
-from pytest_llmgen._errors import WorkerError
+from pytest_llmgen._core.errors import WorkerError
 
 PROJECT = {
     "pytest.ini": "[pytest]\nfilterwarnings = error\n",

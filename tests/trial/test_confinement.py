@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 from trial_jobs import RunTests
 
-from pytest_llmgen._domain import Rejection
-from pytest_llmgen._errors import WorkerError
-from pytest_llmgen._settings import Allowances
-from pytest_llmgen._trial import kernel
+from pytest_llmgen._core.errors import WorkerError
+from pytest_llmgen._core.records import Rejection
+from pytest_llmgen._core.settings import Allowances
+from pytest_llmgen._sandbox import kernel
 
 PROJECT = {
     "data/precious.txt": "precious",
@@ -233,7 +233,7 @@ import pathlib, sys
 sys.path[:0] = [{here!r}]
 from conftest import build_pool
 from trial_jobs import RunTests
-from pytest_llmgen._settings import Allowances
+from pytest_llmgen._core.settings import Allowances
 root = pathlib.Path({root!r})
 pool = build_pool(root, {{}}, fork={fork}, seconds=60, allow=Allowances(write=(root,)))
 pool.run(RunTests(({source!r},)))

@@ -1,7 +1,7 @@
 import pytest
 from trial_jobs import RunTests
 
-from pytest_llmgen._domain import Rejection
+from pytest_llmgen._core.records import Rejection
 
 PROJECT = {
     "shop.py": """

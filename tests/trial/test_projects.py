@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from trial_jobs import RunTests
 
-from pytest_llmgen._domain import Rejection
-from pytest_llmgen._errors import WorkerError
+from pytest_llmgen._core.errors import WorkerError
+from pytest_llmgen._core.records import Rejection
 
 ALL_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}
 

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from pytest_llmgen._domain import Rejection
+from pytest_llmgen._core.records import Rejection
 
 PROJECT = {
     "pytest.ini": "[pytest]\nfilterwarnings = error\naddopts = --strict-markers",

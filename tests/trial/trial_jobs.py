@@ -4,7 +4,7 @@ import importlib
 import os
 from dataclasses import dataclass
 
-from pytest_llmgen._domain import Rejected
+from pytest_llmgen._core.records import Rejected
 
 
 @dataclass(frozen=True)

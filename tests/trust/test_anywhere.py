@@ -7,13 +7,13 @@ import textwrap
 
 import pytest
 
-from pytest_llmgen._domain import Rejected, Rejection
-from pytest_llmgen._python.case import Case, Mark
-from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.trials import Trials
-from pytest_llmgen._settings import Allowances
-from pytest_llmgen._trial.pool import Pool
-from pytest_llmgen._trial.protocol import Launch
+from pytest_llmgen._core.records import Rejected, Rejection
+from pytest_llmgen._core.settings import Allowances
+from pytest_llmgen._python.prove.case import Case, Mark
+from pytest_llmgen._python.prove.trials import Trials
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._sandbox.pool import Pool
+from pytest_llmgen._sandbox.protocol import Launch
 
 HEADER = """
 import numpy.random

@@ -9,9 +9,9 @@ from support import scripted_server as scripted
 from support.runs import PATIENCE, reply
 from support.scripted_server import ScriptedServer
 
-from pytest_llmgen._domain import Message, Reply, Request, Stop, Usage
+from pytest_llmgen._core.records import Message, Reply, Request, Stop, Usage
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.asking import Asker
-from pytest_llmgen._settings import Settings
 
 FUNCTION = """
 def fee_{n}(amount):

@@ -1,7 +1,7 @@
 import sys
 import types
 
-from pytest_llmgen._secrets.credentials import credential_start, held_credentials
+from pytest_llmgen._core.secrets.credentials import credential_start, held_credentials
 
 # Put together here, so that secret scanners don't take this file for a leak.
 KEY = "ghp_" + "Zy9x" * 9

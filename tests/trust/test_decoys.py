@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_llmgen._secrets import PrivateFiles
-from pytest_llmgen._secrets.decoys import Decoys
+from pytest_llmgen._core.secrets import PrivateFiles
+from pytest_llmgen._core.secrets.decoys import Decoys
 
 CODE = 'STAGES = ("staging", "admin")\nconfig["mail"]["sender"]\nport = since = 0\n'
 

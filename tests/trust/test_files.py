@@ -2,11 +2,11 @@ import os
 import subprocess
 import sys
 
-from pytest_llmgen._files import write_atomically
+from pytest_llmgen._core.files import write_atomically
 
 DIES_WHILE_WRITING = """
 import os, pathlib, sys
-from pytest_llmgen._files import write_atomically
+from pytest_llmgen._core.files import write_atomically
 os.fsync = lambda descriptor: os._exit(9)
 write_atomically(pathlib.Path(sys.argv[1]), b"new")
 """

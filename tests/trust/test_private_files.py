@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from pytest_llmgen._secrets import PrivateFiles
+from pytest_llmgen._core.secrets import PrivateFiles
 
 FILES = {
     ".gitignore": "*.key\r\ninstance/\r\n.venv/\r\nforced.key\r\n__pycache__/",

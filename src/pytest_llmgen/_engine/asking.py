@@ -5,12 +5,12 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from pytest_llmgen._domain import Reply, Request, Stop, Usage
+from pytest_llmgen._core.errors import ModelUnusable, RequestFailed
+from pytest_llmgen._core.log import log
+from pytest_llmgen._core.records import Reply, Request, Stop, Usage
+from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._engine.model import Model, ReplyStore
-from pytest_llmgen._errors import ModelUnusable, RequestFailed
-from pytest_llmgen._log import log
-from pytest_llmgen._settings import Settings
-from pytest_llmgen._tokens import count_tokens
 
 # A server that fails this many requests in a row, after their retries, is not going to answer the rest.
 _FAILURES_IN_A_ROW = 5

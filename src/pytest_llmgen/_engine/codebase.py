@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pytest_llmgen._domain import FileCoverage, KeptTest, Problem, Target
+from pytest_llmgen._core.records import FileCoverage, KeptTest, Problem, Target
 from pytest_llmgen._engine.language import Language
 
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from pytest_llmgen._domain import Goal, KeptTest, Rejected, Rejection
+from pytest_llmgen._core.log import log
+from pytest_llmgen._core.records import Goal, KeptTest, Rejected, Rejection
+from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._engine.archive import Stock
 from pytest_llmgen._engine.language import Choice, Language, Rendering
 from pytest_llmgen._engine.selection import select
-from pytest_llmgen._engine.stock import Stock
-from pytest_llmgen._log import log
-from pytest_llmgen._settings import Settings
 
 _TRIMMERS = 8
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from pytest_llmgen._domain import (
+from pytest_llmgen._core.records import (
     Effort,
     Finding,
     Goal,

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol
 
-from pytest_llmgen._domain import Oracle, Status, Target
+from pytest_llmgen._core.records import Oracle, Status, Target
 from pytest_llmgen._engine.ledger_entries import SECTIONS, Attempt, Line, Open, Written
 from pytest_llmgen._engine.ledger_files import LedgerFiles
 

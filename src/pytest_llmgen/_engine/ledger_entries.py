@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_llmgen._domain import Finding, KeptTest, Oracle, Status
+from pytest_llmgen._core.records import Finding, KeptTest, Oracle, Status
 
 FORMAT = 2
 SECTIONS = ("targets", "tests", "deleted", "findings")

@@ -20,10 +20,10 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_llmgen._core.errors import StorageError
+from pytest_llmgen._core.files import write_atomically
 from pytest_llmgen._engine import ledger_format_1
 from pytest_llmgen._engine.ledger_entries import DAMAGE, FORMAT, Line
-from pytest_llmgen._errors import StorageError
-from pytest_llmgen._files import write_atomically
 
 _FOLDER = "llmgen-ledger"
 _OLD_FILE = "llmgen-ledger.json"

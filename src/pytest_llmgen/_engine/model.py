@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from pytest_llmgen._domain import Reply, Request
+from pytest_llmgen._core.records import Reply, Request
 
 
 class Model(Protocol):

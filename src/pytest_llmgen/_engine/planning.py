@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from enum import Enum
 from typing import Protocol
 
-from pytest_llmgen._domain import Goal, Rejected, Request, Target
+from pytest_llmgen._core.records import Goal, Rejected, Request, Target
 from pytest_llmgen._engine.language import Brief, Language
 
 # A gap of a line or two, with its branches. Most gaps in a mature suite are like this.

@@ -5,7 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from pytest_llmgen._domain import (
+from pytest_llmgen._core.errors import LlmgenError
+from pytest_llmgen._core.log import log
+from pytest_llmgen._core.records import (
     Estimate,
     Goal,
     Outcome,
@@ -16,18 +18,16 @@ from pytest_llmgen._domain import (
     TargetResult,
     Usage,
 )
+from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._engine.archive import Stock
 from pytest_llmgen._engine.asking import Asker, prompt_tokens
-from pytest_llmgen._engine.books import Books
 from pytest_llmgen._engine.keeping import Gatekeeper, finish
 from pytest_llmgen._engine.language import Brief, Harvest, Language
 from pytest_llmgen._engine.ledger_entries import Attempt
 from pytest_llmgen._engine.model import Model, ReplyStore
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.search import Progress, Search
-from pytest_llmgen._engine.stock import Stock
-from pytest_llmgen._errors import LlmgenError
-from pytest_llmgen._log import log
-from pytest_llmgen._settings import Settings
+from pytest_llmgen._engine.storage import Books
 
 # The mean length of recorded GPT-4o replies, for estimates.
 _USUAL_REPLY_TOKENS = 350

@@ -12,17 +12,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NoReturn, Protocol
 
-from pytest_llmgen._domain import Goal, Rejected, Rejection, Stop, Target, Usage
+from pytest_llmgen._core.errors import ContextTooLong
+from pytest_llmgen._core.log import log
+from pytest_llmgen._core.records import Goal, Rejected, Rejection, Stop, Target, Usage
+from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._engine.archive import Stock
 from pytest_llmgen._engine.asking import Answer, Asker
 from pytest_llmgen._engine.language import Harvest, Language
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.selection import select
-from pytest_llmgen._engine.stock import Stock
 from pytest_llmgen._engine.work import Exploration, FromDocs, FromReply, FromSignature, contained
-from pytest_llmgen._errors import ContextTooLong
-from pytest_llmgen._log import log
-from pytest_llmgen._settings import Settings
 
 # Pieces of work under way. More keeps a hosted model busy; fewer wastes less on gaps that others close.
 _WINDOW = 16

@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from pytest_llmgen._domain import Goal
+from pytest_llmgen._core.records import Goal
 from pytest_llmgen._engine.language import Choice, Proven
 
 # A line or branch is worth this many mutants.

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_llmgen._domain import Goal, Rejected, Rejection, Reply, Target
+from pytest_llmgen._core.errors import LlmgenError
+from pytest_llmgen._core.log import HOW_TO_LOG, log
+from pytest_llmgen._core.records import Goal, Rejected, Rejection, Reply, Target
 from pytest_llmgen._engine.language import Harvest, Language, Lead
-from pytest_llmgen._errors import LlmgenError
-from pytest_llmgen._log import HOW_TO_LOG, log
 
 
 def contained(solve: Callable[[Language], Harvest], language: Language) -> Harvest:

@@ -4,18 +4,18 @@ import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_llmgen._domain import FileCoverage, Goal, KeptTest, Problem, Target
+from pytest_llmgen._core.errors import SettingsError, StorageError
+from pytest_llmgen._core.records import FileCoverage, Goal, KeptTest, Problem, Target
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.codebase import Changes, Survey
-from pytest_llmgen._errors import SettingsError, StorageError
-from pytest_llmgen._java import files
-from pytest_llmgen._java.gaps import Probes
-from pytest_llmgen._java.index import JavaIndex, Method, java_files, read
 from pytest_llmgen._java.language import JavaLanguage
-from pytest_llmgen._java.project import Project, one_line
-from pytest_llmgen._java.render import class_name
-from pytest_llmgen._java.runner import Run, Runner
-from pytest_llmgen._java.selecting import selected
-from pytest_llmgen._settings import Settings
+from pytest_llmgen._java.prove.runner import Run, Runner
+from pytest_llmgen._java.source.gaps import Probes
+from pytest_llmgen._java.source.index import JavaIndex, Method, java_files, read
+from pytest_llmgen._java.source.project import Project, one_line
+from pytest_llmgen._java.source.selecting import selected
+from pytest_llmgen._java.write import files
+from pytest_llmgen._java.write.render import class_name
 
 _SUREFIRE_NAMES = re.compile(r"Test.*|.*(Tests?|TestCase)")
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_llmgen._java.index import Method
-from pytest_llmgen._java.project import Project
-from pytest_llmgen._secrets import mask_secrets
-from pytest_llmgen._tokens import count_tokens
+from pytest_llmgen._core.secrets import mask_secrets
+from pytest_llmgen._core.tokens import count_tokens
+from pytest_llmgen._java.source.index import Method
+from pytest_llmgen._java.source.project import Project
 
 _MOST_LISTED = 6
 _DOCS_SHARE = 4

@@ -14,8 +14,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_llmgen._errors import WorkerError
-from pytest_llmgen._java.toolchain import Toolchain
+from pytest_llmgen._core.errors import WorkerError
+from pytest_llmgen._java.source.toolchain import Toolchain
 
 # These JVMs live for minutes, so starting fast is worth more than peak speed.
 QUICK = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from pytest_llmgen._domain import Finding, Goal, Problem, Rejected, Rejection, Reply, Target
+from pytest_llmgen._core.records import Finding, Goal, Problem, Rejected, Rejection, Reply, Target
+from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._engine.language import (
     Brief,
     Choice,
@@ -17,17 +18,18 @@ from pytest_llmgen._engine.language import (
     Refreshment,
     Rendering,
 )
-from pytest_llmgen._java import context, files, printing, render, seeds
-from pytest_llmgen._java.case import Case, Step
-from pytest_llmgen._java.examine import Examiner, without_observed
-from pytest_llmgen._java.gaps import Probes
-from pytest_llmgen._java.imports import Imports
-from pytest_llmgen._java.index import Method, describe, java_files, read
-from pytest_llmgen._java.mend import Mended, mend, opening_name
-from pytest_llmgen._java.project import Project
-from pytest_llmgen._java.trials import Trials
-from pytest_llmgen._java.trim import trim
-from pytest_llmgen._tokens import count_tokens
+from pytest_llmgen._java import context
+from pytest_llmgen._java.explore import seeds
+from pytest_llmgen._java.prove.case import Case, Step
+from pytest_llmgen._java.prove.examine import Examiner, without_observed
+from pytest_llmgen._java.prove.trials import Trials
+from pytest_llmgen._java.rescue.mend import Mended, mend, opening_name
+from pytest_llmgen._java.source.gaps import Probes
+from pytest_llmgen._java.source.imports import Imports
+from pytest_llmgen._java.source.index import Method, describe, java_files, read
+from pytest_llmgen._java.source.project import Project
+from pytest_llmgen._java.write import files, printing, render
+from pytest_llmgen._java.write.trim import trim
 
 _LEADS_EXPLORED = 3
 # The class's header and a few signatures.

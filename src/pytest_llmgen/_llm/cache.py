@@ -6,8 +6,8 @@ import hashlib
 import json
 from pathlib import Path
 
-from pytest_llmgen._domain import Reply, Request
-from pytest_llmgen._files import ignored_folder, write_atomically
+from pytest_llmgen._core.files import ignored_folder, write_atomically
+from pytest_llmgen._core.records import Reply, Request
 
 _FORMAT = 1
 

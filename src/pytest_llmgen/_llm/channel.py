@@ -9,8 +9,8 @@ import threading
 import time
 from typing import Any
 
-from pytest_llmgen._domain import Message, Reply, Request
-from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._core.errors import LlmgenError
+from pytest_llmgen._core.records import Message, Reply, Request
 
 _PARENT_CHECK_SECONDS = 0.5
 

@@ -10,8 +10,10 @@ from urllib.parse import quote
 import httpx
 import litellm
 
-from pytest_llmgen._domain import Reply, Request, Usage
-from pytest_llmgen._errors import ModelUnusable, RequestFailed
+from pytest_llmgen._core.errors import ModelUnusable, RequestFailed
+from pytest_llmgen._core.records import Reply, Request, Usage
+from pytest_llmgen._core.secrets.credentials import secrets_in
+from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._llm.faults import Diagnosis
 from pytest_llmgen._llm.prefill import whole_reply
 from pytest_llmgen._llm.redaction import host_of
@@ -19,8 +21,6 @@ from pytest_llmgen._llm.repetition import before_repetition
 from pytest_llmgen._llm.retries import Transient
 from pytest_llmgen._llm.route import Route
 from pytest_llmgen._llm.wire import MAX_REPLY_CHARACTERS, TOO_LARGE, Wire
-from pytest_llmgen._secrets.credentials import secrets_in
-from pytest_llmgen._tokens import count_tokens
 
 _CONNECT_SECONDS = 4.0
 # Thinking counts against the token limit, and must not use up the reply's share.

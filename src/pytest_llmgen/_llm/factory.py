@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.model import Model
-from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._llm.embedded.model import EmbeddedModel
 from pytest_llmgen._llm.served import ServedModel
-from pytest_llmgen._settings import Settings
 
 _PROVIDER_MODELS = {
     "ANTHROPIC_API_KEY": "anthropic/claude-sonnet-5-5",

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pytest_llmgen._errors import ContextTooLong, LlmgenError, ModelUnusable, RequestFailed
+from pytest_llmgen._core.errors import ContextTooLong, LlmgenError, ModelUnusable, RequestFailed
+from pytest_llmgen._core.secrets.masking import redact
 from pytest_llmgen._llm.retries import ComeBackLater, RateLimited, Transient, Unreachable
-from pytest_llmgen._secrets.masking import redact
 
 _NO_QUOTA = re.compile(r"insufficient[_ ](quota|balance|credits)|credit balance is too low", re.IGNORECASE)
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|incorrect API key", re.IGNORECASE)

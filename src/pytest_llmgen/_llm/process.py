@@ -16,10 +16,10 @@ import threading
 from concurrent.futures import Future
 from typing import IO, Any
 
-from pytest_llmgen._domain import Reply, Request, Usage
-from pytest_llmgen._errors import ContextTooLong, LlmgenError, ModelUnusable, RequestFailed
-from pytest_llmgen._secrets.credentials import secrets_in
-from pytest_llmgen._secrets.masking import redact
+from pytest_llmgen._core.errors import ContextTooLong, LlmgenError, ModelUnusable, RequestFailed
+from pytest_llmgen._core.records import Reply, Request, Usage
+from pytest_llmgen._core.secrets.credentials import secrets_in
+from pytest_llmgen._core.secrets.masking import redact
 
 _ERRORS = {error.__name__: error for error in (ContextTooLong, ModelUnusable, RequestFailed)}
 _NOT_INHERITED = ("COVERAGE_", "COV_CORE_", "PYTHONWARNINGS", "PYTHONDEVMODE", "PYTHONINSPECT")

@@ -9,11 +9,11 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from pytest_llmgen._domain import Message, Rejected, Rejection, Request
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.records import Message, Rejected, Rejection, Request
+from pytest_llmgen._core.secrets import mask_secrets
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Brief
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._secrets import mask_secrets
-from pytest_llmgen._settings import Settings
 
 _TEMPLATES = resources.files("pytest_llmgen._llm") / "templates"
 _SMALL_SUFFIX = "-small"

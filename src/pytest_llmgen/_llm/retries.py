@@ -6,8 +6,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from pytest_llmgen._domain import Reply
-from pytest_llmgen._errors import ModelUnusable, RequestFailed
+from pytest_llmgen._core.errors import ModelUnusable, RequestFailed
+from pytest_llmgen._core.records import Reply
 
 # If 30% of attempts fail, one request in 170,000 is lost.
 MAX_ATTEMPTS = 10

@@ -3,10 +3,10 @@
 import functools
 from typing import Any
 
-from pytest_llmgen._domain import Reply, Request
+from pytest_llmgen._core.records import Reply, Request
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._llm.process import ModelProcess
 from pytest_llmgen._llm.redaction import host_of
-from pytest_llmgen._settings import Settings
 
 _HOSTED_CONCURRENCY = 8
 # A small model usually shares one machine's cores among a few slots.

@@ -6,9 +6,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from pytest_llmgen._domain import Reply, Request
-from pytest_llmgen._errors import LlmgenError, RequestFailed
-from pytest_llmgen._garbage import seldom_collecting
+from pytest_llmgen._core.errors import LlmgenError, RequestFailed
+from pytest_llmgen._core.garbage import seldom_collecting
+from pytest_llmgen._core.records import Reply, Request
 from pytest_llmgen._llm.channel import Channel
 from pytest_llmgen._llm.retries import Retrier
 

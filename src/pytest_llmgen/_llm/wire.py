@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from pytest_llmgen._errors import RequestFailed
+from pytest_llmgen._core.errors import RequestFailed
 
 # A hundred times the longest useful reply.
 MAX_REPLY_CHARACTERS = 1_000_000

@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from pytest_llmgen._domain import Finding, Goal, Problem, Rejected, Rejection, Reply, Survivor, Target
+from pytest_llmgen._core.records import Finding, Goal, Problem, Rejected, Rejection, Reply, Survivor, Target
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import (
     Brief,
     Choice,
@@ -18,30 +19,29 @@ from pytest_llmgen._engine.language import (
     Refreshment,
     Rendering,
 )
-from pytest_llmgen._python.case import Case
 from pytest_llmgen._python.context import ContextBuilder
-from pytest_llmgen._python.examine import Candidate, Examiner
 from pytest_llmgen._python.explore.guide import Guide
-from pytest_llmgen._python.exports import is_private
-from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.judge.survivors import SuiteReach, described, with_survivors
-from pytest_llmgen._python.mend import Mended, Mender
-from pytest_llmgen._python.mutants import describe, is_mutant, mutants_of
-from pytest_llmgen._python.orphans import is_gone
-from pytest_llmgen._python.refresh import Refresher
-from pytest_llmgen._python.render import files
-from pytest_llmgen._python.render.module import Renderer
-from pytest_llmgen._python.render.naming import subject_name
-from pytest_llmgen._python.scope import Scope
-from pytest_llmgen._python.seeds.documented import Documented
-from pytest_llmgen._python.seeds.guesser import Guesser
-from pytest_llmgen._python.source import Function, Suite
-from pytest_llmgen._python.specification import Specifier, contract, reproduction
-from pytest_llmgen._python.trials import Trials
-from pytest_llmgen._python.trim import trim
-from pytest_llmgen._settings import Settings
-from pytest_llmgen._trial.pool import Pool, default_size
-from pytest_llmgen._trial.protocol import Launch
+from pytest_llmgen._python.explore.seeds.documented import Documented
+from pytest_llmgen._python.explore.seeds.guesser import Guesser
+from pytest_llmgen._python.prove.case import Case
+from pytest_llmgen._python.prove.examine import Candidate, Examiner
+from pytest_llmgen._python.prove.mutants import describe, is_mutant, mutants_of
+from pytest_llmgen._python.prove.scope import Scope
+from pytest_llmgen._python.prove.specification import Specifier, contract, reproduction
+from pytest_llmgen._python.prove.survivors import SuiteReach, described, with_survivors
+from pytest_llmgen._python.prove.trials import Trials
+from pytest_llmgen._python.rescue.mender import Mended, Mender
+from pytest_llmgen._python.rescue.refresh import Refresher
+from pytest_llmgen._python.source.exports import is_private
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.orphans import is_gone
+from pytest_llmgen._python.source.records import Function, Suite
+from pytest_llmgen._python.write import files
+from pytest_llmgen._python.write.module import Renderer
+from pytest_llmgen._python.write.naming import subject_name
+from pytest_llmgen._python.write.trim import trim
+from pytest_llmgen._sandbox.pool import Pool, default_size
+from pytest_llmgen._sandbox.protocol import Launch
 
 # Fresh processes that run the finished files, each with its own order, hash seed, clock and locale.
 _VERIFICATIONS = 4

@@ -9,7 +9,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from pytest_llmgen._domain import KeptTest, Rejected, Rejection
+from pytest_llmgen._core.records import KeptTest, Rejected, Rejection
 from pytest_llmgen._report import text, wording
 from pytest_llmgen._report.listing import coloured
 from pytest_llmgen._report.modules import modules

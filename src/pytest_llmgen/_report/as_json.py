@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_llmgen._domain import FileCoverage, Oracle, Usage
+from pytest_llmgen._core.records import FileCoverage, Oracle, Usage
 from pytest_llmgen._report.record import Measured, Report, percent
 
 FORMAT = 1

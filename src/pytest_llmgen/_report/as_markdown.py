@@ -8,8 +8,8 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from pytest_llmgen._domain import FileCoverage, Finding, Rejection
-from pytest_llmgen._log import HOW_TO_LOG
+from pytest_llmgen._core.log import HOW_TO_LOG
+from pytest_llmgen._core.records import FileCoverage, Finding, Rejection
 from pytest_llmgen._report import wording
 from pytest_llmgen._report.record import Report
 from pytest_llmgen._report.text import clipped, counted, duration, percentage, printable, web_address

@@ -13,7 +13,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
-from pytest_llmgen._domain import Goal
+from pytest_llmgen._core.records import Goal
 from pytest_llmgen._report.text import counted, printable
 
 Place = tuple[str, int]

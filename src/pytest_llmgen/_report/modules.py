@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from pytest_llmgen._domain import FileCoverage, Goal, KeptTest, Target, TargetResult
+from pytest_llmgen._core.records import FileCoverage, Goal, KeptTest, Target, TargetResult
 from pytest_llmgen._report.listing import Mark, Place, coloured, gap_marks, kill_marks, source_lines
 from pytest_llmgen._report.record import Report, percent
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_llmgen._domain import Estimate, FileCoverage, Oracle, Outcome, Problem, Rejection, Target
+from pytest_llmgen._core.records import Estimate, FileCoverage, Oracle, Outcome, Problem, Rejection, Target
 
 
 @dataclass(frozen=True)

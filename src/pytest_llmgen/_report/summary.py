@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_llmgen._domain import Finding, Rejection
+from pytest_llmgen._core.records import Finding, Rejection
 from pytest_llmgen._report import wording
 from pytest_llmgen._report.record import Report
 from pytest_llmgen._report.text import clipped, counted, duration, printable

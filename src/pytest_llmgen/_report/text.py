@@ -4,7 +4,7 @@ import re
 import unicodedata
 from urllib.parse import quote
 
-from pytest_llmgen._domain import Usage
+from pytest_llmgen._core.records import Usage
 
 # Controls, invisible formatting (such as a change of direction), surrogates and Unicode's line breaks.
 _UNPRINTABLE = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})

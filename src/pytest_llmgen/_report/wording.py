@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_llmgen._domain import Problem, Refreshed, Status
+from pytest_llmgen._core.records import Problem, Refreshed, Status
 from pytest_llmgen._report.record import Report, percent
 from pytest_llmgen._report.text import counted, dollars, percentage, spending
 

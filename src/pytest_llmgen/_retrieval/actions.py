@@ -9,6 +9,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._report.text import counted, duration
 from pytest_llmgen._retrieval import links
 from pytest_llmgen._retrieval.adding import Adding, project_apis
@@ -21,7 +22,6 @@ from pytest_llmgen._retrieval.retriever import Retriever
 from pytest_llmgen._retrieval.store import FILE_NAME, Store
 from pytest_llmgen._retrieval.terminal import bar, say, show
 from pytest_llmgen._retrieval.updating import Update
-from pytest_llmgen._settings import Settings
 
 # Of the default model. It only has to tell seconds from hours.
 _CHARACTERS_A_CORE_SECOND = 5500

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
-from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.layout import default_sources, import_root, module_name, resolve_source
+from pytest_llmgen._core.settings import DocumentKind
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.layout import default_sources, import_root, module_name, resolve_source
 from pytest_llmgen._retrieval.links import Alias
 from pytest_llmgen._retrieval.place import Place
 from pytest_llmgen._retrieval.records import Document, RetrievalError
@@ -20,7 +21,6 @@ from pytest_llmgen._retrieval.store import Store
 from pytest_llmgen._retrieval.subjects import project_aliases
 from pytest_llmgen._retrieval.terminal import Skips, bar, say
 from pytest_llmgen._retrieval.updating import Change, Update
-from pytest_llmgen._settings import DocumentKind
 
 _FILE_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _TAG = re.compile(r"[\w.#+-]+(;[\w.#+-]+)*")

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, cast
 
-from pytest_llmgen._domain import Goal, Reply, Target
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.records import Goal, Reply, Target
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Brief, Harvest, Language
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._report.record import UsedDocument
 from pytest_llmgen._retrieval.quoting import defused, quoted
 from pytest_llmgen._retrieval.ranker_process import RankerProcess
@@ -17,7 +18,6 @@ from pytest_llmgen._retrieval.records import RetrievalError, Subject, model_name
 from pytest_llmgen._retrieval.retriever import WHOLE_DOCUMENT_TOKENS, Retriever
 from pytest_llmgen._retrieval.store import Store, require_extra
 from pytest_llmgen._retrieval.subjects import named_subject, python_subject
-from pytest_llmgen._settings import Settings
 
 # For estimates: what a whole issue or page usually takes, as a share of the limit.
 _USUAL_WHOLE_TOKENS = WHOLE_DOCUMENT_TOKENS // 4

@@ -70,7 +70,7 @@ def _budget(text: str) -> int | None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from pytest_llmgen._errors import LlmgenError
+    from pytest_llmgen._core.errors import LlmgenError
     from pytest_llmgen._report.text import printable
     from pytest_llmgen._retrieval.store import require_extra
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 
+from pytest_llmgen._core.settings import DocumentKind
 from pytest_llmgen._retrieval.mentions import spellings
 from pytest_llmgen._retrieval.store import Store, marks
-from pytest_llmgen._settings import DocumentKind
 
 # A name that more APIs than this have, such as `fit_transform`, says nothing without its class or module.
 _NAMESAKES = 3

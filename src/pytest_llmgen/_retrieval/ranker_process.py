@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._core.errors import LlmgenError
+from pytest_llmgen._core.settings import DocumentKind
 from pytest_llmgen._llm.channel import Channel
 from pytest_llmgen._llm.process import ModelProcess
 from pytest_llmgen._retrieval.records import Passage, RetrievalError
 from pytest_llmgen._retrieval.store import Store
-from pytest_llmgen._settings import DocumentKind
 
 # A shorter wait needs no progress bar.
 _QUIET_SECONDS = 3

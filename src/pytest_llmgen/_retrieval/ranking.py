@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from pytest_llmgen._core.settings import DocumentKind
 from pytest_llmgen._retrieval.embedder import Embedder, Vectors
 from pytest_llmgen._retrieval.embedding import STORED_AS, Track, embed, shortened
 from pytest_llmgen._retrieval.records import Passage, RetrievalError
 from pytest_llmgen._retrieval.store import Store, marks
-from pytest_llmgen._settings import DocumentKind
 
 # An example says more about inputs than prose that is a little closer to the query.
 _CODE_BONUS = 0.08

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pytest_llmgen._errors import LlmgenError
-from pytest_llmgen._settings import DocumentKind
+from pytest_llmgen._core.errors import LlmgenError
+from pytest_llmgen._core.settings import DocumentKind
 
 KINDS: tuple[DocumentKind, ...] = ("docs", "issues", "qa")
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"

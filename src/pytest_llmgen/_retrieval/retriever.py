@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+from pytest_llmgen._core.settings import DocumentKind
+from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._retrieval import links
 from pytest_llmgen._retrieval.passages import split
 from pytest_llmgen._retrieval.records import KINDS, Hit, Passage, Ranker, RetrievalError, Subject
 from pytest_llmgen._retrieval.store import Store
-from pytest_llmgen._settings import DocumentKind
-from pytest_llmgen._tokens import count_tokens
 
 WHOLE_DOCUMENT_TOKENS = 5000
 

@@ -8,9 +8,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pytest_llmgen._files import ignored_folder
+from pytest_llmgen._core.files import ignored_folder
+from pytest_llmgen._core.settings import DocumentKind
 from pytest_llmgen._retrieval.records import DEFAULT_EMBEDDING_MODEL, Document, RetrievalError
-from pytest_llmgen._settings import DocumentKind
 
 FORMAT = 1
 FILE_NAME = "index.sqlite3"

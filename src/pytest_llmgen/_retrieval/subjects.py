@@ -4,11 +4,11 @@ import ast
 from collections.abc import Collection, Iterator
 from importlib.util import resolve_name
 
-from pytest_llmgen._domain import Goal, Target
-from pytest_llmgen._python.goals import place_of
-from pytest_llmgen._python.index import CONSTRUCTORS, SourceIndex
-from pytest_llmgen._python.mutants import is_mutant
-from pytest_llmgen._python.source import Function
+from pytest_llmgen._core.records import Goal, Target
+from pytest_llmgen._python.prove.mutants import is_mutant
+from pytest_llmgen._python.source.goals import place_of
+from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
+from pytest_llmgen._python.source.records import Function
 from pytest_llmgen._retrieval.links import Alias
 from pytest_llmgen._retrieval.records import Subject
 

@@ -5,11 +5,11 @@ import json
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from pytest_llmgen._core.settings import DocumentKind
 from pytest_llmgen._retrieval.links import Alias, relink
 from pytest_llmgen._retrieval.mentions import mentions
 from pytest_llmgen._retrieval.records import Document
 from pytest_llmgen._retrieval.store import DOCUMENT_COLUMNS, Store
-from pytest_llmgen._settings import DocumentKind
 
 Track = Callable[[Sequence[Document]], Iterable[Document]]
 """Shows the progress of a loop."""

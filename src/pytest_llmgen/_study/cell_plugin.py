@@ -9,9 +9,9 @@ import pytest
 from pydantic import TypeAdapter
 
 from pytest_llmgen import Model
-from pytest_llmgen._domain import Reply, Request, Usage
+from pytest_llmgen._core.errors import ContextTooLong, ModelUnusable, RequestFailed, StorageError
+from pytest_llmgen._core.records import Reply, Request, Usage
 from pytest_llmgen._engine.asking import prompt_tokens
-from pytest_llmgen._errors import ContextTooLong, ModelUnusable, RequestFailed, StorageError
 from pytest_llmgen._llm.factory import open_model
 from pytest_llmgen._study.records import ORDER_VARIABLE, OVER_BUDGET, Exchange, Order
 from pytest_llmgen._study.store import Purse, Shelf

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
-from pytest_llmgen._errors import LlmgenError, SettingsError
+from pytest_llmgen._core.errors import LlmgenError, SettingsError
 from pytest_llmgen._report.text import printable
 
 _EXTRA = ("matplotlib", "pydantic", "scipy", "tabulate")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._core.errors import SettingsError
 from pytest_llmgen._report.text import counted
 from pytest_llmgen._study import tables
 from pytest_llmgen._study.sheet import Sheet, read_sheet

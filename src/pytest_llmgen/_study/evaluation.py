@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._report.text import counted, dollars, printable, spending
 from pytest_llmgen._study.plan import Plan
 from pytest_llmgen._study.records import Budget

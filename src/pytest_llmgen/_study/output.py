@@ -11,8 +11,8 @@ from pathlib import Path
 
 import jinja2
 
-from pytest_llmgen._errors import LlmgenError
-from pytest_llmgen._files import write_atomically
+from pytest_llmgen._core.errors import LlmgenError
+from pytest_llmgen._core.files import write_atomically
 from pytest_llmgen._report.text import counted, printable
 from pytest_llmgen._study import overview, tables
 from pytest_llmgen._study.analysis import Analysis

@@ -2,8 +2,8 @@
 
 from urllib.parse import urlsplit
 
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._llm.redaction import host_of
-from pytest_llmgen._settings import Settings
 from pytest_llmgen._study.analysis import Analysis
 from pytest_llmgen._study.plan import Plan
 from pytest_llmgen._study.tables import NOTHING, Table, number, spread

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_llmgen._domain import Usage
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.records import Usage
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.asking import prompt_tokens
 from pytest_llmgen._engine.language import Brief
 from pytest_llmgen._engine.model import Model
-from pytest_llmgen._errors import SettingsError
 from pytest_llmgen._llm.factory import open_model
 from pytest_llmgen._llm.prompts import Prompter
 from pytest_llmgen._python.context import ContextBuilder
-from pytest_llmgen._python.source import Suite
-from pytest_llmgen._settings import Settings
+from pytest_llmgen._python.source.records import Suite
 from pytest_llmgen._study.records import Budget
 from pytest_llmgen._study.study_file import ModelEntry, Setting, read_study
 from pytest_llmgen._study.subject import Subject

@@ -6,7 +6,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator
 
-from pytest_llmgen._domain import Reply
+from pytest_llmgen._core.records import Reply
 from pytest_llmgen._study.records import Exchange
 
 TestDef = ast.FunctionDef | ast.AsyncFunctionDef

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_llmgen._domain import Goal, Reply, Usage
+from pytest_llmgen._core.records import Goal, Reply, Usage
 from pytest_llmgen._study.study_file import ModelEntry
 
 ORDER_VARIABLE = "LLMGEN_STUDY_ORDER"

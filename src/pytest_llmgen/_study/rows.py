@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import TypeVar
 
-from pytest_llmgen._domain import Goal
-from pytest_llmgen._python.goals import place_of
+from pytest_llmgen._core.records import Goal
+from pytest_llmgen._python.source.goals import place_of
 from pytest_llmgen._study.plan import Cell, Plan
 from pytest_llmgen._study.records import Scored
 from pytest_llmgen._study.study_file import FACTORS, REFERENCE

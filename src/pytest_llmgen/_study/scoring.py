@@ -6,19 +6,19 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from pytest_llmgen._domain import Goal, Reply, Usage
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._python.inside.project import Subject as Loaded
-from pytest_llmgen._python.mutants import line_of
-from pytest_llmgen._python.parsing import Unreadable, read_source
-from pytest_llmgen._settings import Allowances, Settings
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.records import Goal, Reply, Usage
+from pytest_llmgen._core.settings import Allowances, Settings
+from pytest_llmgen._python.prove.mutants import line_of
+from pytest_llmgen._python.source.parsing import Unreadable, read_source
+from pytest_llmgen._python.worker.project import Subject as Loaded
+from pytest_llmgen._sandbox.pool import Pool
+from pytest_llmgen._sandbox.protocol import Launch
 from pytest_llmgen._study import raw
 from pytest_llmgen._study.records import Exchange, Score, Scored
 from pytest_llmgen._study.scoring_jobs import Imported, Module, Mutate, Ran, RunModule
 from pytest_llmgen._study.sessions import Generated
 from pytest_llmgen._study.subject import Subject
-from pytest_llmgen._trial.pool import Pool
-from pytest_llmgen._trial.protocol import Launch
 
 _LOST = Ran(executed=False, passed=False, reached=frozenset())
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import pytest
 
-from pytest_llmgen._domain import Goal
-from pytest_llmgen._python.inside.jobs import MutatingJob, Runner
-from pytest_llmgen._python.inside.probe import Checker
-from pytest_llmgen._python.inside.project import Subject, load
-from pytest_llmgen._python.inside.tracer import Tracer
-from pytest_llmgen._python.mutants import line_of
-from pytest_llmgen._trial.protocol import Bench
+from pytest_llmgen._core.records import Goal
+from pytest_llmgen._python.prove.mutants import line_of
+from pytest_llmgen._python.worker.jobs import MutatingJob, Runner
+from pytest_llmgen._python.worker.probe import Checker
+from pytest_llmgen._python.worker.project import Subject, load
+from pytest_llmgen._python.worker.tracer import Tracer
+from pytest_llmgen._sandbox.protocol import Bench
 
 
 @dataclass(frozen=True)

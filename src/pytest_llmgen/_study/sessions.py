@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._study.plan import Cell, Plan
 from pytest_llmgen._study.records import ORDER_VARIABLE, OVER_BUDGET, Budget, Exchange, Order
 from pytest_llmgen._study.store import Shelf

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._core.errors import SettingsError
 
 _MOST_BYTES = 5_000_000
 _MOST_TREATMENTS = 40

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import distance
 
-from pytest_llmgen._errors import LlmgenError
+from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._retrieval.embedder import SentenceEmbedder
 from pytest_llmgen._study.normalising import normalised_tests
 from pytest_llmgen._study.rows import Row, grouped

@@ -8,9 +8,9 @@ from typing import Generic, TypeVar
 from filelock import FileLock
 from pydantic import TypeAdapter
 
-from pytest_llmgen._domain import Usage
-from pytest_llmgen._errors import StorageError
-from pytest_llmgen._files import write_atomically
+from pytest_llmgen._core.errors import StorageError
+from pytest_llmgen._core.files import write_atomically
+from pytest_llmgen._core.records import Usage
 
 T = TypeVar("T")
 

@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.settings import Settings, Step
 from pytest_llmgen._retrieval.records import DEFAULT_EMBEDDING_MODEL
-from pytest_llmgen._settings import Settings, Step
 from pytest_llmgen._study.difficulty import Tier
 
 FACTORS = ("model", "prompt", "context", "retrieval")

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from coverage import Coverage, CoverageException
 
-from pytest_llmgen._domain import Goal
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._python.gaps import Gaps
-from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.layout import default_sources
-from pytest_llmgen._python.mutants import mutants_of
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.records import Goal
+from pytest_llmgen._pytest.coverage.measurement import installed_plugins
+from pytest_llmgen._python.prove.mutants import mutants_of
+from pytest_llmgen._python.source.gaps import Gaps
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.layout import default_sources
 from pytest_llmgen._retrieval.store import FILE_NAME as INDEX_FILE
-from pytest_llmgen._session.measurement import installed_plugins
 from pytest_llmgen._study.difficulty import estimate_tier
 from pytest_llmgen._study.study_file import SubjectEntry
 

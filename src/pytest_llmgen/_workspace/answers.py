@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from pytest_llmgen._domain import Request, Target
-from pytest_llmgen._python.judge.survivors import Survivors
-from pytest_llmgen._python.judge.verdicts import Judgement, Verdict
+from pytest_llmgen._core.records import Request, Target
+from pytest_llmgen._core.tokens import count_tokens
+from pytest_llmgen._pytest.reading import Reading
+from pytest_llmgen._python.prove.survivors import Survivors
+from pytest_llmgen._python.prove.verdicts import Judgement, Verdict
 from pytest_llmgen._report.record import percent
 from pytest_llmgen._report.text import counted, percentage
-from pytest_llmgen._session.reading import Reading
-from pytest_llmgen._tokens import count_tokens
 
 Answer = dict[str, Any]
 

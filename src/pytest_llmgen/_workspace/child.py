@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import pytest_llmgen
-from pytest_llmgen._session.reading import Reader
+from pytest_llmgen._pytest.reading import Reader
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._options import OPTIONS
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.options import OPTIONS
 from pytest_llmgen._report.text import printable
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def split_options(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 @contextlib.contextmanager
 def _opened(options: Sequence[str]) -> Iterator["Workspace"]:
     """The trials run from this process, so a log that was asked for is written here."""
-    from pytest_llmgen._log import log, logging_to
+    from pytest_llmgen._core.log import log, logging_to
     from pytest_llmgen._workspace.workspace import Workspace
 
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)

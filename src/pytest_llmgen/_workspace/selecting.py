@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from importlib.util import decode_source
 from pathlib import Path
 
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._python.case import TestDef
-from pytest_llmgen._python.parsing import Unreadable, parse, read_source
-from pytest_llmgen._session.changes import changes_since
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._engine.diff import changes_since
+from pytest_llmgen._python.prove.case import TestDef
+from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
 
 
 def named_tests(folder: Path, names: Sequence[str]) -> list[str]:

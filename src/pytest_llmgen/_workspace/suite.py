@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_llmgen._errors import LlmgenError
-from pytest_llmgen._session.reading import Reading
+from pytest_llmgen._core.errors import LlmgenError
+from pytest_llmgen._pytest.reading import Reading
 
 
 class SuiteError(LlmgenError):

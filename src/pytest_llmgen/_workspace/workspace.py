@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
 
-from pytest_llmgen._errors import SettingsError
-from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.judge.lab import Lab
-from pytest_llmgen._python.judge.survivors import Survivors, find_survivors
-from pytest_llmgen._python.judge.verdicts import Judge, Judgement
-from pytest_llmgen._session.imports import on_path
-from pytest_llmgen._session.reading import Reading
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._pytest.reading import Reading
+from pytest_llmgen._python.prove.lab import Lab
+from pytest_llmgen._python.prove.survivors import Survivors, find_survivors
+from pytest_llmgen._python.prove.verdicts import Judge, Judgement
+from pytest_llmgen._python.source.importability import on_path
+from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._workspace.selecting import changed_tests, named_tests
 from pytest_llmgen._workspace.stamps import Stamp, drop_stale_bytecode, stamp_of
 from pytest_llmgen._workspace.suite import read_suite

@@ -2,9 +2,9 @@ from textwrap import dedent
 
 import pytest
 
-from pytest_llmgen._python.index import SourceIndex
-from pytest_llmgen._python.mend import Mender
-from pytest_llmgen._python.source import Suite
+from pytest_llmgen._python.rescue.mender import Mender
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.records import Suite
 
 FILES = {
     "pyproject.toml": '[project]\nname = "depot"\nrequires-python = ">=3.9"\ndependencies = ["packaging"]\n',

@@ -2,7 +2,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.mending import ONE, bodies, in_test
 
-from pytest_llmgen._python.mend.limits import MAX_CASES, MAX_REPLY_CHARS
+from pytest_llmgen._python.rescue.limits import MAX_CASES, MAX_REPLY_CHARS
 
 
 def test_limits(mend):

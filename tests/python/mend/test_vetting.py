@@ -3,10 +3,11 @@ import ast
 import pytest
 from support.mending import ONE, in_test
 
-from pytest_llmgen._domain import Rejection
-from pytest_llmgen._python.case import Case
-from pytest_llmgen._python.mend import Mender, prune
-from pytest_llmgen._python.source import Suite
+from pytest_llmgen._core.records import Rejection
+from pytest_llmgen._python.prove.case import Case
+from pytest_llmgen._python.rescue.mender import Mender
+from pytest_llmgen._python.rescue.pruning import prune
+from pytest_llmgen._python.source.records import Suite
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_llmgen._errors import ModelUnusable
+from pytest_llmgen._core.errors import ModelUnusable
 
 _FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
 # Bounds memory: SmolLM2-1.7B keeps 0.4 MB a token.

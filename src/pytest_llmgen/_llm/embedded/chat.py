@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from pytest_llmgen._domain import Reply, Request, Usage
-from pytest_llmgen._errors import ContextTooLong, ModelUnusable, RequestFailed
+from pytest_llmgen._core.errors import ContextTooLong, ModelUnusable, RequestFailed
+from pytest_llmgen._core.records import Reply, Request, Usage
 from pytest_llmgen._llm.repetition import before_repetition
 
 _SHORTEST_REPLY = 64

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-from pytest_llmgen._errors import ModelUnusable
+from pytest_llmgen._core.errors import ModelUnusable
 from pytest_llmgen._llm.embedded.architecture import Architecture
 
 _WEIGHTS_FILE = "weights.bin"

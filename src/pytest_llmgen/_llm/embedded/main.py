@@ -5,10 +5,10 @@ import io
 import os
 from typing import TYPE_CHECKING
 
-from pytest_llmgen._errors import LlmgenError, ModelUnusable
+from pytest_llmgen._core.errors import LlmgenError, ModelUnusable
+from pytest_llmgen._core.secrets.credentials import secrets_in
+from pytest_llmgen._core.secrets.masking import redact
 from pytest_llmgen._llm.channel import Channel
-from pytest_llmgen._secrets.credentials import secrets_in
-from pytest_llmgen._secrets.masking import redact
 
 if TYPE_CHECKING:
     from pytest_llmgen._llm.embedded.scheduler import Scheduler

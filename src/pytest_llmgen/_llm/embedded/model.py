@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from pytest_llmgen._domain import Reply, Request
-from pytest_llmgen._errors import SettingsError
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.records import Reply, Request
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._llm.process import ModelProcess
-from pytest_llmgen._settings import Settings
 
 DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 # Four replies at once cost about as much as one and a half alone.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_llmgen._domain import Reply, Request
+from pytest_llmgen._core.records import Reply, Request
 from pytest_llmgen._llm.embedded.chat import Chat, Generation
 from pytest_llmgen._llm.embedded.network import Network
 

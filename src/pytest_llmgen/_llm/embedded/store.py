@@ -11,7 +11,7 @@ from huggingface_hub.constants import HF_ASSETS_CACHE
 from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError, RepositoryNotFoundError
 from tqdm import tqdm  # type: ignore[import-untyped]
 
-from pytest_llmgen._errors import ModelUnusable
+from pytest_llmgen._core.errors import ModelUnusable
 from pytest_llmgen._llm.embedded.architecture import Architecture
 from pytest_llmgen._llm.embedded.conversion import convert
 

@@ -11,7 +11,9 @@ from functools import lru_cache
 from itertools import accumulate, islice, pairwise
 from typing import Literal
 
-from pytest_llmgen._domain import Goal
+from pytest_llmgen._core.records import Goal
+from pytest_llmgen._core.secrets import mask_secrets
+from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._python.context.excerpt import MISSING, Excerpt, marked, marks_for
 from pytest_llmgen._python.context.glossary import render_glossary
 from pytest_llmgen._python.context.references import References, enclosing, types_taken
@@ -19,11 +21,9 @@ from pytest_llmgen._python.context.routes import Route, called_as, public_route
 from pytest_llmgen._python.context.suite import ExistingTest, SuiteReader
 from pytest_llmgen._python.context.summaries import INDENT, construction, header, signature, to_implement
 from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol, parameters
-from pytest_llmgen._python.goals import Place, place_of
-from pytest_llmgen._python.index import CONSTRUCTORS, FunctionNode, SourceIndex
-from pytest_llmgen._python.source import Function, Suite
-from pytest_llmgen._secrets import mask_secrets
-from pytest_llmgen._tokens import count_tokens
+from pytest_llmgen._python.source.goals import Place, place_of
+from pytest_llmgen._python.source.index import CONSTRUCTORS, FunctionNode, SourceIndex
+from pytest_llmgen._python.source.records import Function, Suite
 
 _CHARACTERS_PER_TOKEN = 4
 _FUNCTION_SHARE = 0.7

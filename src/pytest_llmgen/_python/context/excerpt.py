@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_llmgen._python.context.summaries import header
-from pytest_llmgen._python.goals import Place
-from pytest_llmgen._python.index import FunctionNode
+from pytest_llmgen._python.source.goals import Place
+from pytest_llmgen._python.source.index import FunctionNode
 
 MISSING = "MISSING"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pytest_llmgen._python.context.summaries import describe, describe_class
 from pytest_llmgen._python.context.symbols import Symbol
-from pytest_llmgen._python.index import SourceIndex
+from pytest_llmgen._python.source.index import SourceIndex
 
 
 @dataclass

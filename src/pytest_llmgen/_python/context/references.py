@@ -4,7 +4,7 @@ import ast
 from collections.abc import Collection, Iterator
 
 from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol, assigned, bindings, parameters
-from pytest_llmgen._python.index import FunctionNode
+from pytest_llmgen._python.source.index import FunctionNode
 
 
 def enclosing(module: Module, function: FunctionNode) -> list[FunctionNode | ast.ClassDef]:

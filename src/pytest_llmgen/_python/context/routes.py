@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
-from pytest_llmgen._python.exports import is_special
-from pytest_llmgen._python.index import CONSTRUCTORS, SourceIndex
-from pytest_llmgen._python.source import Function
+from pytest_llmgen._python.source.exports import is_special
+from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
+from pytest_llmgen._python.source.records import Function
 
 Route = tuple[Function, ...]
 """From a caller down to the function."""

@@ -15,10 +15,10 @@ from pytest_llmgen._python.context.excerpt import Excerpt
 from pytest_llmgen._python.context.routes import called_as, routes_to
 from pytest_llmgen._python.context.summaries import clip, header, signature
 from pytest_llmgen._python.context.symbols import Module, statements
-from pytest_llmgen._python.fingerprint import names_in
-from pytest_llmgen._python.index import FunctionNode, SourceIndex
-from pytest_llmgen._python.parsing import Unreadable, parse, read_source
-from pytest_llmgen._python.source import Fixture, Function, Suite
+from pytest_llmgen._python.source.fingerprint import names_in
+from pytest_llmgen._python.source.index import FunctionNode, SourceIndex
+from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
+from pytest_llmgen._python.source.records import Fixture, Function, Suite
 
 _CALLERS_TRIED = 25
 _FILES_PER_CALLER = 8

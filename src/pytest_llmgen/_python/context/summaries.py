@@ -5,9 +5,9 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._python.context.symbols import Resolver, Symbol, assigned, is_decorated, statements
-from pytest_llmgen._python.index import CONSTRUCTORS, FunctionNode
-from pytest_llmgen._secrets import mask_secrets
+from pytest_llmgen._python.source.index import CONSTRUCTORS, FunctionNode
 
 _VALUE_CHARACTERS = 320
 _SIGNATURE_CHARACTERS = 400

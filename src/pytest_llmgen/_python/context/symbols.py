@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from pytest_llmgen._python.exports import absolute_module
-from pytest_llmgen._python.index import FunctionNode, SourceIndex
-from pytest_llmgen._python.layout import resolve_source
-from pytest_llmgen._python.parsing import Unreadable, parse, read_source
-from pytest_llmgen._secrets import mask_secrets
+from pytest_llmgen._core.secrets import mask_secrets
+from pytest_llmgen._python.source.exports import absolute_module
+from pytest_llmgen._python.source.index import FunctionNode, SourceIndex
+from pytest_llmgen._python.source.layout import resolve_source
+from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
 
 _MAX_HOPS = 12
 """Through imports, aliases and base classes, which can form cycles."""

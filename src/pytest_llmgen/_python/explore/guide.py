@@ -3,20 +3,20 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from pytest_llmgen._domain import Goal, Target
+from pytest_llmgen._core.records import Goal, Target
 from pytest_llmgen._engine.language import Harvest, Lead
-from pytest_llmgen._python.case import Case, test_of
-from pytest_llmgen._python.examine import Examiner
 from pytest_llmgen._python.explore.search import Material
 from pytest_llmgen._python.explore.skeleton import drop_defaults, skeleton_of, slots_in
-from pytest_llmgen._python.goals import Place
-from pytest_llmgen._python.mend import prune
-from pytest_llmgen._python.mutants import is_mutant, line_of
-from pytest_llmgen._python.pins import is_pin
-from pytest_llmgen._python.scope import Scope
-from pytest_llmgen._python.source import Function
-from pytest_llmgen._python.steps import assigned_name, is_literal, uses
-from pytest_llmgen._python.trials import Trials
+from pytest_llmgen._python.prove.case import Case, test_of
+from pytest_llmgen._python.prove.examine import Examiner
+from pytest_llmgen._python.prove.mutants import is_mutant, line_of
+from pytest_llmgen._python.prove.pins import is_pin
+from pytest_llmgen._python.prove.scope import Scope
+from pytest_llmgen._python.prove.steps import assigned_name, is_literal, uses
+from pytest_llmgen._python.prove.trials import Trials
+from pytest_llmgen._python.rescue.pruning import prune
+from pytest_llmgen._python.source.goals import Place
+from pytest_llmgen._python.source.records import Function
 
 _LEADS = 4
 _EDITS_FOR_A_MUTANT = 2

@@ -15,23 +15,23 @@ from dataclasses import dataclass
 
 import pytest
 
-from pytest_llmgen._domain import Goal, Rejected
-from pytest_llmgen._python.case import Case, test_of
+from pytest_llmgen._core.records import Goal, Rejected
 from pytest_llmgen._python.explore import variations
 from pytest_llmgen._python.explore.operands import Operands, Wish, watch_comparisons
 from pytest_llmgen._python.explore.skeleton import SLOTS, Input, Slots, slots_in
-from pytest_llmgen._python.goals import Place
-from pytest_llmgen._python.inside.instrument import instrument
-from pytest_llmgen._python.inside.jobs import MutatingJob, collect_one
-from pytest_llmgen._python.inside.probe import Probe
-from pytest_llmgen._python.inside.project import Patch, Project, load
-from pytest_llmgen._python.inside.raised import PROBE
-from pytest_llmgen._python.inside.tracer import Tracer
-from pytest_llmgen._python.inside.values import Unwritable, Writer
-from pytest_llmgen._python.inside.volatile import Volatile
-from pytest_llmgen._python.mutants import line_of
-from pytest_llmgen._python.steps import add_imports, expression, substitute
-from pytest_llmgen._trial.protocol import Bench
+from pytest_llmgen._python.prove.case import Case, test_of
+from pytest_llmgen._python.prove.mutants import line_of
+from pytest_llmgen._python.prove.steps import add_imports, expression, substitute
+from pytest_llmgen._python.source.goals import Place
+from pytest_llmgen._python.worker.instrument import instrument
+from pytest_llmgen._python.worker.jobs import MutatingJob, collect_one
+from pytest_llmgen._python.worker.probe import Probe
+from pytest_llmgen._python.worker.project import Patch, Project, load
+from pytest_llmgen._python.worker.raised import PROBE
+from pytest_llmgen._python.worker.tracer import Tracer
+from pytest_llmgen._python.worker.values import Unwritable, Writer
+from pytest_llmgen._python.worker.volatile import Volatile
+from pytest_llmgen._sandbox.protocol import Bench
 
 # Budgets. Lines are counted as well as executions, so that slow code gets fewer tries.
 _EXECUTIONS = 600

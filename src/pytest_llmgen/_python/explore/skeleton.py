@@ -6,7 +6,7 @@ import enum
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pytest_llmgen._python.case import (
+from pytest_llmgen._python.prove.case import (
     Case,
     TestDef,
     called_name,
@@ -16,9 +16,9 @@ from pytest_llmgen._python.case import (
     statements,
     test_of,
 )
-from pytest_llmgen._python.mutants import FunctionNode
-from pytest_llmgen._python.pins import is_pin
-from pytest_llmgen._python.steps import (
+from pytest_llmgen._python.prove.mutants import FunctionNode
+from pytest_llmgen._python.prove.pins import is_pin
+from pytest_llmgen._python.prove.steps import (
     expression,
     has_call,
     is_block,

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from pytest_llmgen._core.secrets import PrivateFiles
 from pytest_llmgen._retrieval.records import Document, Malformed, RetrievalError
 from pytest_llmgen._retrieval.sources.markup import clean, from_html, one_line
-from pytest_llmgen._secrets import PrivateFiles
 
 SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".html", ".htm")
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import httpx
 
+from pytest_llmgen._core.secrets.masking import redact
 from pytest_llmgen._report.text import duration
 from pytest_llmgen._retrieval.records import RetrievalError
-from pytest_llmgen._secrets.masking import redact
 
 _ATTEMPTS = 5
 _TIMEOUT_SECONDS = 60

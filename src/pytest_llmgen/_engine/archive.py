@@ -1,0 +1,113 @@
+"""All that a run has proved and learned so far."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from pytest_llmgen._core.log import log
+from pytest_llmgen._core.records import Effort, Finding, Goal, Overruled, Rejected, Rejection
+from pytest_llmgen._engine.language import Harvest, Language, Lead, Proven
+
+
+class Stock:
+    def __init__(self, language: Language, findings: Iterable[Finding], deleted: Collection[str]) -> None:
+        self._language = language
+        self._deleted = deleted
+        self._vouched_for: set[str] = set()
+        self._leads: dict[str, dict[tuple[bool, frozenset[Goal]], Lead]] = defaultdict(dict)
+        self._seen: set[str] = set()
+        self.tests: dict[str, Proven] = {}
+        self.findings = {finding.id: finding for finding in findings}
+        self.overruled: dict[Overruled, None] = {}
+        self.rejected: list[Rejected] = []
+        self.effort = Effort()
+        self.reached: set[Goal] = set()
+        """Goals and mutants."""
+        self.reached_publicly: set[Goal] = set()
+        self.implicated: set[str] = set()
+        self._reconsider()
+
+    def add(self, harvest: Harvest) -> None:
+        self.overruled.update(dict.fromkeys(harvest.overruled))
+        for why in harvest.rejected:
+            self.reject(why)
+        self.effort += harvest.effort
+        for lead in harvest.leads:
+            for name, goals in lead.reach.items():
+                rival = self._leads[name].get((lead.private, goals))
+                if rival is None or (lead.cost, lead.key) < (rival.cost, rival.key):
+                    self._leads[name][lead.private, goals] = lead
+        vouched_for = {name for test in harvest.tests for name in test.vouches_for}
+        self._vouched_for |= vouched_for
+        new = [finding for finding in harvest.findings if self._note(finding)]
+        for finding in new:
+            log.info("finding %s, in %s: %s", finding.id, finding.target, finding.message)
+        if new or vouched_for & self.implicated:
+            self._reconsider()
+        for test in harvest.tests:
+            if test.key not in self._seen:
+                self._seen.add(test.key)
+                log.info("proved: reaches %d, kills %d\n%s", len(test.goals), len(test.kills), test.code)
+                self._admit(test)
+
+    def leads(self, name: str) -> list[Lead]:
+        return sorted(self._leads[name].values(), key=lambda lead: (lead.cost, lead.key))
+
+    def discard(self, key: str, why: Rejected) -> None:
+        del self.tests[key]
+        self.reject(why)
+
+    def reject(self, why: Rejected) -> None:
+        detail = f": {why.detail}" if why.detail else ""
+        log.info("rejected: %s%s\n%s", why.reason.value, detail, why.code)
+        self.rejected.append(why)
+
+    def keep_only(self, tests: Iterable[Proven]) -> None:
+        """In place of all that was proved."""
+        self.tests = {test.key: test for test in tests if test.key not in self._deleted}
+
+    def _note(self, finding: Finding) -> bool:
+        """Whether it is news. Of two reproductions of one finding, the shorter stays."""
+        if known := self.findings.get(finding.id):
+            self.findings[finding.id] = min(known, finding, key=lambda each: len(each.reproduction))
+            return self.findings[finding.id] is not known
+        same_calls = (
+            finding.calls and (other.target, other.calls) == (finding.target, finding.calls)
+            for other in self.findings.values()
+        )
+        if any(same_calls):
+            return False
+        self.findings[finding.id] = finding
+        return True
+
+    def _reconsider(self) -> None:
+        """A bug may be in any function that its reproduction ran, unless that one's own example holds."""
+        suspects = {name for finding in self.findings.values() for name in finding.suspects}
+        # A crash or a hang contradicts no documented result, and no other input can record it.
+        contradicted = {f.target for f in self.findings.values() if f.kind in ("example", "statement")}
+        self.implicated = contradicted | suspects - self._vouched_for
+        tests, self.tests, self.reached, self.reached_publicly = self.tests, {}, set(), set()
+        for test in tests.values():
+            self._admit(test)
+
+    def _admit(self, test: Proven) -> None:
+        repeats_finding = any(
+            finding.calls and all(call in test.code for call in finding.calls)
+            for finding in self.findings.values()
+            if finding.target in test.runs and not test.vouches_for
+        )
+        if test.key in self._deleted:
+            self.reject(Rejected(Rejection.DELETED, code=test.code))
+        elif repeats_finding:
+            self.reject(Rejected(Rejection.FINDING, "it repeats a finding's input", test.code))
+        elif test.observed and test.runs & self.implicated:
+            unobserved = self._language.without_observed(test).tests
+            if not unobserved:
+                detail = f"it records what {min(test.runs & self.implicated)} does"
+                self.reject(Rejected(Rejection.FINDING, detail, test.code))
+            for other in unobserved:
+                self._admit(other)
+        else:
+            self.tests[test.key] = test
+            self.reached |= test.goals | test.kills
+            if not test.private:
+                self.reached_publicly |= test.goals | test.kills

@@ -1,0 +1,1 @@
+"""Tests that cost no request."""

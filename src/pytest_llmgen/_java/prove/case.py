@@ -1,0 +1,117 @@
+"""A candidate: one test method, as a list of statements that each know what they check."""
+
+import hashlib
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pytest_llmgen._core.records import Oracle
+from pytest_llmgen._java.source import syntax
+from pytest_llmgen._java.source.index import Method
+
+Kind = Literal["declare", "call", "value", "throws", "check", "other"]
+
+RULE = "temporaryFolder"
+"""The name of JUnit 4's rule in a generated class."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """By kind:
+
+    - declare: `type variable = subject;`, where the subject may be empty
+    - call: `subject;`, with nothing checked yet
+    - value: `code` asserts that the subject is `expected`
+    - throws: the subject throws `expected`, with `message` if that is not empty
+    - check: `code` asserts something that we cannot repair, such as a mock's calls
+    - other: `code`
+    """
+
+    kind: Kind
+    code: str = ""
+    subject: str = ""
+    expected: str = ""
+    message: str = ""
+    type: str = ""
+    variable: str = ""
+    oracle: Oracle | None = None
+    quote: str = ""
+    """The comment above it, which may quote the docs."""
+
+    @property
+    def plain(self) -> str:
+        """As a statement. An expected exception is left out, since its form depends on JUnit."""
+        if self.kind == "declare":
+            return f"{self.type} {self.variable}" + (f" = {self.subject};" if self.subject else ";")
+        return f"{self.subject};" if self.kind in ("call", "throws") else self.code
+
+    @property
+    def is_folder(self) -> bool:
+        """It declares a temporary folder, in JUnit 4's form. With JUnit 5 it is printed as a parameter."""
+        return self.kind == "declare" and self.subject.startswith(f"{RULE}.")
+
+    @property
+    def names(self) -> set[str]:
+        return set(syntax.names(f"{self.plain} {self.expected} {self.message}"))
+
+    def renamed(self, new: dict[str, str], *, calls: bool = False) -> "Step":
+        texts = (self.code, self.subject, self.expected, self.message, self.type, self.variable)
+        code, subject, expected, message, kind, variable = (
+            syntax.renamed(t, new, calls=calls) for t in texts
+        )
+        return Step(self.kind, code, subject, expected, message, kind, variable, self.oracle, self.quote)
+
+
+@dataclass(frozen=True)
+class Case:
+    method: Method
+    """What it was written for. It lives in this method's package."""
+    steps: tuple[Step, ...]
+    name: str = ""
+    """Empty where its author gave none that says something."""
+    helpers: tuple[tuple[str, str], ...] = ()
+    """Methods beside it, by name."""
+    imports: tuple[str, ...] = ()
+    """More than it needs. They read as `java.util.List` or `static org.junit.Assert.fail`."""
+
+    @property
+    def body(self) -> str:
+        return "\n".join(step.plain for step in self.steps)
+
+    @property
+    def key(self) -> str:
+        steps = [(step.plain, step.expected, step.message) for step in self.steps]
+        return hashlib.sha256(repr((self.method.package, steps, self.helpers)).encode()).hexdigest()[:12]
+
+    @property
+    def variables(self) -> set[str]:
+        return {step.variable for step in self.steps if step.variable}
+
+    def with_steps(self, steps: list[Step]) -> "Case":
+        return replace(self, steps=tuple(steps))
+
+
+def temporary_folder(kind: str, variable: str) -> Step:
+    """`kind` is `Path` or `File`."""
+    subject = f"{RULE}.newFolder()" if kind.endswith("File") else f"{RULE}.newFolder().toPath()"
+    return Step("declare", subject=subject, type=kind, variable=variable)
+
+
+def up_to_last_check(steps: list[Step]) -> list[Step]:
+    """And what may clean up after it."""
+    end = max((at for at, step in enumerate(steps, 1) if step.oracle), default=0)
+    return steps[:end] + [step for step in steps[end:] if end and step.kind == "other"]
+
+
+def is_call(code: str) -> bool:
+    node = syntax.expression(code)
+    return node is not None and node.type in ("method_invocation", "object_creation_expression")
+
+
+def capitalised(word: str) -> str:
+    return word[:1].upper() + word[1:]
+
+
+def variable_for(kind: str) -> str:
+    name = re.sub(r"<.*|\W", "", kind.partition("<")[0].rpartition(".")[2])
+    return re.sub(r"^[A-Z]+(?![a-z])|^.", lambda head: head[0].lower(), name)

@@ -1,0 +1,239 @@
+"""The JVM that runs tests. It is started when needed, and again after a test has taken it down."""
+
+import json
+import os
+import sys
+import tempfile
+import threading
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pytest_llmgen._core.records import Rejected, Rejection
+from pytest_llmgen._java.jvm import QUICK, Died, Jvm, argument_file, joined
+from pytest_llmgen._java.prove.looks import SCRATCH, Owner, Owners
+from pytest_llmgen._java.source.project import Project
+from pytest_llmgen._sandbox.environment import without_credentials
+from pytest_llmgen._sandbox.folders import remove_tree
+from pytest_llmgen._sandbox.protocol import Launch
+
+# The JVM ends a test by its processor time. This is for a JVM that no longer answers at all.
+_PATIENCE, _GRACE_SECONDS = 12, 30
+_OUT_OF_MEMORY_STATUS = 3
+_MANIFEST = "Premain-Class: llmgen.Agent\nCan-Retransform-Classes: true\n"
+_PRIVATE = Rejected(Rejection.OUTSIDE, "it uses what comes from a file that git ignores")
+
+
+@dataclass(frozen=True)
+class Thrown:
+    types: tuple[str, ...]
+    """Qualified, from its own class up to Throwable."""
+    message: str
+    frames: tuple[tuple[str, str, int], ...]
+    """Class, method and line, from where it was thrown."""
+
+    @classmethod
+    def of(cls, facts: dict[str, Any]) -> "Thrown":
+        return cls(tuple(facts["types"]), facts["message"], tuple(map(tuple, facts["frames"])))
+
+    @property
+    def kind(self) -> str:
+        return self.types[0].rpartition(".")[2]
+
+    @property
+    def summary(self) -> str:
+        return self.kind if self.message in ("", "null") else f"{self.kind}: {self.message[:120]}"
+
+
+@dataclass(frozen=True)
+class Result:
+    selector: str
+    name: str
+    status: str
+    thrown: Thrown | None
+
+
+@dataclass(frozen=True)
+class Run:
+    results: tuple[Result, ...] = ()
+    hits: frozenset[str] = frozenset()
+    events: list[Any] = field(default_factory=list)
+    """What a probed test told `Watch`: each is a step's number, a label and facts."""
+    step: int = -1
+    stopped: Rejected | None = None
+    """A limit or confinement ended it, or it depends on this machine. Then nothing that it saw is told."""
+    leak: str = ""
+    uses_conventions: bool = False
+    """It took a default of which there are few kinds, such as the locale or the charset."""
+    cost_the_jvm: bool = False
+
+    @property
+    def failure(self) -> Rejected | None:
+        if self.stopped:
+            return self.stopped
+        if not self.results:
+            return Rejected(Rejection.FAILED, "JUnit does not run it")
+        for result in self.results:
+            if result.status == "skipped":
+                return Rejected(Rejection.SKIPPED)
+            if result.thrown:
+                return Rejected(Rejection.FAILED, result.thrown.summary)
+        return Rejected(Rejection.LEAKS, self.leak) if self.leak else None
+
+
+class Runner:
+    def __init__(self, project: Project, *, confined: bool) -> None:
+        self._project, self._confined = project, confined
+        self._jvm: Jvm | None = None
+        self._scratch: Path | None = None
+        self._unreadable: set[Path] = set()
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _owners(self) -> Owners:
+        return Owners(self._project)
+
+    def run(
+        self, folders: Sequence[Path], selectors: Sequence[str], variation: int = 0, seconds: float = 0
+    ) -> Run:
+        """In one fresh class loader. Each confined variation has its own clock, zone, locale and charset."""
+        project = self._project
+        # Maven puts the resources beside the classes.
+        resources = [project.test_classes, project.classes, *project.resources]
+        visible = [*folders, project.folder / "measured", *resources]
+        with self._lock:
+            jvm = self._jvm = self._jvm or self._start()
+            try:
+                limit = seconds and _PATIENCE * seconds + _GRACE_SECONDS
+                request = (visible, selectors, sorted(self._unreadable), str(variation), str(seconds))
+                reply = jvm.ask("run", *request, seconds=limit)
+            except Died as death:
+                self.close()
+                return Run(stopped=_why(death.status), cost_the_jvm=True)
+            stopped, is_spent = self._judged(reply) if self._confined else (None, False)
+            if not reply["finished"]:
+                stopped = stopped or Rejected(Rejection.TIMEOUT, "it does not finish within the time limit")
+            # A thread that still runs would count towards the next test.
+            is_spent = is_spent or not reply["finished"] or reply["leak"].endswith("running")
+            if is_spent:
+                self.close()
+        if stopped:
+            return Run(stopped=stopped, cost_the_jvm=is_spent)
+        return Run(
+            tuple(
+                Result(chosen, name, status, error and Thrown.of(error))
+                for chosen, name, status, error in reply["results"]
+            ),
+            frozenset(reply["hits"]),
+            reply["events"],
+            reply["step"],
+            leak=reply["leak"],
+            uses_conventions=reply.get("conventions", False),
+        )
+
+    def _judged(self, reply: dict[str, Any]) -> tuple[Rejected | None, bool]:
+        """Why the run does not count, and whether a library may remember something from it."""
+        looks = {Path(path): self._owners.of(Path(path)) for path in sorted(reply["looks"])}
+        foreign = [path for path, owner in looks.items() if owner is not Owner.PROJECT]
+        is_spent = reply["spent"] or any(reply["looks"][str(path)] for path in foreign)
+        private = {path for path, owner in looks.items() if owner is Owner.PRIVATE}
+        is_spent = is_spent or not private <= self._unreadable
+        self._unreadable |= private
+        # In this order, since a file's name may be made of a secret or of a variable's value.
+        if private or reply["dependency"] == "private":
+            return _PRIVATE, is_spent
+        if reply["dependency"]:
+            return Rejected(Rejection.OUTSIDE, f"it depends on {reply['dependency']}"), is_spent
+        if reply["violation"]:
+            reason, detail = reply["violation"]
+            return Rejected(Rejection[reason], detail), is_spent
+        if foreign:
+            detail = (
+                f"it looks for {foreign[0].name}, which is no file of the project; use a temporary folder"
+            )
+            return Rejected(Rejection.OUTSIDE, detail), is_spent
+        return None, is_spent
+
+    def close(self) -> None:
+        if self._jvm:
+            self._jvm.close()
+        if self._scratch:
+            remove_tree(self._scratch)
+        self._jvm = self._scratch = None
+
+    def _start(self) -> Jvm:
+        project, settings = self._project, self._project.settings
+        self._scratch = Path(tempfile.mkdtemp(prefix=SCRATCH, dir=project.folder))
+        temporary = self._scratch / "tmp"
+        temporary.mkdir()
+        classpath = argument_file(self._scratch / "classpath", project.runner_classpath)
+        # Surefire enables assertions. Without the other flag, a frequent exception loses its frames.
+        options = [*QUICK, "-ea", "-XX:-OmitStackTraceInFastThrow", f"-Dllmgen.release={project.release}"]
+        # Mockito 5 would attach this agent itself, from another process, which confinement forbids.
+        options += [f"-javaagent:{jar}" for jar in project.libraries if "byte-buddy-agent" in jar.name][:1]
+        prefix: list[str] = []
+        environment = project.toolchain.environment
+        if self._confined:
+            writable = [temporary, *settings.allow.write]
+            agent = self._agent(self._scratch / "agent.jar")
+            options += [
+                f"-Xmx{settings.trial_memory_mb}m",
+                "-XX:+ExitOnOutOfMemoryError",
+                f"-Djava.io.tmpdir={temporary}",
+                f"-Xbootclasspath/a:{agent}",
+                f"-javaagent:{agent}",
+                f"-Dllmgen.rewriter={joined(project.tools)}",
+                f"-Dllmgen.writable={joined([Path(os.devnull), *settings.allow.write])}",
+                f"-Dllmgen.network={settings.allow.network}",
+                f"-Dllmgen.subprocess={settings.allow.subprocess}",
+            ]
+            if os.name == "posix":
+                limits = {"writable": list(map(str, writable)), "network": settings.allow.network}
+                prefix = [sys.executable, "-P", "-m", f"{__package__}.confine", json.dumps(limits)]
+            environment = self._without_credentials()
+        main = ["llmgen.Runner", f"llmgen.JUnit{project.junit}"]
+        jvm = Jvm([*prefix, project.toolchain.java, *options, classpath, *main], project.module, environment)
+        try:
+            for library in ("junit", "mockito") if project.has_mockito and self._confined else ("junit",):
+                jvm.ask("warm", library)
+        except BaseException:
+            jvm.close()
+            raise
+        return jvm
+
+    def _agent(self, jar: Path) -> Path:
+        """It holds only what the JDK's classes must see. The agent itself is on the classpath."""
+        programs = self._project.runner_classpath[0]
+        with zipfile.ZipFile(jar, "w") as archive:
+            archive.writestr("META-INF/MANIFEST.MF", _MANIFEST)
+            for file in programs.glob("llmgen/gate/*.class"):
+                archive.write(file, file.relative_to(programs))
+        return jar
+
+    def _without_credentials(self) -> dict[str, str]:
+        project, settings = self._project, self._project.settings
+        launch = Launch(
+            root=settings.root,
+            cwd=project.module,
+            args=(),
+            ini_file=None,
+            sys_path=(),
+            environment=project.toolchain.environment,
+            out=settings.out,
+            allow=settings.allow,
+            seconds=settings.trial_seconds,
+            memory_mb=settings.trial_memory_mb,
+            keep_env=settings.keep_env,
+        )
+        return without_credentials(launch) | {"LLMGEN_TRIAL": "1"}
+
+
+def _why(status: int) -> Rejected:
+    if status == _OUT_OF_MEMORY_STATUS:
+        return Rejected(Rejection.MEMORY, "it runs out of memory")
+    if status < 0:
+        return Rejected(Rejection.CRASH, "the JVM crashes or stops answering")
+    return Rejected(Rejection.EXIT, "it ends the JVM")

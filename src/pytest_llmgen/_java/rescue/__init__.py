@@ -1,0 +1,1 @@
+"""`mend` turns a reply into single cases, and `repair` fits them to what a run saw."""

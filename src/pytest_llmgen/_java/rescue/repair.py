@@ -1,0 +1,278 @@
+"""What a probed run saw, turned into assertions under the oracle rules."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from pytest_llmgen._core.records import Finding, Oracle, Overruled, Rejected, Rejection
+from pytest_llmgen._java.context import plain_docs
+from pytest_llmgen._java.prove.case import Case, Step, up_to_last_check
+from pytest_llmgen._java.prove.runner import Run, Thrown
+from pytest_llmgen._java.rescue.mend import tidied
+from pytest_llmgen._java.rescue.statements import equality
+from pytest_llmgen._java.source import syntax
+from pytest_llmgen._java.source.gaps import Probes
+from pytest_llmgen._java.source.imports import simplified
+from pytest_llmgen._java.source.index import Method
+from pytest_llmgen._java.source.project import Project
+from pytest_llmgen._java.write import printing
+
+_MOST_FACTS = 3
+# Fewer words than this occur in any Javadoc by chance.
+_SHORTEST_QUOTE = 3
+_SHORTEST_VARIABLE = 6
+_BOXES = {"Integer", "Long", "Double", "Float", "Short", "Byte", "Character"}
+_TOO_GENERAL = {"Throwable", "Exception", "RuntimeException", "Error"}
+_ON_PURPOSE = re.compile(
+    r"\bthrow\b|\borElseThrow\(.*(->|::)|\b(requireNonNull|check[A-Z]\w*|Validate\.\w+)\("
+)
+_CRASHES = {"ArithmeticException", "ArrayIndexOutOfBoundsException", "NegativeArraySizeException"}
+_ADDRESS = re.compile(r"\w@[0-9a-f]{5,8}\b|\$\$?Lambda|Mock for |[\"\s=](/[\w.-]+){3}|[A-Z]:\\\\")
+
+
+@dataclass
+class Repaired:
+    case: Case | None = None
+    findings: list[Finding] = field(default_factory=list)
+    overruled: list[Overruled] = field(default_factory=list)
+    rejected: list[Rejected] = field(default_factory=list)
+
+
+class Repair:
+    """Of one case. `guessed` says that we made up its input, so that a crash is no news."""
+
+    def __init__(
+        self, project: Project, probes: Probes, case: Case, types: dict[str, str], run: Run, *, guessed: bool
+    ) -> None:
+        self._project, self._probes, self._case, self._types = project, probes, case, types
+        self._run, self._guessed = run, guessed
+        self._ran = [project.index.methods[name] for name in sorted(probes.ran(run.hits))]
+        self._imports = list(case.imports)
+        self._variables = set(case.variables)
+        self._result = Repaired()
+        self._seen: dict[int, dict[str, Any]] = defaultdict(dict)
+        for number, label, facts in run.events:
+            self._seen[number][label] = facts
+
+    def done(self) -> Repaired:
+        steps: list[Step] = []
+        ending = next((result.thrown for result in self._run.results if result.thrown), None)
+        for number, step in enumerate(self._case.steps):
+            if ending and number >= self._run.step:
+                if step.kind == "declare" and "(" in step.subject:
+                    steps += self._raised(
+                        number, Step("call", subject=step.subject, quote=step.quote), ending
+                    )
+                else:
+                    self._reject(Rejection.FAILED, f"`{step.plain[:120]}` throws {ending.summary}")
+                break
+            steps += self._step(number, step)
+        steps = up_to_last_check(steps)
+        if not self._result.findings:
+            name = "" if any(each.reversed for each in self._result.overruled) else self._case.name
+            self._result.case = replace(
+                self._case, steps=tuple(tidied(steps)), imports=tuple(self._imports), name=name
+            )
+        return self._result
+
+    def _step(self, number: int, step: Step) -> Sequence[Step]:
+        seen = self._seen[number]
+        thrown = Thrown.of(seen["raised"]) if "raised" in seen else None
+        if step.kind == "check" and thrown:
+            self._reject(Rejection.FAILED, f"`{step.code[:120]}` fails with {thrown.summary}")
+            return []
+        if step.kind == "value" and thrown and "value" in seen:
+            got = next((fact[3] for fact in seen["value"] if not fact[0]), "something else")
+            if _is_rounding(step.expected, got):
+                return self._observed(step.subject, seen["value"])
+            allowed = self._overrule(
+                number, step, step.expected, got, reverses=step.expected in ("true", "false")
+            )
+            return self._observed(step.subject, seen["value"]) if allowed else []
+        if thrown:
+            return self._raised(number, step, thrown)
+        if step.kind == "throws" and not self._overrule(
+            number, step, step.expected, "no exception", reverses=True
+        ):
+            return []
+        if step.kind in ("call", "throws"):
+            return self._observed(step.subject, seen["value"]) if "value" in seen else self._changes(number)
+        return [step]
+
+    def _raised(self, number: int, step: Step, thrown: Thrown) -> Sequence[Step]:
+        kinds = [kind.rpartition(".")[2] for kind in thrown.types]
+        expected = step.expected.rpartition(".")[2]
+        foreseen = step.kind == "throws" and expected in kinds
+        place = next((frame for frame in thrown.frames if self._probes.method_at(frame[0], frame[2])), None)
+        thrower = self._probes.method_at(place[0], place[2]) if place else None
+        if not foreseen and step.oracle:
+            if not self._overrule(number, step, step.expected, thrown.kind, reverses=step.kind != "throws"):
+                return []
+        if not (place and thrower and self._is_deliberate(thrown, thrower, place[2])):
+            if thrower and place == thrown.frames[0] and thrown.kind in _CRASHES and self._is_fair():
+                line = self._line(thrower, thrown.frames[0][2])
+                message = (
+                    f"{thrown.kind} at {thrower.path}:{thrown.frames[0][2]}, for input that its types allow"
+                )
+                self._find(thrower, "crash", f"{thrown.kind} {line}", message, number)
+            self._reject(Rejection.ACCIDENTAL_ERROR, f"`{step.subject[:120]}` throws {thrown.summary}")
+            return []
+        if foreseen and (expected not in _TOO_GENERAL or expected == thrown.kind):
+            said = self._seen[number].get("message") or [[""] * 4]
+            same = said[0][3] == '"{}"'.format(thrown.message.replace("\\", "\\\\").replace('"', '\\"'))
+            # The JDK's own messages change from release to release.
+            same = same and place == thrown.frames[0]
+            return [step if same else replace(step, message="")]
+        kind, needed = simplified(thrown.types[0])
+        self._imports += needed
+        return [Step("throws", subject=step.subject, expected=kind, oracle=Oracle.OBSERVED)]
+
+    def _is_deliberate(self, thrown: Thrown, thrower: Method, line: int) -> bool:
+        if any(
+            thrown.kind in method.docs or f"throws {thrown.kind}" in method.source for method in self._ran
+        ):
+            return True
+        if thrown.message.startswith(("Cannot invoke", "Cannot read", "Cannot load")):
+            return False
+        is_mocks = any(frame[0].startswith("org.mockito") for frame in thrown.frames[:2])
+        stubbed = re.search(rf"(thenThrow|doThrow)\(\s*(new )?{thrown.kind}\b", self._case.body)
+        return bool(stubbed or (not is_mocks and _ON_PURPOSE.search(self._line(thrower, line))))
+
+    def _line(self, method: Method, line: int) -> str:
+        """With the one before it where the statement begins there."""
+        before, this = ["", *self._project.index.files[method.path].text.split("\n")][line - 1 : line + 1]
+        return (
+            this.strip() if before.rstrip().endswith((";", "{", "}")) else f"{before.strip()} {this.strip()}"
+        )
+
+    def _is_fair(self) -> bool:
+        return not self._guessed and not re.search(r"\b(mock|spy|null)\b", self._case.body)
+
+    def _overrule(self, number: int, step: Step, expected: str, got: str, *, reverses: bool) -> bool:
+        """False where the expectation may not be replaced."""
+        outcome = f"`{step.subject}` gives {got}, not {expected}"
+        method = self._case.method
+        if step.oracle is Oracle.DOCUMENTED:
+            self._find(method, "example", step.subject, f"the docs have an example, but {outcome}", number)
+            return False
+        for candidate in sorted(self._ran, key=lambda each: each is not method):
+            if quote := _quoted(step.quote, plain_docs(candidate)):
+                message = f'the docs say "{quote}", but {outcome}'
+                self._find(candidate, "statement", _words(quote), message, number)
+                return False
+        if "repair" in self._project.settings.skip:
+            self._reject(Rejection.FAILED, outcome)
+            return False
+        self._result.overruled.append(Overruled(method.name, step.subject, expected, got, reverses))
+        return True
+
+    def _observed(self, subject: str, facts: Sequence[Sequence[Any]]) -> list[Step]:
+        static = self._types.get(" ".join(subject.split()), "java.lang.Object")
+        facts = [fact for fact in facts if self._is_recordable(fact[3])][:_MOST_FACTS]
+        if not facts:
+            return [Step("call", subject=subject)] if subject.endswith(")") else []
+        if len(facts) == 1 or subject.isidentifier():
+            return list(self._assertions(subject, static, facts))
+        kind, needed = simplified(static)
+        self._imports += needed
+        name = syntax.unused("result", self._variables.__contains__)
+        self._variables.add(name)
+        return [
+            Step("declare", subject=subject, type=kind, variable=name),
+            *self._assertions(name, static, facts),
+        ]
+
+    def _changes(self, number: int) -> list[Step]:
+        """A call that returns nothing is judged by what it changed, unless a later check does that."""
+        step, *later = self._case.steps[number:]
+        steps, seen = [Step("call", subject=step.subject)], self._seen[number]
+        for label, facts in seen.items():
+            when, _, name = label.partition(" ")
+            if when == "after" and not any(name in each.names or each.oracle for each in later):
+                changed = [f for f in facts if f not in seen[f"before {name}"] and self._is_recordable(f[3])]
+                steps += self._assertions(name, "java.lang.Object", changed[:_MOST_FACTS])
+            elif when == "calls" and not any(each.oracle or each.kind == "call" for each in later):
+                for count, call, needed in [fact for fact in facts if self._is_recordable(fact[1])][
+                    :_MOST_FACTS
+                ]:
+                    self._imports += needed
+                    times = f", times({count})" if count > 1 else ""
+                    steps.append(Step("check", f"verify({name}{times}).{call};", oracle=Oracle.OBSERVED))
+        return steps
+
+    def _assertions(self, subject: str, static: str, facts: Sequence[Sequence[Any]]) -> Iterator[Step]:
+        for accessor, declared, kind, source, needed in facts:
+            self._imports += needed
+            actual, declared = subject + accessor, declared or simplified(static)[0]
+            is_old = self._project.junit == 4
+            exact = ["0.0f" if kind.lower().startswith("float") else "0.0"] if is_old else []
+            if kind.endswith("[]"):
+                delta = exact if kind in ("double[]", "float[]") else []
+                step = equality(actual, source, *delta, name="assertArrayEquals")
+            elif kind == "Boolean" and declared.lower() != "boolean":
+                step = equality(actual, f"Boolean.{source.upper()}")
+            elif declared in ("double", "float"):
+                step = equality(actual, source, *exact)
+            else:
+                # With one primitive and one box, JUnit 4's overloads are ambiguous.
+                step = equality(
+                    actual, f"{kind}.valueOf({source})" if is_old and kind == declared in _BOXES else source
+                )
+            yield replace(step, oracle=Oracle.OBSERVED)
+
+    def _is_recordable(self, source: str) -> bool:
+        if source in self._case.body:
+            return True
+        values = self._project.toolchain.environment.values()
+        is_local = any(len(value) >= _SHORTEST_VARIABLE and value in source for value in values)
+        return '"' not in source or not (is_local or _ADDRESS.search(source))
+
+    def _reject(self, reason: Rejection, detail: str) -> None:
+        self._result.rejected.append(Rejected(reason, detail, self._case.body))
+
+    def _find(
+        self,
+        method: Method,
+        kind: Literal["example", "statement", "crash"],
+        about: str,
+        message: str,
+        number: int,
+    ) -> None:
+        identity = hashlib.sha256(f"{method.name} {kind} {about}".encode(errors="replace")).hexdigest()[:8]
+        if identity in self._project.settings.dismiss:
+            return
+        last = self._case.steps[number]
+        shown = self._case.with_steps([*(s for s in self._case.steps[:number] if not s.oracle), last])
+        self._result.findings.append(
+            Finding(
+                id=identity,
+                target=method.name,
+                kind=kind,
+                message=message,
+                reproduction=printing.method(self._project, shown, "reproduction", throws=True) + "\n",
+                calls=tuple(step.subject for step in shown.steps if f"{method.called}(" in step.subject),
+                suspects=() if kind == "crash" else tuple(m.name for m in self._ran if m is not method),
+            )
+        )
+
+
+def _is_rounding(expected: str, got: str) -> bool:
+    try:
+        return "." in got and abs(float(expected.rstrip("fFdD")) - float(got.rstrip("f"))) < 1e-9
+    except ValueError:
+        return False
+
+
+def _quoted(comment: str, docs: str) -> str | None:
+    """The part of the comment that is marked as a quote and really is in the docs."""
+    for quote in re.findall(r'["“]([^"”]+)["”]', comment):
+        if len(_words(quote).split()) >= _SHORTEST_QUOTE and f" {_words(quote)} " in f" {_words(docs)} ":
+            return str(quote)
+    return None
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+|[<>=%+]", re.sub(r"\{@\w+", "", text).lower()))

@@ -1,0 +1,63 @@
+"""JaCoCo's probes as goals.
+
+A hit is `class#probe`. It reaches a `PATH:LINE` for each of its lines, and `PATH:LINE>class.probe`,
+which tells the ways through a line apart.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import PurePosixPath
+
+from pytest_llmgen._core.records import FileCoverage, Goal
+from pytest_llmgen._java.source.index import Method
+from pytest_llmgen._java.source.project import Project
+
+
+class Probes:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._paths = {
+            f"{file.package.replace('.', '/')}/{PurePosixPath(path).name}".lstrip("/"): path
+            for path, file in project.index.files.items()
+        }
+        self._sources: dict[str, str] = {}
+        self._goals: dict[str, set[Goal]] = {}
+        self._owners: dict[str, str] = {}
+        self.of: dict[str, set[Goal]] = defaultdict(set)
+        """By method."""
+        folders, copies = [project.classes, project.test_classes], project.folder / "measured"
+        for name, found in project.workshop.ask("instrument", folders, copies, [*self._paths]).items():
+            path = self._sources[name.replace("/", ".")] = self._paths[found["source"]]
+            for number, member, lines in found["probes"]:
+                around = project.index.at(path, lines[-1]) if member != "<clinit>" else []
+                named = [method for method in around if method.member == member.replace("<init>", "new")]
+                # A lambda, or a method of an anonymous class, counts towards the method around it.
+                for method in (named or around)[:1]:
+                    goals = {
+                        f"{path}:{line}" for line in lines if method.first_line <= line <= method.last_line
+                    }
+                    goals.add(f"{path}:{lines[-1]}>{name.rpartition('/')[2]}.{number}")
+                    self._goals[f"{name}#{number}"], self._owners[f"{name}#{number}"] = goals, method.name
+                    self.of[method.name] |= goals
+
+    def reached(self, hits: Collection[str]) -> frozenset[Goal]:
+        return frozenset(goal for hit in hits for goal in self._goals.get(hit, ()))
+
+    def ran(self, hits: Collection[str]) -> frozenset[str]:
+        return frozenset(self._owners[hit] for hit in hits if hit in self._owners)
+
+    def method_at(self, class_name: str, line: int) -> Method | None:
+        path = self._sources.get(class_name)
+        return next(iter(self._project.index.at(path, line)), None) if path else None
+
+    def marks(self, name: str, wanted: Collection[Goal]) -> dict[int, str]:
+        """By line. There are none where nothing has run, since then every line would have one."""
+        if self.of[name].issubset(wanted):
+            return {}
+        places = [goal.rpartition(":")[2].partition(">") for goal in self.of[name].intersection(wanted)]
+        partly = {int(line): "a branch here is not run" for line, _, _ in places}
+        return partly | {int(line): "not run" for line, _, probe in places if not probe}
+
+    def measure(self, hits: Collection[str]) -> dict[str, FileCoverage]:
+        counts = self._project.workshop.ask("measure", sorted(hits))
+        return {path: FileCoverage(*counts[name]) for name, path in self._paths.items() if name in counts}

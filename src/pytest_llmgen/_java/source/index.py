@@ -1,0 +1,212 @@
+"""The methods of the selected source, without running or compiling anything."""
+
+import hashlib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tree_sitter import Node
+
+from pytest_llmgen._core.records import Problem
+from pytest_llmgen._core.secrets import PrivateFiles
+from pytest_llmgen._java.source.syntax import TYPES, field, members, modifiers, parse, parts, text, tokens
+
+_CALLABLES = ("method_declaration", "constructor_declaration", "compact_constructor_declaration")
+_ANNOTATION = re.compile(r"@(?!interface\b)[\w.]+(\((?:[^()]|\([^()]*\))*\))?\s*")
+_MOST_FILE_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    """`com.acme:Cart.total`. An overload ends in its parameters' types, as in `#int-String`."""
+    path: str
+    package: str
+    owner: str
+    """`Outer.Inner`"""
+    headers: tuple[str, ...]
+    """The declarations of the classes around it, without their bodies."""
+    member: str
+    """`new` for a constructor."""
+    parameters: tuple[tuple[str, str], ...]
+    """Types and names."""
+    first_line: int
+    last_line: int
+    static: bool
+    private: bool
+    docs: str
+    source: str
+    fingerprint: str
+
+    @property
+    def called(self) -> str:
+        """What a call of it says before the parenthesis."""
+        return self.owner.rpartition(".")[2] if self.member == "new" else self.member
+
+    @property
+    def qualified_owner(self) -> str:
+        return f"{self.package}.{self.owner}".lstrip(".")
+
+
+@dataclass(frozen=True)
+class JavaFile:
+    package: str
+    text: str
+    imports: tuple[str, ...]
+    """As in `java.util.List` or `static java.lang.Math.*`."""
+    types: tuple[str, ...]
+    """Nested ones too, as in `Outer.Inner`."""
+    fields: tuple[str, ...]
+    methods: tuple[Method, ...]
+    has_error: bool
+
+
+class JavaIndex:
+    def __init__(self, root: Path, sources: Sequence[Path], without: Path | None = None) -> None:
+        """`without` is the folder of the tests, which may lie within a source."""
+        self.root = root
+        self.files: dict[str, JavaFile] = {}
+        self.problems: list[Problem] = []
+        self.packages: dict[str, str] = {}
+        """By path, also of the files that git ignores. Those are compiled, but are no part of the index."""
+        private_files = PrivateFiles(root)
+        for file in java_files(sources):
+            if without and file.is_relative_to(without):
+                continue
+            path = Path(os.path.relpath(file, root)).as_posix()
+            if file.stat().st_size > _MOST_FILE_BYTES:
+                self.problems.append(Problem(path, "it is larger than 4 MB"))
+            elif (found := describe(path, read(file))).has_error:
+                self.problems.append(Problem(path, "it cannot be parsed as Java"))
+            else:
+                self.packages[path] = found.package
+                if file not in private_files:
+                    self.files[path] = found
+        self.methods = {method.name: method for file in self.files.values() for method in file.methods}
+
+    def at(self, path: str, line: int) -> list[Method]:
+        """Several where they share the line."""
+        return [
+            method for method in self.files[path].methods if method.first_line <= line <= method.last_line
+        ]
+
+    def callers(self, method: Method) -> list[Method]:
+        """Those of its file that a test can call and that lead to it, the nearest first."""
+        found, seen = [method], {method.name}
+        for callee in found:
+            name = "this|" + callee.called if callee.member == "new" else callee.called
+            call = re.compile(rf"\b({name.replace('$', '[$]')})\s*[(<]|::({re.escape(callee.member)})\b")
+            for other in self.files[method.path].methods if callee.private else ():
+                if other.name not in seen and call.search(other.source.partition("{")[2]):
+                    seen.add(other.name)
+                    found.append(other)
+        return [each for each in found if not each.private]
+
+
+def java_files(sources: Sequence[Path]) -> list[Path]:
+    found = {
+        file for source in sources for file in ([source] if source.is_file() else source.rglob("*.java"))
+    }
+    return sorted(file for file in found if file.name != "module-info.java" and file.is_file())
+
+
+def read(file: Path) -> str:
+    return file.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def describe(path: str, source: str) -> JavaFile:
+    root = parse(source)
+    package = next((text(parts(n)[-1]) for n in parts(root) if n.type == "package_declaration"), "")
+    types = [found for node in parts(root) if node.type in TYPES for found in _types(node, ())]
+    methods = [
+        _method(path, package, chain, member)
+        for chain in types
+        for member in members(chain[-1])
+        if member.type in _CALLABLES and member.child_by_field_name("body")
+    ]
+    counts = Counter(method.name for method in methods)
+    return JavaFile(
+        package,
+        source,
+        tuple(imported(node) for node in parts(root) if node.type == "import_declaration"),
+        tuple(map(_dotted, types)),
+        tuple(
+            f"{_dotted(chain)}.{field(declarator, 'name')}"
+            for chain in types
+            for member in members(chain[-1])
+            if member.type in ("field_declaration", "constant_declaration")
+            for declarator in member.children_by_field_name("declarator")
+        ),
+        tuple(_with_overload(method) if counts[method.name] > 1 else method for method in methods),
+        root.has_error,
+    )
+
+
+def imported(node: Node) -> str:
+    return tokens(node).removeprefix("import ").removesuffix(" ;").replace(" . ", ".")
+
+
+def _types(node: Node, around: tuple[Node, ...]) -> Iterator[tuple[Node, ...]]:
+    yield (*around, node)
+    for member in members(node):
+        if member.type in TYPES:
+            yield from _types(member, (*around, node))
+
+
+def _dotted(chain: Sequence[Node]) -> str:
+    return ".".join(field(node, "name") for node in chain)
+
+
+def _method(path: str, package: str, chain: Sequence[Node], node: Node) -> Method:
+    member = field(node, "name") if node.type == "method_declaration" else "new"
+    holder = chain[-1] if node.type == "compact_constructor_declaration" else node
+    comment = node.prev_named_sibling
+    while comment and comment.type == "line_comment":
+        comment = comment.prev_named_sibling
+    docs = _prose(text(comment)) if text(comment).startswith("/**") else ""
+    return Method(
+        name=f"{package}:{_dotted(chain)}.{member}",
+        path=path,
+        package=package,
+        owner=_dotted(chain),
+        headers=tuple(map(_header, chain)),
+        member=member,
+        parameters=tuple(
+            _parameter(each)
+            for each in parts(holder.child_by_field_name("parameters"))
+            if each.type != "receiver_parameter"
+        ),
+        first_line=node.start_point.row + 1,
+        last_line=node.end_point.row + 1,
+        static="static" in modifiers(node),
+        private=any("private" in modifiers(each) for each in (*chain, node))
+        or (member == "new" and chain[-1].type == "enum_declaration"),
+        docs=docs,
+        source=re.sub(rf"\n[ \t]{{0,{node.start_point.column}}}", "\n", text(node)),
+        fingerprint=hashlib.sha256(f"{tokens(node)} {docs.split()}".encode()).hexdigest()[:12],
+    )
+
+
+def _parameter(node: Node) -> tuple[str, str]:
+    plain = " ".join(_ANNOTATION.sub("", text(node)).replace("...", "... ").split()).removeprefix("final ")
+    kind, _, name = re.sub(r" (?=\.\.\.|\[)", "", plain).rpartition(" ")
+    return kind + "[]" * name.count("["), name.partition("[")[0]
+
+
+def _header(node: Node) -> str:
+    body = node.child_by_field_name("body")
+    head = (node.text or b"")[: body.start_byte - node.start_byte if body else None].decode()
+    return " ".join(_ANNOTATION.sub("", re.sub(r"//.*|(?s:/\*.*?\*/)", "", head)).split())
+
+
+def _prose(comment: str) -> str:
+    return re.sub(r"(?m)^[ \t]*\* ?", "", comment.removeprefix("/**").removesuffix("*/")).strip()
+
+
+def _with_overload(method: Method) -> Method:
+    """No commas, which separate targets, and no brackets, which globs read."""
+    kinds = (re.sub(r"\[]|\.\.\.", "Array", re.sub(r"<.*>| ", "", kind)) for kind, _ in method.parameters)
+    return replace(method, name=f"{method.name}#{'-'.join(kinds) or 'void'}")

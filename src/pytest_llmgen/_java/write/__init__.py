@@ -1,0 +1,1 @@
+"""Chosen tests, trimmed and laid out as files."""

@@ -1,0 +1,124 @@
+"""A Codebase as a pytest session hosts it. Only this module knows which languages there are."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Protocol
+
+from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.records import FileCoverage, KeptTest, Problem
+from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._engine.codebase import Codebase, Survey
+from pytest_llmgen._engine.diff import Diff, changes_since
+from pytest_llmgen._engine.language import Language
+from pytest_llmgen._engine.ledger import Ledger
+from pytest_llmgen._pytest.history import History
+from pytest_llmgen._pytest.late import LateItems
+from pytest_llmgen._pytest.python_codebase import PythonCodebase
+from pytest_llmgen._pytest.reading import PythonProject
+from pytest_llmgen._pytest.start import Start
+from pytest_llmgen._pytest.xdist.executor import Crew
+from pytest_llmgen._python.source.index import SourceIndex
+
+_JAVA_EXTRA = ("tree_sitter_java",)
+
+
+class Hosted(Codebase, Protocol):
+    """`run_new_tests` also reports the tests as items of the session."""
+
+    @property
+    def index(self) -> SourceIndex | None: ...
+
+    @property
+    def uses_pytest_suite(self) -> bool:
+        """Whether its gaps come from the tests that pytest runs."""
+
+    def names_that_reach(self) -> frozenset[str] | None:
+        """A test that can run the selected code mentions one of these. None where any test may."""
+
+    def has_news(self, ledger: Ledger) -> bool:
+        """Whether it is already clear that selected code has not been tried as it is now."""
+
+    def unchecked(self) -> Sequence[Problem]:
+        """After the survey of a check: the selected code that it cannot call tested or untested."""
+
+    def python_project(self) -> PythonProject | None:
+        """After the survey."""
+
+    def warm(self) -> None:
+        """Begin what the open Language will need, without waiting for it."""
+
+    def writing(self) -> AbstractContextManager[object]:
+        """Encloses the writing and running of new tests."""
+
+    def advice(self) -> Sequence[str]:
+        """What the user should know about the tests that were written."""
+
+
+def open_codebase(start: Start, settings: Settings, history: History, late: LateItems, crew: Crew) -> Hosted:
+    """Before any test runs, so that a wrong target or reference is a usage error."""
+    if start.sources.java is None:
+        return PythonCodebase(start, settings, history, late, crew)
+    if not all(map(find_spec, _JAVA_EXTRA)):
+        raise SettingsError(
+            "Java needs the `java` extra: run `pip install '.[java]'` in pytest-llmgen's folder"
+        )
+    from pytest_llmgen._java.codebase import open_codebase as open_java
+
+    files = (file for source in settings.sources for file in (source, *source.rglob("*.java")))
+    changes = changes_since(settings.diff, settings.root, ".java", files) if settings.diff else None
+    codebase = open_java(settings, changes, start.environment)
+    start.config.add_cleanup(codebase.close)
+    return _Foreign(codebase, late, changes)
+
+
+class _Foreign:
+    """A language with its own test runner."""
+
+    index = None
+    uses_pytest_suite = False
+
+    def __init__(self, codebase: Codebase, late: LateItems, diff: Diff | None) -> None:
+        self._codebase, self._late, self._diff = codebase, late, diff
+        self._unchecked: list[Problem] = []
+
+    def survey(self) -> Survey:
+        survey = self._codebase.survey()
+        diff = self._diff
+        folders = [Problem(*entry) for entry in diff.unseen.items()] if diff else []
+        self._unchecked = [each for each in survey.problems if not diff or each.path in diff.before] + folders
+        return replace(survey, problems=(*survey.problems, *folders))
+
+    def unchecked(self) -> Sequence[Problem]:
+        return self._unchecked
+
+    def language(self) -> AbstractContextManager[Language]:
+        return self._codebase.language()
+
+    def run_new_tests(self, tests: Sequence[KeptTest]) -> Mapping[str, str]:
+        failures = self._codebase.run_new_tests(tests)
+        self._late.report_passed([test.nodeid for test in tests if test.nodeid not in failures])
+        return failures
+
+    def measure(self) -> Mapping[str, FileCoverage]:
+        return self._codebase.measure()
+
+    def names_that_reach(self) -> None:
+        return None
+
+    def has_news(self, ledger: Ledger) -> bool:
+        return False
+
+    def python_project(self) -> None:
+        return None
+
+    def warm(self) -> None:
+        pass
+
+    def writing(self) -> AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
+    def advice(self) -> Sequence[str]:
+        return ()

@@ -1,0 +1,217 @@
+"""From the gaps to new tests that have run in this session, in whichever language."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from pytest_llmgen._core.errors import LlmgenError, SettingsError
+from pytest_llmgen._core.records import KeptTest, Rejected, Request, Status, Stop, Target
+from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._engine.codebase import Survey
+from pytest_llmgen._engine.language import Language
+from pytest_llmgen._engine.ledger import Ledger
+from pytest_llmgen._engine.run import Engine
+from pytest_llmgen._pytest.codebases import Hosted
+from pytest_llmgen._pytest.console import Console
+from pytest_llmgen._pytest.guards import own_work, sigterm_as_interrupt
+from pytest_llmgen._pytest.hooks import Hooks
+from pytest_llmgen._pytest.proposer import Proposer
+from pytest_llmgen._pytest.reading import Reader, Reading
+from pytest_llmgen._pytest.start import Start
+from pytest_llmgen._report import wording
+from pytest_llmgen._report.as_patch import snapshot
+from pytest_llmgen._report.record import Measured, Report, Withdrawn
+
+if TYPE_CHECKING:
+    from pytest_llmgen._retrieval.augmenting import Retrieval
+
+_RETRIEVAL_INDEX = "index.sqlite3"
+
+
+class Generation:
+    """Made before any test runs, so that wrong settings are found then. `report` is always up to date."""
+
+    def __init__(self, start: Start, settings: Settings, console: Console) -> None:
+        self._start, self._settings, self._console = start, settings, console
+        self._hooks = Hooks(start.config)
+        self._proposer = Proposer(start, settings, self._hooks, console)
+        self._retrieval = _open_retrieval(settings) if self._proposer.is_needed else None
+        if self._retrieval:
+            start.config.add_cleanup(self._retrieval.close)
+        self._review = _open_review(console, at_terminal=start.at_terminal) if settings.review else None
+        wants_patch = any(path.suffix.lower() == ".patch" for path in settings.reports)
+        self.report = Report(
+            settings.root,
+            self._proposer.name,
+            settings.dry_run,
+            mode=settings.mode,
+            out=settings.out,
+            originals=snapshot(settings.out) if wants_patch else {},
+        )
+
+    def tell(self, **facts: Any) -> None:
+        self.report = replace(self.report, **facts)
+
+    def note(self, *texts: str) -> None:
+        self.tell(notes=(*self.report.notes, *texts))
+
+    def fail(self, message: str) -> None:
+        self.tell(outcome=replace(self.report.outcome, error=message))
+
+    def refuse(self, message: str) -> None:
+        self.tell(refusal=message)
+
+    def anticipate(self, codebase: Hosted, ledger: Ledger) -> None:
+        """Load the model's client while the user's tests are collected and run."""
+        if codebase.has_news(ledger) and not self._settings.dry_run:
+            self._proposer.start_early()
+
+    def run(self, codebase: Hosted) -> None:
+        with self._guarded():
+            self._run(codebase)
+
+    def read(self, codebase: Hosted, reader: Reader, failed: Sequence[str]) -> None:
+        """In place of `run`."""
+        with self._guarded(), self._own_work():
+            survey = codebase.survey()
+            survey = replace(survey, targets=tuple(self._hooks.targets(survey.targets)))
+            requests = self._first_requests(codebase, survey) if reader.wants_requests else ()
+            notes = (*self.report.notes, *survey.notes)
+            python = codebase.python_project()
+            reader.reading = Reading(self._settings.root, survey, notes, tuple(failed), python, requests)
+
+    def _first_requests(self, codebase: Hosted, survey: Survey) -> tuple[tuple[Target, Request | None], ...]:
+        with codebase.language() as language:
+            engine = self._engine(self._enriched(language, codebase), asking=False)
+            return tuple(
+                (each, None if each.skip_reason else engine.first_request(each)) for each in survey.targets
+            )
+
+    def find_orphans(self, codebase: Hosted) -> None:
+        """For a run that generates nothing, perhaps since an orphan's import has broken its file."""
+        with self._guarded(), self._own_work(), codebase.language() as language:
+            orphans = self._engine(language, asking=False).plan(()).orphans
+            self.tell(outcome=replace(self.report.outcome, orphans=orphans))
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            with sigterm_as_interrupt(), contextlib.chdir(self._start.config.invocation_params.dir):
+                yield
+        except KeyboardInterrupt:
+            self.tell(outcome=replace(self.report.outcome, stopped=Stop.INTERRUPTED))
+        except LlmgenError as error:
+            self.fail(str(error))
+        except OSError as error:
+            self.fail(f"{error.filename or 'a system call failed'}: {error.strerror or error}")
+        finally:
+            self._console.erase_progress()
+            documents = self._retrieval.documents if self._retrieval else ()
+            self.tell(seconds=time.monotonic() - began, model=self._proposer.name, documents=documents)
+
+    def _run(self, codebase: Hosted) -> None:
+        with contextlib.ExitStack() as stack:
+            with self._own_work():
+                targets = self._survey(codebase)
+                if self._settings.check:
+                    return
+                language = self._enriched(stack.enter_context(codebase.language()), codebase)
+                if self._settings.dry_run:
+                    self._plan(language, targets)
+                    return
+                engine = self._prepare(codebase, language, targets)
+                stack.enter_context(codebase.writing())
+                self.tell(outcome=engine.run(targets))
+                self._proposer.close()
+            if self.report.outcome.tests:
+                self.tell(coverage=replace(self.report.coverage, after=None))
+                if self.report.outcome.stopped is not Stop.INTERRUPTED:
+                    self._run_new_tests(codebase, engine)
+        if self.report.outcome.tests:
+            self.note(*codebase.advice())
+
+    def _survey(self, codebase: Hosted) -> list[Target]:
+        survey = codebase.survey()
+        targets = self._hooks.targets(survey.targets)
+        self.tell(source_problems=survey.problems)
+        self.note(*survey.notes)
+        # During upkeep the generated tests have not run yet, so the figure would mislead.
+        if not (self._settings.refresh or self._settings.prune):
+            coverage = survey.coverage or None  # native code, or a diff without a function
+            self.tell(coverage=Measured(coverage, coverage, survey.branch), gaps=tuple(targets))
+        if self._settings.check:
+            names = (target.name for target in targets if not target.skip_reason)
+            self.tell(untested=tuple(name for name in names if name in survey.never_run))
+            if unchecked := codebase.unchecked():
+                self.fail(wording.unchecked(unchecked))
+        return targets
+
+    def _enriched(self, language: Language, codebase: Hosted) -> Language:
+        language = self._hooks.with_context(language)
+        return self._retrieval.wrap(language, codebase.index) if self._retrieval else language
+
+    def _plan(self, language: Language, targets: Sequence[Target]) -> None:
+        engine = self._engine(language, asking=False)
+        self.tell(outcome=engine.plan(targets), estimate=engine.estimate(targets))
+
+    def _prepare(self, codebase: Hosted, language: Language, targets: Sequence[Target]) -> Engine:
+        """Loading a model takes seconds, and a run with nothing to ask does without."""
+        engine = self._engine(language, asking=False)
+        if not any(target.status is Status.PLANNED for target in engine.plan(targets).targets):
+            return engine
+        codebase.warm()
+        self.note(*self._proposer.get_ready(lambda: engine.estimate(targets)))
+        return self._engine(language, asking=True)
+
+    def _engine(self, language: Language, *, asking: bool) -> Engine:
+        proposer = self._proposer
+        prompts = proposer.prompts(self._retrieval.identity if self._retrieval else "")
+        replies = proposer.replies() if asking else None
+        return Engine(
+            proposer.settings, language, prompts, proposer.model, replies, self._console, self._gate
+        )
+
+    def _gate(self, test: KeptTest) -> Rejected | None:
+        return self._hooks.veto(test) or (self._review(test) if self._review else None)
+
+    def _run_new_tests(self, codebase: Hosted, engine: Engine) -> None:
+        self._console.clear()
+        tests = self.report.outcome.tests
+        failures = dict(codebase.run_new_tests(tests))
+        red = [test.nodeid for test in tests if test.may_fail and failures.pop(test.nodeid, None) is not None]
+        self.tell(red=tuple(red))
+        with self._own_work():
+            if failures:
+                self.tell(
+                    outcome=engine.withdraw(self.report.outcome, list(failures)),
+                    withdrawn=tuple(Withdrawn(*failure) for failure in failures.items()),
+                )
+            after = self.report.coverage.before
+            if self.report.outcome.tests:
+                after = codebase.measure() or None
+                if failures:
+                    self.note("This session's coverage also counts what the withdrawn tests reached.")
+            self.tell(coverage=replace(self.report.coverage, after=after))
+
+    def _own_work(self) -> contextlib.AbstractContextManager[None]:
+        return own_work(self._start.measurement)
+
+
+def _open_retrieval(settings: Settings) -> "Retrieval | None":
+    asked_for = settings.retrieval or settings.documents
+    if settings.retrieval == "off" or not (asked_for or (settings.cache / _RETRIEVAL_INDEX).is_file()):
+        return None
+    from pytest_llmgen._retrieval.augmenting import Retrieval
+
+    return Retrieval(settings)
+
+
+def _open_review(console: Console, *, at_terminal: bool) -> Callable[[KeptTest], Rejected | None]:
+    if not at_terminal:
+        raise SettingsError("--llmgen-review needs a terminal; elsewhere, read --llmgen-report=new.patch")
+    from pytest_llmgen._pytest.review import Review
+
+    return Review(console)

@@ -1,0 +1,72 @@
+"""A session that only runs the user's tests, and tells a `Workspace` what it has seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from pytest_llmgen._core.records import Request, Target
+from pytest_llmgen._engine.codebase import Survey
+
+if TYPE_CHECKING:
+    from pytest_llmgen._sandbox.protocol import Launch
+
+_NAME = "llmgen-reader"
+
+
+@dataclass(frozen=True)
+class PythonProject:
+    """What another process needs to index the same source, and to try tests as this session would."""
+
+    sources: tuple[Path, ...]
+    omit: tuple[str, ...]
+    cache: Path
+    sys_path: tuple[str, ...]
+    launch: "Launch"
+    passed: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Reading:
+    root: Path
+    survey: Survey
+    notes: tuple[str, ...]
+    failed: tuple[str, ...]
+    python: PythonProject | None
+    requests: tuple[tuple[Target, Request | None], ...]
+
+
+class Reader:
+    """A pytest plugin. Where one is registered, nothing is generated or reported."""
+
+    __name__ = _NAME
+
+    def __init__(self, held_back: Sequence[str], *, wants_requests: bool) -> None:
+        """`held_back` are absolute paths and node ids of tests that must not run here, unconfined."""
+        self._held_back = held_back
+        self.wants_requests = wants_requests
+        self.reading: Reading | None = None
+        self.error: str | None = None
+
+    @staticmethod
+    def of(config: pytest.Config) -> "Reader | None":
+        reader: Reader | None = config.pluginmanager.get_plugin(_NAME)
+        return reader
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if self._held_back and hasattr(config.option, "dist"):  # xdist's workers would lack this plugin
+            config.option.dist, config.option.tx = "no", []
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        return True if str(collection_path) in self._held_back and collection_path.is_file() else None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        starts = tuple(f"{name}{separator}" for name in self._held_back for separator in ("::", "["))
+        named = ((f"{item.path}::{item.nodeid.partition('::')[2]}", item) for item in items)
+        items[:] = [
+            item for name, item in named if name not in self._held_back and not name.startswith(starts)
+        ]

@@ -1,0 +1,198 @@
+"""The controller's side of generating on xdist workers.
+
+A worker that has run its share of the suite, and told xdist so, stays and takes work over a channel of its
+own gateway. The engine, the budgets and the model remain here, so the files do not depend on who did what.
+"""
+
+import contextlib
+import itertools
+import pickle
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, cast
+
+import pytest
+
+from pytest_llmgen._core.records import Problem, Target
+from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._engine.language import Harvest, Language
+from pytest_llmgen._python.source.records import Suite
+
+INPUT_KEY = "llmgen"
+SLOTS = 2
+"""Pieces of work that a worker holds: one is in its trial while it reads or repairs the other."""
+
+_SEARCHING = frozenset({"from_docs", "from_signature", "from_reply", "explore"})
+_SPREAD = _SEARCHING | {"trim"}
+_GONE = "gone"
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The first message to a worker. Its paths are the controller's."""
+
+    settings: Settings
+    suite: Suite
+    digest: str
+    targets: tuple[Target, ...]
+
+
+class _Lost(Exception):
+    pass
+
+
+@dataclass
+class _Hand:
+    name: str
+    channel: Any
+    ready: bool = False
+    held: dict[int, tuple[str, "Future[Any]"]] = field(default_factory=dict)
+
+
+class Crew:
+    """A pytest plugin. Without xdist, it has no hands and does nothing."""
+
+    def __init__(self) -> None:
+        self.orders: dict[str, Any] = {}
+        """What each worker must know before it collects. Plain data."""
+        self._hands: list[_Hand] = []
+        self._changed = threading.Condition()
+        self._numbers = itertools.count()
+        self._hurried = False
+        self._done: Counter[str] = Counter()
+        self._losses: list[str] = []
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        hand = _Hand(node.gateway.id, node.gateway.newchannel())
+        node.workerinput[INPUT_KEY] = {**self.orders, "channel": hand.channel}
+        self._hands.append(hand)
+
+    # Before xdist waits for its workers to end.
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self.dismiss()
+
+    @property
+    def size(self) -> int:
+        return len(self._hands)
+
+    @property
+    def notes(self) -> list[str]:
+        shares = ", ".join(f"{name} {count:,}" for name, count in sorted(self._done.items()))
+        return [*([f"Pieces of work by xdist worker: {shares}."] if shares else []), *sorted(self._losses)]
+
+    def spread(
+        self, language: Language, settings: Settings, suite: Suite, digest: Callable[[], str]
+    ) -> Language:
+        if not self._hands:
+            return language
+        return cast(
+            Language, _Spread(language, self, lambda found: Assignment(settings, suite, digest(), found))
+        )
+
+    def assign(self, assignment: Assignment) -> None:
+        message = pickle.dumps(assignment)
+        for hand in list(self._hands):
+            hand.channel.setcallback(partial(self._receive, hand), endmarker=(_GONE, 0, "it died"))
+            self._send(hand, message)
+
+    def call(self, method: str, arguments: tuple[Any, ...], here: Callable[..., Any]) -> Any:
+        """On the first worker with a free slot; again on another if that one is lost; `here` if all are."""
+        while True:
+            answer: Future[Any] = Future()
+            with self._changed:
+                while (hand := self._free_hand()) is None and self._hands and not self._is_moot(method):
+                    self._changed.wait()
+                if self._is_moot(method):
+                    return Harvest()
+                if hand is None:
+                    break
+                number = next(self._numbers)
+                hand.held[number] = (method, answer)
+            self._send(hand, pickle.dumps((number, method, arguments)))
+            with contextlib.suppress(_Lost):
+                return pickle.loads(answer.result())
+        return here(*arguments)
+
+    def hurry(self) -> None:
+        """Nobody waits for a search that is under way, so a worker that has hung holds nothing up."""
+        with self._changed:
+            self._hurried = True
+            hands = list(self._hands)
+            for method, answer in (held for hand in hands for held in hand.held.values()):
+                if method in _SEARCHING and not answer.done():
+                    answer.set_result(pickle.dumps(Harvest()))
+            self._changed.notify_all()
+        for hand in hands:
+            self._send(hand, pickle.dumps((0, "hurry", ())))
+
+    def dismiss(self) -> None:
+        for hand in list(self._hands):
+            self._drop(hand, None)
+            with contextlib.suppress(OSError):
+                hand.channel.close()
+
+    def _is_moot(self, method: str) -> bool:
+        return self._hurried and method in _SEARCHING
+
+    def _free_hand(self) -> _Hand | None:
+        free = (hand for hand in self._hands if hand.ready and len(hand.held) < SLOTS)
+        return min(free, key=lambda hand: len(hand.held), default=None)
+
+    def _send(self, hand: _Hand, message: bytes) -> None:
+        try:
+            hand.channel.send(message)
+        except OSError:
+            self._drop(hand, "it died")
+
+    def _receive(self, hand: _Hand, message: tuple[str, int, Any]) -> None:
+        """In execnet's thread for that worker."""
+        kind, number, content = message
+        if kind == _GONE:
+            self._drop(hand, content)
+            return
+        with self._changed:
+            hand.ready = True
+            if held := hand.held.pop(number, None) if kind == "done" else None:
+                self._done[hand.name] += 1
+                if not held[1].done():
+                    held[1].set_result(content)
+            self._changed.notify_all()
+
+    def _drop(self, hand: _Hand, why: str | None) -> None:
+        with self._changed:
+            if not any(hand is each for each in self._hands):
+                return
+            self._hands = [each for each in self._hands if each is not hand]
+            if why:
+                self._losses.append(f"Others took over from xdist worker {hand.name}, since {why}.")
+            for _, answer in hand.held.values():
+                if not answer.done():
+                    answer.set_exception(_Lost())
+            self._changed.notify_all()
+
+
+class _Spread:
+    """A Language whose slow methods run on the crew."""
+
+    def __init__(
+        self, language: Language, crew: Crew, assignment: Callable[[tuple[Target, ...]], Assignment]
+    ) -> None:
+        self._language, self._crew, self._assignment = language, crew, assignment
+
+    def __getattr__(self, name: str) -> Any:
+        here = getattr(self._language, name)
+        return (lambda *arguments: self._crew.call(name, arguments, here)) if name in _SPREAD else here
+
+    def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
+        self._crew.assign(self._assignment(tuple(targets)))
+        return self._language.prepare(targets)
+
+    def hurry(self) -> None:
+        self._language.hurry()
+        self._crew.hurry()

@@ -1,0 +1,124 @@
+"""The mutants that the user's own suite lets live."""
+
+import ast
+import copy
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from pytest_llmgen._core.records import Goal, Survivor, Target
+from pytest_llmgen._python.prove.mutants import Mutant, line_of, mutants_of
+from pytest_llmgen._python.prove.steps import substitute
+from pytest_llmgen._python.prove.trials import Trials
+from pytest_llmgen._python.source.index import SourceIndex
+
+if TYPE_CHECKING:
+    from pytest_llmgen._python.prove.lab import Lab
+
+# A test that crashes its trial takes the rest of its group with it.
+_GROUP = 50
+# The most focused tests of a line kill most of its mutants, so the others meet only the few that are left.
+_FIRST_TESTS = 40
+
+
+class SuiteReach:
+    """Which of the user's tests run each line, of those that pass in a trial."""
+
+    def __init__(self, trials: Trials, nodeids: Sequence[str], workers: int) -> None:
+        self._trials = trials
+        groups = [nodeids[at : at + _GROUP] for at in range(0, len(nodeids), _GROUP)]
+        with ThreadPoolExecutor(workers, "llmgen-mutate") as threads:
+            reach = {
+                name: goals for each in threads.map(trials.run_suite, groups) for name, goals in each.items()
+            }
+        self.unusable = [nodeid for nodeid in nodeids if nodeid not in reach]
+        self._running: dict[Goal, list[str]] = defaultdict(list)
+        for nodeid in sorted(reach, key=lambda nodeid: len(reach[nodeid])):
+            for goal in reach[nodeid]:
+                self._running[goal].append(nodeid)
+
+    def runs(self, mutant: Goal) -> bool:
+        return line_of(mutant).goal in self._running
+
+    def survivors(self, mutants: Iterable[Goal]) -> list[Goal]:
+        alive = list(mutants)
+        for part in (slice(_FIRST_TESTS), slice(_FIRST_TESTS, None)):
+            tests = [nodeid for each in alive for nodeid in self._running.get(line_of(each).goal, [])[part]]
+            if tests:
+                alive = self._trials.survivors(list(dict.fromkeys(tests)), alive)
+        return alive
+
+
+def with_survivors(
+    targets: Sequence[Target], index: SourceIndex, suite: SuiteReach, workers: int
+) -> list[Target]:
+    """The targets with the surviving mutants of their covered lines as goals, in place of their gaps."""
+
+    def survey(target: Target) -> Target:
+        mutants = (mutant.id for mutant in _mutants(index, target))
+        return replace(target, goals=frozenset(suite.survivors(filter(suite.runs, mutants))))
+
+    with ThreadPoolExecutor(workers, "llmgen-mutate") as threads:
+        return list(threads.map(survey, targets))
+
+
+@dataclass(frozen=True)
+class Survivors:
+    killed: int
+    alive: tuple[Survivor, ...]
+    not_run: int
+    """Mutants on lines that no test runs in a trial."""
+    unusable_tests: tuple[str, ...]
+    """Those that pass in the user's session but not confined, and so could kill nothing."""
+
+
+def find_survivors(lab: "Lab", targets: Sequence[Target], nodeids: Sequence[str]) -> Survivors:
+    index = lab.index
+    suite = SuiteReach(lab.trials, nodeids, lab.workers)
+    targets = [target for target in targets if target.name in index.functions]
+    tried = [suite.runs(mutant.id) for target in targets for mutant in _mutants(index, target)]
+    alive = described(index, with_survivors(targets, index, suite, lab.workers))
+    return Survivors(sum(tried) - len(alive), alive, tried.count(False), tuple(suite.unusable))
+
+
+def described(index: SourceIndex, targets: Iterable[Target]) -> tuple[Survivor, ...]:
+    """The mutants among the targets' goals, each as a statement before and after."""
+    found = []
+    for target in targets:
+        # A copy, since the index shares its trees and each change is made in place.
+        function = copy.deepcopy(index.node(index.functions[target.name]))
+        for mutant in mutants_of(function, target.path):
+            if mutant.id in target.goals:
+                before, after = _before_and_after(function, mutant)
+                found.append(Survivor(mutant.id, target.name, target.path, mutant.line, before, after))
+    return tuple(found)
+
+
+def _mutants(index: SourceIndex, target: Target) -> list[Mutant]:
+    return mutants_of(index.node(index.functions[target.name]), target.path)
+
+
+def _before_and_after(function: ast.AST, mutant: Mutant) -> tuple[str, str]:
+    statements = (node for node in ast.walk(function) if isinstance(node, ast.stmt))
+    statement = [node for node in statements if mutant.original in ast.walk(node)][-1]
+    before = _head(statement)
+    if mutant.description == "is deleted":
+        return before, "pass"
+    if mutant.description in ("returns None", "assigns None"):
+        plain = copy.copy(statement)
+        vars(plain)["value"] = ast.Constant(None)
+        return before, _head(plain)
+    if statement is mutant.original:
+        return before, _head(mutant.replacement)
+    substitute(mutant.parent, mutant.original, mutant.replacement)
+    after = _head(statement)
+    substitute(mutant.parent, mutant.replacement, mutant.original)
+    return before, after
+
+
+def _head(statement: ast.AST) -> str:
+    """Of a block, only the line that opens it."""
+    text = ast.unparse(ast.fix_missing_locations(statement))
+    return text.partition("\n")[0] if hasattr(statement, "body") or hasattr(statement, "cases") else text

@@ -1,1 +1,0 @@
-"""Tests written out as a maintainer would have typed them."""

@@ -1,0 +1,240 @@
+"""The steps from a reply to its cases, in order."""
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from pytest_llmgen._core.records import Rejected, Rejection
+from pytest_llmgen._python.prove.case import Case, Origin, TestDef
+from pytest_llmgen._python.rescue.assemble import Assembly, hoist_imports, qualify_pytest, unshadow
+from pytest_llmgen._python.rescue.blocks import Block, sort_block
+from pytest_llmgen._python.rescue.classes import is_test, is_test_class
+from pytest_llmgen._python.rescue.environment import Environment
+from pytest_llmgen._python.rescue.extract import find_code, read
+from pytest_llmgen._python.rescue.idioms import simplify_checks, tidy
+from pytest_llmgen._python.rescue.imports import Importer
+from pytest_llmgen._python.rescue.limits import MAX_CASES, MAX_REPLY_CHARS, MAX_STATEMENTS, Unfit
+from pytest_llmgen._python.rescue.plugins import drop_marks, fit_async, replace_mocker
+from pytest_llmgen._python.rescue.project import Project, absolute
+from pytest_llmgen._python.rescue.pruning import drop_dead_code
+from pytest_llmgen._python.rescue.split import split
+from pytest_llmgen._python.rescue.tables import expand
+from pytest_llmgen._python.rescue.vet import private_name, vet, vet_source
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.parsing import Unreadable, read_source
+from pytest_llmgen._python.source.records import Function, Suite
+from pytest_llmgen._python.source.syntax import (
+    Definition,
+    Import,
+    clone,
+    dotted,
+    is_constant,
+    mentions,
+    parse,
+    reads,
+    walk,
+)
+
+
+@dataclass(frozen=True)
+class Mended:
+    cases: tuple[Case, ...]
+    rejected: tuple[Rejected, ...]
+
+
+class Mender:
+    """Deterministic and thread-safe. It never imports or runs the project's code, or the model's."""
+
+    def __init__(self, index: SourceIndex, suite: Suite, *, allow_private: bool) -> None:
+        self._root, self._private = index.root, index.private
+        self._suite = suite
+        self._allow_private = allow_private
+        self._project = Project(index)
+        self._environment = Environment(index, suite)
+
+    @property
+    def oldest_python(self) -> int:
+        """The minor version."""
+        return self._environment.oldest_python[1]
+
+    def mend(
+        self, text: str, function: Function, *, cut_off: bool = False, origin: Origin = "model"
+    ) -> Mended:
+        if len(text) > MAX_REPLY_CHARS:
+            detail = f"the reply is longer than {MAX_REPLY_CHARS:,} characters; write a few short tests"
+            return Mended((), (Rejected(Rejection.NO_CODE, detail),))
+        code = find_code(text, cut_off=cut_off)
+        mended = _collect(self._results(code.blocks, function, origin))
+        rejected = (*dict.fromkeys(code.broken[:MAX_CASES]), *mended.rejected)
+        if not mended.cases and not rejected:
+            detail = f"the reply holds no test; write pytest functions that call `{function.qualname}`"
+            rejected = (Rejected(Rejection.NO_CODE, detail),)
+        return Mended(mended.cases, rejected)
+
+    def adopt(self, path: Path, name: str, function: Function) -> tuple[Case, ...]:
+        """One test of the user's suite, `test_x` or `TestY.test_x`, or nothing if it can't stand alone."""
+        path = self._root / path
+        if path in self._private:
+            return ()
+        try:
+            nodes = read(read_source(path))
+        except (Unreadable, SyntaxError):
+            return ()
+        package = ".".join(reversed([folder.name for folder in _packages_around(path)]))
+        for node in walk(*nodes):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                node.module, node.level = absolute(node, package), 0
+        block = sort_block(_only(nodes, name), None, self._project, function, is_reply=False)
+        importer = Importer(self._project, self._environment, function, guesses=False)
+        return _collect(self._block_results(block, function, importer, "suite")).cases
+
+    def touches_private(self, case: Case) -> bool:
+        return private_name(parse(case.source)) is not None
+
+    def _results(
+        self, blocks: list[list[ast.stmt]], function: Function, origin: Origin
+    ) -> Iterator[Case | Rejected]:
+        importer = Importer(self._project, self._environment, function, guesses=True)
+        block = None
+        for nodes in blocks[:MAX_CASES]:
+            block = sort_block(nodes, block, self._project, function, is_reply=True)
+            yield from self._block_results(block, function, importer, origin)
+
+    def _block_results(
+        self, block: Block, function: Function, importer: Importer, origin: Origin
+    ) -> Iterator[Case | Rejected]:
+        qualify_pytest(block)
+        for written in block.tests:
+            test = clone(written)
+            del test.body[MAX_STATEMENTS:]
+            hoisted = hoist_imports(test)
+            unshadow(test)
+            assembly = partial(Assembly, block, written, hoisted, importer, self._suite)
+            try:
+                for part in self._parts(test, written, block, function):
+                    named = part is test and written is not block.script
+                    yield from self._part_results(part, assembly, function, origin, named=named)
+            except Unfit as unfit:
+                yield Rejected(unfit.reason, unfit.detail, _shown(written))
+
+    def _part_results(
+        self,
+        test: TestDef,
+        assembly: Callable[[], Assembly],
+        function: Function,
+        origin: Origin,
+        *,
+        named: bool,
+    ) -> Iterator[Case | Rejected]:
+        try:
+            yield self._case(clone(test), assembly(), function, origin, named=named)
+        except Unfit as unfit:
+            yield Rejected(unfit.reason, unfit.detail, _shown(test))
+            # What comes before a made-up name may be a good test by itself.
+            end = next((at for at, node in enumerate(test.body) if unfit.name in reads(node)), 0)
+            if end and mentions(*test.body[:end]) & set(function.qualname.split(".")):
+                del test.body[end:]
+                with suppress(Unfit):
+                    yield self._case(test, assembly(), function, origin, named=False)
+
+    def _parts(self, test: TestDef, written: TestDef, block: Block, function: Function) -> Iterator[TestDef]:
+        def constant(name: str) -> ast.expr | None:
+            match block.definition(name, written):
+                case [ast.Assign([ast.Name()], value) | ast.AnnAssign(value=ast.expr() as value)]:
+                    return value
+            return None
+
+        def may_change(name: str) -> bool:
+            nodes = block.definition(name, written)
+            value = constant(name)
+            return not (value and is_constant(value)) and any(
+                not isinstance(node, (Import, Definition)) for node in nodes
+            )
+
+        drop_marks(test, self._suite)
+        tidy(test)
+        for row in expand(test, constant):
+            del row.body[MAX_STATEMENTS:]
+            simplify_checks(row)
+            drop_dead_code(row)
+            yield from split(
+                row,
+                subjects=set(function.qualname.split(".")),
+                shared=set(filter(may_change, reads(row))),
+                stateful=self._project.stateful(function.module),
+            )
+
+    def _case(
+        self, test: TestDef, assembly: Assembly, function: Function, origin: Origin, *, named: bool
+    ) -> Case:
+        replace_mocker(test, self._suite)
+        tree = assembly.around(fit_async(test, self._suite))
+        vet(tree, function, self._project, self._suite)
+        if not self._allow_private and (name := private_name(tree)):
+            raise Unfit(Rejection.PRIVATE, f"`{name}` is private; reach the code through public names")
+        try:
+            case = Case.of(tree, origin, named=named)
+        except (ValueError, RecursionError) as error:  # Such as a number with too many digits to print.
+            raise Unfit(
+                Rejection.UNMERGEABLE, "the test cannot be written out; use plain, small values"
+            ) from error
+        vet_source(case.source, tree, self._environment)
+        return case
+
+
+def _collect(results: Iterator[Case | Rejected]) -> Mended:
+    cases: dict[str, Case] = {}
+    rejected: dict[Rejected, None] = {}
+    for result in islice(results, MAX_CASES):
+        if isinstance(result, Case):
+            cases.setdefault(result.key, result)
+        else:
+            rejected[result] = None
+    if next(results, None):
+        rejected[Rejected(Rejection.UNMERGEABLE, f"only the first {MAX_CASES} cases of a reply are used")] = (
+            None
+        )
+    return Mended(tuple(cases.values()), tuple(rejected))
+
+
+def _shown(test: TestDef) -> str:
+    try:
+        return ast.unparse(ast.fix_missing_locations(test))
+    except (ValueError, RecursionError):
+        return ""
+
+
+def _packages_around(path: Path) -> Iterable[Path]:
+    for folder in path.parents:
+        if not (folder / "__init__.py").exists():
+            return
+        yield folder
+
+
+def _only(nodes: list[ast.stmt], name: str) -> list[ast.stmt]:
+    """The module without its other tests, and with its `pytestmark` on the one that is left."""
+    owner, _, wanted = name.rpartition(".")
+    marks = [
+        mark
+        for node in nodes
+        if isinstance(node, ast.Assign) and dotted(node.targets[0]) == "pytestmark"
+        for mark in getattr(node.value, "elts", [node.value])
+    ]
+
+    def keep(body: list[ast.stmt], here: str) -> list[ast.stmt]:
+        kept: list[ast.stmt] = []
+        for node in body:
+            if isinstance(node, ast.ClassDef) and is_test_class(node):
+                node.body = keep(node.body, node.name) or [ast.Pass()]
+            elif isinstance(node, TestDef) and is_test(node):
+                if (here, node.name) != (owner, wanted):
+                    continue
+                node.decorator_list += marks
+            kept.append(node)
+        return kept
+
+    return keep(nodes, "")

@@ -1,0 +1,293 @@
+"""The trials of one candidate: watching it run, and running it against mutants."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+
+import pytest
+
+from pytest_llmgen._core.records import Goal, Rejected, Rejection
+from pytest_llmgen._core.secrets.credentials import held_credentials
+from pytest_llmgen._python.prove.case import Case
+from pytest_llmgen._python.prove.mutants import line_of
+from pytest_llmgen._python.prove.observation import Observation
+from pytest_llmgen._python.source.goals import Place
+from pytest_llmgen._python.worker.anywhere import Anywhere, Outcome, on_another_build, rewiring
+from pytest_llmgen._python.worker.dependencies import dependencies
+from pytest_llmgen._python.worker.facts import Describer
+from pytest_llmgen._python.worker.inherited import inherited_globals
+from pytest_llmgen._python.worker.instrument import instrument
+from pytest_llmgen._python.worker.probe import Checker, Probe
+from pytest_llmgen._python.worker.project import Patch, Project, Subject, load
+from pytest_llmgen._python.worker.raised import PROBE
+from pytest_llmgen._python.worker.tracer import Tracer
+from pytest_llmgen._python.worker.volatile import Volatile
+from pytest_llmgen._sandbox.outside import Notes, Outside
+from pytest_llmgen._sandbox.protocol import Bench, Run
+
+ANYWHERE = -1
+"""In place of a step's number: the test fails outside its checks."""
+
+# A mutant that runs this many times the lines of the original is taken to hang.
+_STEP_FACTOR, _STEP_MARGIN = 20, 5_000
+_BUSY_STEPS = 200_000
+
+
+@dataclass(frozen=True)
+class ProjectJob:
+    subject: Subject
+    paths: frozenset[str]
+    """Files that the job is likely to reach. Parsed before the fork, they are parsed only once."""
+
+    def prepare(self) -> None:
+        Outside.installed().askers.adopt(frozenset(file for file, _ in self.subject.files))
+        project = load(self.subject)
+        inherited_globals().update()
+        for path in self.paths:
+            project.file(path)
+
+
+@dataclass(frozen=True)
+class MutatingJob(ProjectJob):
+    mutants: tuple[Goal, ...]
+
+    def prepare(self) -> None:
+        super().prepare()
+        for mutant in self.mutants:
+            load(self.subject).mutant_patch(mutant)
+
+
+@dataclass(frozen=True)
+class DecidingLines(ProjectJob):
+    """Yields, by module, the lines whose effect on import depends on something outside."""
+
+    def run(self, bench: Bench) -> Iterator[dict[str, set[int]]]:
+        yield dict(inherited_globals().deciding)
+
+
+def collect_one(bench: Bench, source: str, namespace: dict[str, object]) -> pytest.Item | Rejected:
+    try:
+        items = bench.collect(source, namespace)
+    except MemoryError:
+        return Rejected(Rejection.MEMORY)
+    except pytest.skip.Exception:
+        return Rejected(Rejection.SKIPPED)
+    except (*Checker.catchable,) as error:
+        return Rejected(Rejection.FAILED, f"on import: {_summary(error)}")
+    return items[0] if items else Rejected(Rejection.FAILED, "pytest collects no test from it")
+
+
+def _summary(error: BaseException) -> str:
+    line = f"{type(error).__name__}: {error}".partition("\n")[0]
+    return Volatile(held_credentials()).safe_prefix(line)[:200]
+
+
+def rejection_of(run: Run) -> Rejected | None:
+    if run.violation or run.skipped:
+        return run.violation or Rejected(Rejection.SKIPPED)
+    return None if run.error is None else Rejected(Rejection.FAILED, f"in {run.phase}: {_summary(run.error)}")
+
+
+@dataclass(frozen=True)
+class Observe(ProjectJob):
+    case: Case
+    seed: int
+    staged: frozenset[Place] = frozenset()
+    """A line in each function that is to run as another build of Python would run it."""
+
+    def run(self, bench: Bench) -> Iterator[Observation]:
+        project = load(self.subject)
+        with Outside.installed().watching() as notes:
+            yield self._observe(bench, project, notes)
+
+    def _observe(self, bench: Bench, project: Project, notes: Notes) -> Observation:
+        volatile = Volatile(project.credentials, self.case.source, notes.values)
+        probe = Probe(project, volatile)
+        item = collect_one(
+            bench, instrument(self.case.tree(), self.subject.test_prefix, watch_values=True), {PROBE: probe}
+        )
+        if isinstance(item, Rejected):
+            return Observation(rejected=item)
+        tracer = Tracer(project, on_entry=probe.entered)
+        project.clear_caches()
+        with project.patched(rewiring(project, self.staged)), on_another_build():
+            run = bench.run(item, around=tracer, seed=self.seed)
+        stopped_at = next((step for step, error in probe.errors.items() if error is run.error), None)
+        printed = Describer({}, volatile.may_record, lambda _: False).facts(run.stdout) if run.stdout else ()
+        observation = Observation(
+            steps=probe.steps,
+            variables=probe.variables,
+            stdout=printed,
+            reached=project.goals(tracer.arcs),
+            stopped_at=stopped_at,
+            rejected=run.violation if stopped_at is not None else rejection_of(run),
+            hints_allow_input=probe.hints_allow_input,
+            input_is_small=probe.input_is_small,
+            was_busy=tracer.steps > _BUSY_STEPS,
+        )
+        asked = again = set(notes.consults)
+        if asked and not (run.violation and run.violation.reason is Rejection.TIMEOUT):
+            # With the caches left full, as an earlier test of the suite may leave them.
+            notes.consults.clear()
+            probe.reset(describe=False)
+            bench.run(item, seed=self.seed)
+            again = notes.consults
+        shown = " ".join(fact.test for seen in observation.steps.values() for fact in seen.facts)
+        found = dependencies(
+            again, asked - again, tracer.arcs, project, inherited_globals(), self.case.source, shown
+        )
+        return replace(observation, dependencies=found)
+
+
+@dataclass(frozen=True)
+class Passed:
+    """The test passes again and again, and leaves nothing behind."""
+
+    reached: frozenset[Goal]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    mutant: Goal
+    failing: frozenset[int]
+    """The steps that noticed it; empty where it survived."""
+
+
+@dataclass(frozen=True)
+class Control:
+    """With nothing mutated, does the test still pass? If not, a mutant has damaged shared state."""
+
+    passed: bool
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Prove(MutatingJob):
+    """Yields Rejected or Passed; then a Verdict for each mutant, in order; then a Control."""
+
+    case: Case
+    careful: bool = False
+    """Run the control after every mutant, and stop where it fails."""
+    lines: frozenset[Place] = frozenset()
+    """One in each function that it is likely to reach."""
+    oldest_python: int = sys.version_info.minor
+
+    def prepare(self) -> None:
+        super().prepare()
+        rewiring(load(self.subject), self.lines)
+
+    def run(self, bench: Bench) -> Iterator[Rejected | Passed | Verdict | Control]:
+        project, checker = load(self.subject), Checker()
+        item = collect_one(
+            bench,
+            instrument(self.case.tree(), self.subject.test_prefix, watch_values=False),
+            {PROBE: checker},
+        )
+        if isinstance(item, Rejected):
+            yield item
+            return
+        runner = Runner(bench, project, item, checker)
+        rejected = (
+            runner.baseline()
+            or Anywhere(project, inherited_globals(), runner.arcs, runner.attempt, self.oldest_python).check()
+            or bench.leaks()
+        )
+        if rejected:
+            yield rejected
+            return
+        reached = project.goals(runner.arcs)
+        yield Passed(reached)
+        started = time.perf_counter()
+        for mutant in self.mutants:
+            patch = project.mutant_patch(mutant) if line_of(mutant).goal in reached else ()
+            yield Verdict(mutant, runner.failing_with(patch) if patch else frozenset())
+            if self.careful and runner.failing_with(()):
+                break
+        yield Control(not (self.mutants and runner.failing_with(())), time.perf_counter() - started)
+
+
+class Runner:
+    """Runs one test again and again."""
+
+    def __init__(self, bench: Bench, project: Project, item: pytest.Item, checker: Checker) -> None:
+        self._bench, self._project, self._item, self._checker = bench, project, item, checker
+        self._tracer = Tracer(project)
+        self._seconds = 0.0
+        self.arcs = self._tracer.arcs
+        self.last_error: BaseException | None = None
+
+    def _run(
+        self,
+        *,
+        around: AbstractContextManager[object] | None = None,
+        seed: int = 0,
+        seconds: float | None = None,
+    ) -> Run:
+        self._checker.reset()
+        self._project.clear_caches()
+        run = self._bench.run(self._item, around=around, seed=seed, seconds=seconds)
+        self.last_error = run.error
+        return run
+
+    def _failure(self, run: Run) -> Rejected | None:
+        return rejection_of(run) or (
+            Rejected(Rejection.FAILED, "a check fails") if self._checker.failures else None
+        )
+
+    def baseline(self) -> Rejected | None:
+        started = time.process_time()
+        run = self._run(around=self._tracer)
+        self._seconds = time.process_time() - started
+        return self._failure(run)
+
+    def attempt(self, patch: Patch, around: AbstractContextManager[object], seed: int) -> Outcome:
+        with self._project.patched(patch):
+            run = self._run(around=around, seed=seed)
+        return Outcome(self._failure(run), self._checker.was_false)
+
+    def failing_with(self, patch: Patch) -> frozenset[int]:
+        with self._project.patched(patch):
+            run = self._run(seconds=0.02 + 3 * self._seconds)
+            if run.violation and run.violation.reason is Rejection.TIMEOUT:
+                # A busy machine also runs out of time, so lines are counted before calling it a hang.
+                tracer = Tracer(self._project, step_limit=_STEP_MARGIN + _STEP_FACTOR * self._tracer.steps)
+                run = self._run(around=tracer)
+                if tracer.exceeded:
+                    return frozenset({ANYWHERE})
+        if run.violation:  # confinement noticed the mutant; the test did not
+            return frozenset()
+        return frozenset(self._checker.failures | (set() if run.error is None else {ANYWHERE}))
+
+
+@dataclass(frozen=True)
+class RunSuite(ProjectJob):
+    """Yields each of the user's tests that passes in a trial, with the goals that it reaches."""
+
+    nodeids: tuple[str, ...]
+
+    def run(self, bench: Bench) -> Iterator[tuple[str, frozenset[Goal]]]:
+        project = load(self.subject)
+        for item in bench.collect_existing(self.nodeids):
+            runner = Runner(bench, project, item, Checker())
+            if not (runner.baseline() or runner.failing_with(())):
+                yield item.nodeid, project.goals(runner.arcs)
+
+
+@dataclass(frozen=True)
+class MutateSuite(MutatingJob):
+    """Yields the Verdicts of the user's tests in order, and stops after damage to shared state."""
+
+    nodeids: tuple[str, ...]
+
+    def run(self, bench: Bench) -> Iterator[Verdict]:
+        project = load(self.subject)
+        runners = [Runner(bench, project, item, Checker()) for item in bench.collect_existing(self.nodeids)]
+        reaching = [(runner, project.goals(runner.arcs)) for runner in runners if not runner.baseline()]
+        for mutant in self.mutants:
+            patch, line = project.mutant_patch(mutant), line_of(mutant).goal
+            killer = next((r for r, reached in reaching if line in reached and r.failing_with(patch)), None)
+            yield Verdict(mutant, frozenset({ANYWHERE} if killer or not patch else ()))
+            if killer and killer.failing_with(()):
+                return

@@ -1,0 +1,230 @@
+"""The project's code as a worker has it loaded: its goals, and its functions, whose code can be swapped."""
+
+import __future__
+
+import ast
+import copy
+import functools
+import gc
+import importlib
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import CodeType, FunctionType
+
+import coverage
+from coverage.python import PythonFileReporter
+
+from pytest_llmgen._core.records import Goal
+from pytest_llmgen._core.secrets.credentials import held_credentials
+from pytest_llmgen._python.prove.mutants import FunctionNode, Mutant, line_of, mutants_of
+from pytest_llmgen._python.prove.steps import substitute
+from pytest_llmgen._python.source.goals import Place
+from pytest_llmgen._python.source.rewritten import Flow
+
+Arcs = Mapping[str, set[tuple[int, int]]]
+Patch = tuple[tuple[FunctionType, CodeType], ...]
+"""Live functions, each with the code to give it."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is under test."""
+
+    files: tuple[tuple[str, str], ...]
+    """Real absolute path, and the path that goals use."""
+    modules: tuple[str, ...]
+    """Those that are safe to import."""
+    packages: frozenset[str]
+    """The project's top-level names."""
+    test_prefix: str
+
+
+class _Paths(dict[str, str | None]):
+    """Goal paths by `co_filename`; None for code that is not under test."""
+
+    def __missing__(self, filename: str) -> str | None:
+        real = os.path.realpath(filename)
+        self[filename] = path = self.get(real)
+        return path
+
+
+@functools.cache
+def load(subject: Subject) -> "Project":
+    return Project(subject)
+
+
+class Project:
+    """Lives in the warm worker, so that every fork inherits what it has parsed and compiled."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.packages = subject.packages
+        self.paths = _Paths(subject.files)
+        self._filenames = {path: filename for filename, path in subject.files}
+        self._files: dict[str, _File] = {}
+        self._live: dict[tuple[str, str], list[FunctionType]] = defaultdict(list)
+        self._cache_clearers: list[Callable[[], None]] = []
+        self._patches: dict[Goal, Patch] = {}
+        with warnings.catch_warnings(action="ignore"):
+            for module in subject.modules:
+                importlib.import_module(module)
+        self.credentials = held_credentials(self.packages)
+        self._find_live_functions()
+
+    def _find_live_functions(self) -> None:
+        gc.unfreeze()
+        cached = type(functools.cache(len))
+        for thing in gc.get_objects():
+            if type(thing) is FunctionType and (key := self._key(thing.__code__)):
+                self._live[key].append(thing)
+            elif type(thing) is cached and self.owns(getattr(thing, "__module__", None)):
+                self._cache_clearers.append(thing.cache_clear)
+        gc.freeze()
+
+    def _key(self, code: CodeType) -> tuple[str, str] | None:
+        path = self.paths[code.co_filename]
+        return None if path is None else (path, code.co_name)
+
+    def _functions_of(self, code: CodeType) -> list[FunctionType]:
+        """The live ones. One that a decorator has recompiled starts at its `def`, not at the decorator."""
+        key = self._key(code)
+        if key is None or key not in self._live:
+            return []
+        first_lines = self.file(key[0]).flow.first_lines
+
+        def start(code: CodeType) -> int:
+            return first_lines.get(code.co_firstlineno, code.co_firstlineno)
+
+        return [function for function in self._live[key] if start(function.__code__) == start(code)]
+
+    def owns(self, module: object) -> bool:
+        return isinstance(module, str) and module.partition(".")[0] in self.packages
+
+    def function_of(self, code: CodeType) -> FunctionType | None:
+        named = self._live.get(self._key(code) or ("", ""), ())
+        return next((each for each in named if each.__code__.co_firstlineno == code.co_firstlineno), None)
+
+    def clear_caches(self) -> None:
+        """A cached result would hide a line from the tracer, and a mutant from the test."""
+        for clear in self._cache_clearers:
+            clear()
+
+    def file(self, path: str) -> "_File":
+        if path not in self._files:
+            self._files[path] = _File(self._filenames[path], path)
+        return self._files[path]
+
+    def goals(self, arcs: Arcs) -> frozenset[Goal]:
+        reached = set()
+        for path, raw in arcs.items():
+            lines, jumps = self.file(path).flow.ran(raw)
+            reached |= {Place(path, line).goal for line in lines}
+            reached |= {Place(path, *arc).goal for arc in jumps if arc[0] > 0}
+        return frozenset(reached)
+
+    def mutant_patch(self, goal: Goal) -> Patch:
+        """Empty where the mutant cannot be put in place."""
+        if goal not in self._patches:
+            place = line_of(goal)
+            file = self.file(place.path)
+            mutant = file.mutants_at(place.line).get(goal)
+            self._patches[goal] = ()
+            if mutant is not None:
+                substitute(mutant.parent, mutant.original, mutant.replacement)
+                try:
+                    self._patches[goal] = self.patch(place.path, file.outermost(place.line))
+                finally:
+                    substitute(mutant.parent, mutant.replacement, mutant.original)
+        return self._patches[goal]
+
+    def patch(self, path: str, shell: ast.stmt) -> Patch:
+        """Compile a changed copy of `_File.outermost`, and pair its code with the live functions."""
+        file = self.file(path)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                module = compile(
+                    ast.Module([shell], []), file.filename, "exec", file.flags, dont_inherit=True
+                )
+        except SyntaxError:
+            return ()
+        return tuple(
+            (function, code)
+            for code in _nested_code(module)
+            if not code.co_name.startswith("<")  # lambdas on one line cannot be told apart
+            for function in self._functions_of(code)
+            if function.__code__.co_freevars == code.co_freevars
+        )
+
+    @contextmanager
+    def patched(self, patch: Patch) -> Iterator[None]:
+        originals = [(function, function.__code__) for function, _ in patch]
+        for function, code in patch:
+            function.__code__ = code
+        try:
+            yield
+        finally:
+            for function, code in originals:
+                function.__code__ = code
+
+
+class _File:
+    def __init__(self, filename: str, path: str) -> None:
+        self.filename, self.path = filename, path
+        self._mutants: dict[ast.AST, dict[Goal, Mutant]] = {}
+        with warnings.catch_warnings(action="ignore"), open(filename, "rb") as stream:
+            self._tree = ast.parse(stream.read())
+            self.reporter = PythonFileReporter(filename, _idle_coverage())
+            self.reporter.arcs()
+        self.flow = Flow(self.reporter, self._tree)
+        postponed = any(
+            isinstance(node, ast.ImportFrom) and node.module == "__future__" for node in self._tree.body
+        )
+        self.flags = __future__.annotations.compiler_flag if postponed else 0
+
+    def scopes(self, line: int) -> list[ast.ClassDef | FunctionNode]:
+        """The definitions whose bodies hold the line, outermost first."""
+        found: list[ast.ClassDef | FunctionNode] = []
+        nodes: list[ast.AST] = list(self._tree.body)
+        while nodes:
+            node = nodes.pop()
+            if isinstance(node, ast.ClassDef | FunctionNode):
+                if node.body[0].lineno <= line <= (node.end_lineno or 0):
+                    found.append(node)
+                    nodes = list(node.body)
+            elif not isinstance(node, ast.expr):
+                nodes.extend(ast.iter_child_nodes(node))
+        return found
+
+    def outermost(self, line: int) -> ast.stmt:
+        """The outermost function at the line, alone in its classes, which give it `super()` and mangling."""
+        scopes = self.scopes(line)
+        depth = next(depth for depth, scope in enumerate(scopes) if isinstance(scope, FunctionNode))
+        shell: ast.stmt = scopes[depth]
+        for scope in reversed(scopes[:depth]):
+            outer = copy.copy(scope)
+            outer.body = [shell]
+            shell = outer
+        return shell
+
+    def mutants_at(self, line: int) -> dict[Goal, Mutant]:
+        functions = [scope for scope in self.scopes(line) if isinstance(scope, FunctionNode)]
+        if not functions:
+            return {}
+        if functions[-1] not in self._mutants:
+            self._mutants[functions[-1]] = {m.id: m for m in mutants_of(functions[-1], self.path)}
+        return self._mutants[functions[-1]]
+
+
+@functools.cache
+def _idle_coverage() -> coverage.Coverage:
+    return coverage.Coverage(data_file=None, config_file=False)
+
+
+def _nested_code(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested_code(constant)

@@ -1,0 +1,96 @@
+"""A test function as text, with its observed values marked."""
+
+import ast
+import re
+from collections.abc import Callable, Sequence
+
+from pytest_llmgen._core.records import Oracle
+from pytest_llmgen._python.prove.case import Case, TestDef, checks, mark_of, statements, test_of
+from pytest_llmgen._python.prove.steps import statement, substitute
+from pytest_llmgen._python.write.as_unittest import as_method
+from pytest_llmgen._python.write.tables import Table, is_result
+
+OBSERVED = "# observed"
+
+_MARKER, _ROWS = "llmgen_observed", "llmgen_rows"
+_GAP_AFTER_HEADER = re.compile(r"^((?:async )?def .*:\n)\n", re.MULTILINE)
+_LINE_LENGTH = 88
+# Shorter text reads well enough with its newlines escaped.
+_MULTILINE_LENGTH = 50
+
+
+def print_test(test: TestDef, restyle: Callable[[TestDef], None] | None = None) -> str:
+    observed = [check for check in checks(test) if mark_of(check).oracle is Oracle.OBSERVED]
+    throughout = len(observed) == len(checks(test)) > 1
+    for holder in (test, *statements(test)):
+        body = getattr(holder, "body", [])
+        for check in () if throughout else filter(body.__contains__, observed):
+            body.insert(body.index(check), ast.Expr(ast.Name(_MARKER)))
+    if restyle:
+        restyle(test)
+    lines = print_code(test).split("\n")
+    if throughout:
+        lines.insert(len(test.decorator_list), _MARKER)
+    printed: list[str] = []
+    for previous, line in zip(["", *lines], lines, strict=False):
+        if previous.strip() == _MARKER and len(line) + len(OBSERVED) + 2 <= _LINE_LENGTH:
+            printed.append(f"{line}  {OBSERVED}")
+        elif previous.strip() == _MARKER:
+            printed += [previous.replace(_MARKER, OBSERVED), line]
+        elif line.strip() != _MARKER:
+            printed.append(line)
+    return "\n".join(printed)
+
+
+def print_table(table: Table, cases: Sequence[Case]) -> str:
+    rows, comment = _rows(table, cases)
+    names = repr(table.columns[0] if len(table.columns) == 1 else table.columns)
+    return f"@pytest.mark.parametrize(\n{names},{comment}\n[\n{rows}],\n)\n{print_code(test_of(table.tree))}"
+
+
+def print_subtests(table: Table, cases: Sequence[Case]) -> str:
+    """A unittest method that loops over the rows."""
+    rows, comment = _rows(table, cases)
+    test = test_of(table.tree)
+    test.args.args = [argument for argument in test.args.args if argument.arg not in table.columns]
+    as_method(test)
+    labels = ", ".join(f"{name}={name}" for name in table.columns if not is_result(name))
+    loop = f"for {', '.join(table.columns)} in {_ROWS}:\n with self.subTest({labels}): pass"
+    body, test.body = test.body, [statement(loop)]
+    test.body[0].body[0].body = body  # type: ignore[attr-defined]
+    return print_code(test).replace(_ROWS, f"[{comment}\n{rows}]", 1)
+
+
+def _rows(table: Table, cases: Sequence[Case]) -> tuple[str, str]:
+    """With the comment for the whole table."""
+    observed = [any(mark.oracle is Oracle.OBSERVED for mark in case.marks) for case in cases]
+    single = len(table.columns) == 1
+    rows = [print_code(row[0] if single else ast.Tuple(list(row), ast.Load())) for row in table.rows]
+    if all(observed) or not any(observed):
+        return ", ".join(rows), f"  {OBSERVED}" * observed[0]
+    return "".join(f"{row},{f'  {OBSERVED}' * mark}\n" for row, mark in zip(rows, observed, strict=True)), ""
+
+
+def print_code(node: ast.AST) -> str:
+    """Like `ast.unparse`, with long text split at its newlines and patterns as raw strings."""
+    holder = ast.Module([node], [])  # type: ignore[list-item]
+    formatted = {
+        part for each in ast.walk(node) if isinstance(each, ast.JoinedStr) for part in ast.walk(each)
+    }
+    docstrings = {each.value for each in ast.walk(node) if isinstance(each, ast.Expr)}
+    patterns = {
+        each.value for each in ast.walk(node) if isinstance(each, ast.keyword) and each.arg == "match"
+    }
+    for constant in list(ast.walk(node)):
+        if not isinstance(constant, ast.Constant) or not isinstance(text := constant.value, str):
+            continue
+        if constant in patterns and re.search(r"[\\.^$*+?{}\[\]|()]", text) and _can_be_raw(text):
+            substitute(holder, constant, ast.Name(f'r"{text}"'))
+        elif "\n" in text[:-1] and len(text) > _MULTILINE_LENGTH and constant not in formatted | docstrings:
+            pieces = " ".join(map(repr, re.findall(r"\n*[^\n]+\n*|\n+", text)))
+            substitute(holder, constant, ast.Name(f"({pieces})"))
+    return _GAP_AFTER_HEADER.sub(r"\1", ast.unparse(ast.fix_missing_locations(holder.body[0])))
+
+
+def _can_be_raw(text: str) -> bool:
+    return text.isprintable() and '"' not in text and not text.endswith("\\")

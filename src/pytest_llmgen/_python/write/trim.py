@@ -1,0 +1,90 @@
+"""A chosen test, cut down to what it is kept for and tidied for reading."""
+
+import ast
+from collections import Counter
+from dataclasses import replace
+
+from pytest_llmgen._core.records import Goal, Rejected
+from pytest_llmgen._engine.language import Choice
+from pytest_llmgen._python.prove.case import Case, TestDef, checks, is_check, mark_of, test_of
+from pytest_llmgen._python.prove.examine import Candidate
+from pytest_llmgen._python.prove.scope import Scope
+from pytest_llmgen._python.prove.steps import steps
+from pytest_llmgen._python.prove.trials import Trials
+from pytest_llmgen._python.rescue.pruning import prune
+from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.write.naming import names_for
+from pytest_llmgen._python.write.tidying import (
+    assert_comparisons_directly,
+    drop_checks,
+    import_by_name,
+    inline_single_uses,
+)
+
+
+def trim(choice: Choice, scope: Scope, trials: Trials) -> Choice | Rejected:
+    candidate: Candidate = choice.test.payload
+    if candidate.may_fail:
+        return choice
+    tree = candidate.case.tree()
+    test = test_of(tree)
+    drop_checks(test, _needless_checks(test, candidate, choice.duty))
+    inline_single_uses(test)
+    assert_comparisons_directly(test)
+    import_by_name(tree, scope.index)
+    prune(tree)
+    case = candidate.case.edited(tree)
+    reached = candidate.reached
+    if case.source != candidate.case.source:
+        proof = trials.prove(case, (), reached)
+        if isinstance(proof, Rejected):
+            return replace(proof, code=case.source)
+        reached = proof.reached
+    home = _home(case, choice, scope)
+    names = names_for(case, home, choice.duty, reached, scope)
+    payload = replace(candidate, case=case, names=names, home=home.name)
+    goals = choice.test.goals & reached
+    return Choice(replace(choice.test, goals=goals, code=case.source, payload=payload), choice.duty)
+
+
+def _needless_checks(test: TestDef, candidate: Candidate, duty: frozenset[Goal]) -> list[ast.stmt]:
+    ordered = steps(test)
+    optional = {number for number, step in enumerate(ordered) if is_check(step) and mark_of(step).optional}
+    only_optional = {m: noticing for m, noticing in candidate.noticed_by.items() if noticing <= optional}
+    open_kills = [noticing for mutant, noticing in only_optional.items() if mutant in duty]
+    kept: set[int] = set()
+
+    def best(kills: list[frozenset[int]]) -> int:
+        counts = Counter(number for noticing in kills for number in noticing)
+        return max(optional - kept, key=lambda n: (counts[n], _tells_a_value(ordered[n]), -n))
+
+    while open_kills:
+        kept.add(best(open_kills))
+        open_kills = [noticing for noticing in open_kills if not noticing & kept]
+    has_required = len(checks(test)) > len(optional)
+    if optional and not any(_tells_a_value(ordered[number]) for number in kept) and not has_required:
+        kept |= {best(list(candidate.noticed_by.values()))} if optional - kept else set()
+    return [ordered[number] for number in optional - kept]
+
+
+def _tells_a_value(check: ast.stmt) -> bool:
+    text = ast.unparse(check)
+    return not text.startswith(("assert isinstance(", "assert len(")) and not text.endswith(" is None")
+
+
+def _home(case: Case, choice: Choice, scope: Scope) -> Function:
+    """Of the functions that the test names, the last that acts; else the one that it serves most."""
+    called = list(scope.called(case.tree(), choice.test.runs).values())
+    duties = {name: len(goals) for name, goals in scope.by_function(choice.duty).items()}
+
+    def claim(function: Function) -> tuple[bool, bool, int]:
+        acts = function.kind != "property" and not function.qualname.endswith(("__init__", "__post_init__"))
+        served = function.name in duties or (acts and not duties.keys() <= {each.name for each in called})
+        return served, acts, called.index(function)
+
+    # A special method is called without being named, as in `len(cart)`.
+    special = [name for name in duties if name.endswith("__") and not name.endswith("init__")]
+    if called and (claim(best := max(called, key=claim))[0] or not special):
+        return best
+    served = special or duties or sorted(choice.test.runs)
+    return scope.index.functions[max(served, key=lambda name: duties.get(name, 0))]

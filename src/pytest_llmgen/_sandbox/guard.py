@@ -1,0 +1,126 @@
+"""Stops a trial's forbidden acts and runaway runs, and remembers the first of them."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pytest_llmgen._core.records import Rejected, Rejection
+from pytest_llmgen._sandbox import kernel
+from pytest_llmgen._sandbox.policy import Policy
+from pytest_llmgen._sandbox.protocol import Launch
+from pytest_llmgen._sandbox.wire import Pulse
+
+# How long a run may ignore the timer before it is killed.
+_GRACE_SECONDS = 2.0
+# A job's own work between two runs, or the teardown of the project's fixtures.
+_REST_SECONDS = 60.0
+_NEGLIGIBLE_SECONDS = 0.01
+_TOO_SLOW = Rejected(Rejection.TIMEOUT, "ran past the time limit")
+
+if sys.platform != "win32":
+    # Bound now, because tests patch them.
+    from signal import getsignal, setitimer
+    from signal import signal as set_handler
+
+
+class Stopped(BaseException):
+    """Ends what a trial must not do. It is no `Exception`, so that retry loops let it pass."""
+
+
+class Guard:
+    def __init__(self, launch: Launch, scratch: Path, pulse: Pulse) -> None:
+        self._launch = launch
+        self._policy = Policy(launch, scratch)
+        self._pulse = pulse
+        self._confined = False
+        self._timed = False
+        self._queueing: kernel.Queueing | None = None
+        self._queued_before = 0.0
+        self._on_alarm = self._alarm
+        self.active = False
+        self.violation: Rejected | None = None
+        self.ever_violated = False
+        _audit_fork_exec()
+
+    def confine(self) -> None:
+        """There is no way back, except that the audit hook rests while `active` is false."""
+        self.active = True
+        self.violation = None
+        self.rest()
+        kernel.limit_resources(self._launch.memory_mb)
+        if self._confined:
+            return
+        self._confined = True
+        self._queueing = kernel.Queueing()
+        sys.dont_write_bytecode = True
+        # Locks of `multiprocessing` live in /dev/shm. A file to be allowed may not exist yet.
+        writable = [path if path.exists() else path.parent for path in self._policy.writable]
+        kernel.restrict([*writable, Path("/dev/null"), Path("/dev/shm")], network=self._launch.allow.network)
+        judges = self._policy.judges
+
+        # Called for every `id()` and every look at a frame, so it must be quick to say nothing.
+        def audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in judges and self.active and (rejected := judges[event](arguments)):
+                self.stop(rejected)
+
+        sys.addaudithook(audit)
+
+    def record(self, rejected: Rejected) -> None:
+        self.violation = self.violation or rejected
+        self.ever_violated = True
+
+    def stop(self, rejected: Rejected) -> NoReturn:
+        self.record(rejected)
+        raise Stopped(rejected.detail)
+
+    def verdict(self, error: BaseException | None) -> Rejected | None:
+        """The first violation since `violation` was cleared."""
+        if isinstance(error, MemoryError):
+            self.record(Rejected(Rejection.MEMORY, f"needs more than {self._launch.memory_mb} MB"))
+        return self.violation
+
+    def start_timer(self, seconds: float) -> float:
+        """Returns what was left of the previous timer. Windows has only the hard limit."""
+        self._pulse.promise(seconds + _GRACE_SECONDS)
+        self._timed = True
+        self._queued_before = self._queued()
+        if sys.platform == "win32":
+            return self._launch.seconds
+        if getsignal(signal.SIGALRM) is not self._on_alarm:
+            set_handler(signal.SIGALRM, self._on_alarm)
+        return setitimer(signal.ITIMER_REAL, seconds)[0]
+
+    def rest(self) -> None:
+        self._timed = False
+        self._pulse.promise(_REST_SECONDS)
+        if sys.platform != "win32":
+            setitimer(signal.ITIMER_REAL, 0)
+
+    def _alarm(self, *_: object) -> None:
+        if not self._timed:
+            return
+        # Time spent waiting for a core is given back, or a busy machine would keep other tests.
+        if (lost := self._queued() - self._queued_before) > _NEGLIGIBLE_SECONDS:
+            self.start_timer(lost)
+        else:
+            self._timed = False
+            self.stop(_TOO_SLOW)
+
+    def _queued(self) -> float:
+        return self._queueing.seconds() if self._queueing else 0.0
+
+
+def _audit_fork_exec() -> None:
+    """`multiprocessing` starts processes through this function, which raises no event before 3.14."""
+    if sys.platform == "win32" or sys.version_info >= (3, 14):
+        return
+    import _posixsubprocess
+
+    fork_exec = _posixsubprocess.fork_exec
+
+    def audited(*arguments: Any) -> int:
+        sys.audit("_posixsubprocess.fork_exec")
+        return fork_exec(*arguments)
+
+    setattr(_posixsubprocess, "fork_exec", audited)  # noqa: B010

@@ -1,0 +1,55 @@
+"""Finds the modules that a worker must not import."""
+
+import importlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from pytest_llmgen._sandbox.outside import Outside
+from pytest_llmgen._sandbox.protocol import Bench, Job, Trial
+
+if TYPE_CHECKING:
+    from pytest_llmgen._sandbox.session import TrialBench
+
+_MAX_DETAIL = 300
+_VARYING = re.compile(r"0x[0-9a-fA-F]{6,}|[^\s'\"]*llmgen-\w{8}[^\s'\"]*")
+
+
+def one_line(error: BaseException) -> str:
+    """The error without addresses and temporary paths, which differ from run to run."""
+    try:
+        message = str(error).strip().partition("\n")[0]
+    except Exception:
+        message = ""
+    return _VARYING.sub("...", f"{type(error).__name__}: {message}".removesuffix(": "))[:_MAX_DETAIL]
+
+
+@dataclass(frozen=True)
+class _Probe:
+    modules: tuple[str, ...]
+
+    def prepare(self) -> None:
+        pass
+
+    def run(self, bench: Bench) -> Iterator[str | None]:
+        for module in self.modules:
+            try:
+                cast("TrialBench", bench).load(partial(importlib.import_module, module))
+            except BaseException as error:  # after a fault, what is yielded is dropped
+                yield one_line(error) + Outside.installed().substitute.advice()
+            else:
+                yield None
+
+
+def probe_imports(
+    modules: Sequence[str], run: Callable[[Job[str | None]], Trial[str | None]]
+) -> dict[str, str]:
+    reasons: list[str | None] = []
+    while len(reasons) < len(modules):
+        trial = run(_Probe(tuple(modules[len(reasons) :])))
+        reasons += trial.results
+        if trial.fault:
+            reasons.append(trial.fault.detail)
+    return {module: reason for module, reason in zip(modules, reasons, strict=False) if reason}

@@ -1,0 +1,189 @@
+"""A worker's loop: prepare a job, then run it in a forked trial or, where fork is unsafe, in place."""
+
+import contextlib
+import faulthandler
+import gc
+import importlib
+import os
+import pickle
+import queue
+import select
+import signal
+import sys
+import threading
+import traceback
+import warnings
+from typing import IO, Any
+
+import pytest
+
+from pytest_llmgen._sandbox import kernel, wire
+from pytest_llmgen._sandbox.folders import remove_tree
+from pytest_llmgen._sandbox.guard import Stopped
+from pytest_llmgen._sandbox.process import WARM_UP_SECONDS
+from pytest_llmgen._sandbox.protocol import Job
+from pytest_llmgen._sandbox.session import TrialBench
+
+
+class Server:
+    def __init__(self, assignment: wire.Assignment, requests: IO[bytes], replies: IO[bytes]) -> None:
+        self._assignment = assignment
+        self._requests = requests
+        self._replies = replies
+        self._pulse = wire.Pulse(assignment.folder)
+        self._results = (assignment.folder / wire.RESULTS_FILE).open("wb", buffering=0)
+        self._module_count = 0
+        # Once a worker runs jobs in place, this thread reads the requests.
+        self._listener: threading.Thread | None = None
+        self._inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._finished = threading.Event()
+
+    def serve(self, session: pytest.Session) -> None:
+        """Returns when the coordinator has closed the pipe, or has died."""
+        self._bench = TrialBench(session, self._assignment, self._pulse)
+        while (payload := self._inbox.get() if self._listener else self._read()) is not None:
+            self._pulse.promise(WARM_UP_SECONDS)
+            try:
+                job = self._prepare(payload)
+            except BaseException:
+                self._reply(wire.Reply(error=traceback.format_exc(), spent=True))
+                continue
+            self._results.seek(0)
+            self._results.truncate()
+            if self._listener is None and _can_fork():
+                self._run_forked(job)
+            else:
+                self._run_in_place(job)
+            self._bench.scratch.clear()
+
+    def close(self) -> None:
+        self._finished.set()
+        if self._listener:
+            self._listener.join()
+        remove_tree(self._assignment.folder)
+
+    def _read(self) -> bytes | None:
+        try:
+            payload: bytes = pickle.load(self._requests)
+        except (EOFError, pickle.PickleError):
+            return None
+        return payload
+
+    def _reply(self, reply: wire.Reply) -> None:
+        self._pulse.stage = wire.Stage.PREPARING
+        self._pulse.promise(WARM_UP_SECONDS)
+        with contextlib.suppress(OSError):
+            pickle.dump(reply, self._replies)
+            self._replies.flush()
+
+    def _prepare(self, payload: bytes) -> Job[Any]:
+        with warnings.catch_warnings(action="ignore"):
+            job: Job[Any] = pickle.loads(payload)
+            job.prepare()
+            if "numpy" in sys.modules:  # it loads this on first use, too late to be seeded
+                importlib.import_module("numpy.random")
+        self._bench.scratch.adopt()
+        if len(sys.modules) != self._module_count or self._listener:
+            self._bench.take_baseline()
+            self._module_count = len(sys.modules)
+        return job
+
+    def _run_forked(self, job: Job[Any]) -> None:
+        if sys.platform == "win32":
+            raise NotImplementedError
+        self._pulse.stage = wire.Stage.FORKED
+        done, tell_done = os.pipe()
+        # A collection in the trial would touch, and so copy, every page of the worker.
+        gc.freeze()
+        with warnings.catch_warnings(action="ignore"):  # about native threads
+            pid = os.fork()
+        if pid == 0:
+            try:
+                os.setpgid(0, 0)
+                kernel.die_with_parent()
+                for pipe in (done, self._requests.fileno(), self._replies.fileno()):
+                    os.close(pipe)
+                self._execute(job)
+                os.write(tell_done, b".")
+            finally:
+                os._exit(0)
+        os.close(tell_done)
+        finished, hung = self._supervise(pid, done)
+        os.close(done)
+        for kill in (os.killpg, os.kill):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                kill(pid, signal.SIGKILL)
+        if finished:  # the coordinator need not wait for the kernel to free the trial's memory
+            self._reply(wire.Reply())
+        exit_code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        if not finished and not self._is_dismissed():
+            self._reply(wire.Reply(exit_code=exit_code, hung=hung))
+
+    def _supervise(self, pid: int, done: int) -> tuple[bool, bool]:
+        """Wait for a forked trial. Returns whether it finished, and whether it hung."""
+        self._pulse.watch()
+        finished = False
+        pipes = [done, self._requests.fileno()]
+        while not (self._pulse.is_overdue() and self._pulse.is_overdue(kernel.queued_seconds(pid))):
+            ready = select.select(pipes, [], [], wire.POLL_SECONDS)[0]
+            if done in ready:
+                finished = bool(os.read(done, 1))
+                pipes.remove(done)
+            dead = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            if finished or dead or self._is_dismissed():
+                return finished, False
+        return False, True
+
+    def _is_dismissed(self) -> bool:
+        """No request comes during a job, so a readable pipe is a closed one."""
+        return bool(select.select([self._requests], [], [], 0)[0])
+
+    def _run_in_place(self, job: Job[Any]) -> None:
+        if self._listener is None:
+            # It starts before confinement, which the kernel applies by thread, so it can clean up.
+            self._listener = threading.Thread(target=self._listen, name="llmgen-listener", daemon=True)
+            self._listener.start()
+            self._bench.take_baseline()
+        self._pulse.stage = wire.Stage.IN_PLACE
+        end = self._execute(job)
+        clean = end == wire.End() and self._bench.is_clean()
+        self._bench.end()
+        self._reply(wire.Reply(spent=not clean))
+
+    def _listen(self) -> None:
+        while (payload := self._read()) is not None:
+            self._inbox.put(payload)
+        self._inbox.put(None)
+        if self._pulse.stage is not wire.Stage.IN_PLACE:
+            self._finished.wait(10)
+        self._bench.guard.active = False
+        remove_tree(self._assignment.folder)
+        if sys.platform != "win32":
+            os.killpg(0, signal.SIGKILL)  # this worker leads its group
+        os._exit(0)
+
+    def _execute(self, job: Job[Any]) -> wire.End:
+        bench = self._bench
+        try:
+            faulthandler.disable()
+            bench.begin()
+            try:
+                for result in job.run(bench):
+                    if bench.fault:
+                        break
+                    self._results.write(wire.encode_record(result))
+                    bench.guard.rest()
+            finally:
+                bench.tear_down()
+            end = wire.End(bench.fault)
+        except (Stopped, MemoryError) as error:
+            end = wire.End(bench.fault or bench.guard.verdict(error))
+        except BaseException:
+            end = wire.End(bench.fault) if bench.fault else wire.End(error=traceback.format_exc())
+        self._results.write(wire.encode_record(end))
+        return end
+
+
+def _can_fork() -> bool:
+    """System libraries on macOS, and locks that other threads hold, do not survive a fork."""
+    return sys.platform == "linux" and threading.active_count() == 1 and not os.environ.get("LLMGEN_NO_FORK")

@@ -1,1 +1,0 @@
-"""Trial workers and their confinement."""
