@@ -22,7 +22,7 @@ from harness import print_header, print_row
 
 from pytest_llmgen._core.records import Reply, Target, Usage
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.language import Harvest
+from pytest_llmgen._engine.language import Results
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._engine.run import Engine
 from pytest_llmgen._java import context
@@ -106,20 +106,20 @@ class Apart(JavaLanguage):
         self.ran: set[str] = set()
         self.log: list[dict[str, object]] = []
 
-    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Harvest:
-        harvest = super().from_reply(targets, reply)
+    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results:
+        results = super().from_reply(targets, reply)
         for target in targets:
             call = f"{self._methods[target.name].called}("
             if any(call in case.body for case in self._mend(targets[0], reply).cases):
                 self.generated.add(target.name)
-            if any(target.name in lead.reach for lead in harvest.leads):
+            if any(target.name in point.reach for point in results.starting_points):
                 self.ran.add(target.name)
         names = [target.name for target in targets]
         self.log.append(
-            {"targets": names, "reply": reply.text, "rejected": [r.detail for r in harvest.rejected]}
+            {"targets": names, "reply": reply.text, "rejected": [r.detail for r in results.rejected]}
         )
         own = frozenset(goal for target in targets for goal in target.goals)
-        return replace(harvest, tests=tuple(replace(test, goals=test.goals & own) for test in harvest.tests))
+        return replace(results, tests=tuple(replace(test, goals=test.goals & own) for test in results.tests))
 
 
 class Dots:

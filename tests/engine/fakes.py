@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pytest_llmgen._core.records import Finding, KeptTest, Message, Reply, Request, Target, Usage
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.language import Brief, Harvest, Proven, Rendering
+from pytest_llmgen._engine.language import PromptContext, Proven, Rendering, Results
 from pytest_llmgen._engine.run import Engine
 
 FILE = "generated/test_shop.txt"
@@ -26,7 +26,7 @@ def proven(key, goals, *, observed=False, runs=None, **fields):
         goals=frozenset(goals.split()),
         kills=frozenset(),
         runs=frozenset(f"shop:{name}" for name in names),
-        vouches_for=frozenset(),
+        example_of=frozenset(),
         observed=observed,
         private=False,
         cost=1,
@@ -40,16 +40,18 @@ def finding(name, kind="example", **fields):
     return replace(Finding(f"{name}-{kind}", f"shop:{name}", kind, "it is wrong", f"{name}()"), **fields)
 
 
-def harvest(*parts):
-    """Of tests, findings, leads and rejections, in any order."""
+def results(*parts):
+    """Of tests, findings, starting points and rejections, in any order."""
     by_type = defaultdict(tuple)
     for part in parts:
         by_type[type(part).__name__] += (part,)
-    return Harvest(by_type["Proven"], by_type["Lead"], by_type["Finding"], rejected=by_type["Rejected"])
+    return Results(
+        by_type["Proven"], by_type["StartingPoint"], by_type["Finding"], rejected=by_type["Rejected"]
+    )
 
 
 class FakeLanguage:
-    """Each source of tests is a dictionary of harvests. A test file has one test's key on each line."""
+    """Each source of tests is a dictionary of results. A test file has one test's key on each line."""
 
     def __init__(self, root):
         self.path = root / FILE
@@ -68,10 +70,10 @@ class FakeLanguage:
     def mutants(self, target):
         return frozenset()
 
-    def brief(self, target, wanted, tokens):
-        return Brief("Fake", f"{' '.join(sorted(wanted))} in {tokens} tokens", "")
+    def context_for(self, target, wanted, tokens):
+        return PromptContext("Fake", f"{' '.join(sorted(wanted))} in {tokens} tokens", "")
 
-    def brief_size(self, target, tokens):
+    def context_size(self, target, tokens):
         return 10
 
     def from_docs(self, target):
@@ -86,15 +88,15 @@ class FakeLanguage:
     def from_reply(self, targets, reply):
         return _looked_up(self.replies, reply.text)
 
-    def explore(self, target, leads, wanted, unreached):
-        self.explored += [lead.key for lead in leads]
+    def explore(self, target, starting_points, wanted, unreached):
+        self.explored += [point.key for point in starting_points]
         return _looked_up(self.explorations, target.name)
 
     def without_observed(self, test):
         return _looked_up(self.unobserved, test.key)
 
     def reproduce(self, finding):
-        return harvest(proven(f"reproduces_{finding.id}", finding.id))
+        return results(proven(f"reproduces_{finding.id}", finding.id))
 
     def is_gone(self, name):
         return False
@@ -121,8 +123,8 @@ class FakeLanguage:
         pass
 
 
-def _looked_up(harvests, name):
-    found = harvests.get(name, Harvest())
+def _looked_up(parts, name):
+    found = parts.get(name, Results())
     return found() if callable(found) else found
 
 
@@ -159,8 +161,8 @@ class FakeModel:
 class FakePrompts:
     context_tokens, identity = 800, "fake"
 
-    def request(self, targets, briefs, *, round_number, errors):
-        lines = [f"round {round_number}", *(b.context for b in briefs), *(error.detail for error in errors)]
+    def request(self, targets, contexts, *, round_number, errors):
+        lines = [f"round {round_number}", *(b.context for b in contexts), *(error.detail for error in errors)]
         return Request(tuple(targets), (Message("user", "; ".join(lines)),), 0, 100)
 
 

@@ -4,12 +4,12 @@ import threading
 from dataclasses import replace
 
 import pytest
-from engine.fakes import FakeCache, FakeLanguage, FakeModel, finding, harvest, proven, run, target
+from engine.fakes import FakeCache, FakeLanguage, FakeModel, finding, proven, results, run, target
 
 from pytest_llmgen._core.errors import ContextTooLong, ModelUnusable, RequestFailed, WorkerError
 from pytest_llmgen._core.log import logging_to
 from pytest_llmgen._core.records import Rejected, Rejection, Status, Stop
-from pytest_llmgen._engine.language import Lead
+from pytest_llmgen._engine.language import StartingPoint
 
 F, G = target("f", 2), target("g")
 PATIENCE = 60
@@ -32,8 +32,8 @@ def reasons(outcome):
     return [(each.reason, each.code) for each in outcome.rejected]
 
 
-def lead(key, name, cost=1):
-    return Lead(key, {f"shop:{name}": frozenset({f"{name}1"})}, False, cost, None)
+def point(key, name, cost=1):
+    return StartingPoint(key, {f"shop:{name}": frozenset({f"{name}1"})}, False, cost, None)
 
 
 def raising(error):
@@ -46,14 +46,14 @@ def raising(error):
 def one_reply_each(language, count):
     """Targets of one goal, and a model whose reply about each reaches that."""
     names = "abcdefghij"[:count]
-    language.replies = {name: harvest(proven(f"test_{name}", f"{name}1")) for name in names}
+    language.replies = {name: results(proven(f"test_{name}", f"{name}1")) for name in names}
     return [target(name) for name in names], FakeModel({name: [name] for name in names})
 
 
 class TestSearch:
     def test_a_later_round_asks_for_what_is_missing_and_shows_the_errors(self, language):
-        language.replies["one"] = harvest(proven("first", "f1"), Rejected(Rejection.FAILED, "no such name"))
-        language.replies["two"] = harvest(proven("second", "f2"))
+        language.replies["one"] = results(proven("first", "f1"), Rejected(Rejection.FAILED, "no such name"))
+        language.replies["two"] = results(proven("second", "f2"))
         model = FakeModel({"f": ["one", "two"]})
 
         outcome = run(language, [F], model)
@@ -66,8 +66,8 @@ class TestSearch:
         assert sorted(language.path.read_text().split()) == ["first", "second"]
 
     def test_what_the_docs_or_a_public_test_cover_is_not_asked_about(self, language):
-        language.docs["shop:g"] = harvest(proven("example", "g1"))
-        language.replies["both"] = harvest(proven("public", "f1 f2 _h1"))
+        language.docs["shop:g"] = results(proven("example", "g1"))
+        language.replies["both"] = results(proven("public", "f1 f2 _h1"))
         model = FakeModel({"f": ["both"]})
 
         outcome = run(language, [target("_h"), F, G], model)
@@ -100,9 +100,9 @@ class TestSearch:
 
     def test_the_order_of_the_replies_does_not_change_the_result(self, language):
         second_is_read = threading.Event()
-        language.replies["slow"] = harvest(Rejected(Rejection.FAILED, code="slow"))
+        language.replies["slow"] = results(Rejected(Rejection.FAILED, code="slow"))
         language.replies["quick"] = lambda: (
-            second_is_read.set() or harvest(Rejected(Rejection.FAILED, code="quick"))
+            second_is_read.set() or results(Rejected(Rejection.FAILED, code="quick"))
         )
         model = FakeModel({"f": [lambda: second_is_read.wait(PATIENCE) and "slow"], "g": ["quick"]}, 2)
 
@@ -111,21 +111,21 @@ class TestSearch:
         assert [each.code for each in outcome.rejected] == ["slow", "quick"]
 
     def test_the_cheapest_lead_to_a_place_is_explored_once(self, language):
-        language.signatures["shop:f"] = harvest(lead("long", "f", cost=5), lead("short", "f"))
-        language.explorations["shop:f"] = harvest(proven("found", "f1"))
+        language.signatures["shop:f"] = results(point("long", "f", cost=5), point("short", "f"))
+        language.explorations["shop:f"] = results(proven("found", "f1"))
 
         assert (kept(run(language, [F])), language.explored) == (["found"], ["short"])
 
     @pytest.mark.parametrize("setting", [{"skip": frozenset({"explore"})}, {"oracle": "predicted"}])
     def test_exploring_can_be_ruled_out(self, language, setting):
-        language.signatures["shop:f"] = harvest(lead("call", "f"))
+        language.signatures["shop:f"] = results(point("call", "f"))
 
         run(language, [F], **setting)
 
         assert language.explored == []
 
     def test_an_interrupt_keeps_what_is_proved(self, language):
-        language.docs["shop:f"] = harvest(proven("example", "f1"))
+        language.docs["shop:f"] = results(proven("example", "f1"))
         language.signatures["shop:f"] = raising(KeyboardInterrupt())
 
         outcome = run(language, [F])
@@ -153,14 +153,14 @@ class TestBudgets:
 
     def test_the_time_budget_does_not_wait_for_a_reply(self, language):
         model = FakeModel({"g": [lambda: model.closed.wait(PATIENCE) and "late"]})
-        language.replies["late"] = harvest(proven("late", "g1"))
+        language.replies["late"] = results(proven("late", "g1"))
 
         outcome = run(language, [G], model, max_time=0.05)
 
         assert (outcome.stopped, statuses(outcome), kept(outcome)) == (Stop.MAX_TIME, [Status.STOPPED], [])
 
     def test_an_unusable_model_is_asked_once_and_what_is_proved_stays(self, language):
-        language.docs["shop:f"] = harvest(proven("example", "f1"))
+        language.docs["shop:f"] = results(proven("example", "f1"))
         model = FakeModel({name: [ModelUnusable("bad key")] for name in "fg"})
 
         outcome = run(language, [F, G], model)
@@ -175,7 +175,7 @@ class TestBudgets:
 
     def test_only_usable_replies_are_cached_and_they_cost_nothing(self, language):
         cache = FakeCache()
-        language.replies["usable"] = harvest()
+        language.replies["usable"] = results()
         run(language, [F, G], FakeModel({"f": ["usable"]}), cache=cache, rounds=1)
         model = FakeModel({})
 
@@ -188,7 +188,7 @@ class TestKeeping:
     @pytest.fixture
     def language(self, language):
         rivals = proven("both", "f1 f2"), proven("first", "f1"), proven("second", "f2")
-        language.docs["shop:f"] = harvest(*rivals)
+        language.docs["shop:f"] = results(*rivals)
         return language
 
     def test_a_test_that_adds_nothing_is_not_kept(self, language):
@@ -206,7 +206,7 @@ class TestKeeping:
         assert (kept(outcome), reasons(outcome)) == (["first", "second"], [(Rejection.UNSTABLE, "both")])
 
     def test_a_veto_makes_room_too_and_no_test_is_shown_twice(self, language):
-        language.docs["shop:g"] = harvest(proven("other", "g1"))
+        language.docs["shop:g"] = results(proven("other", "g1"))
         shown = []
 
         def veto(test):
@@ -233,7 +233,7 @@ class TestKeeping:
 
     def test_a_target_is_tried_again_only_once_it_or_the_approach_has_changed(self, language):
         run(language, [G])
-        language.docs["shop:g"] = harvest(proven("new", "g1"))
+        language.docs["shop:g"] = results(proven("new", "g1"))
 
         assert run(language, [G]).targets[0].reason == "tried in an earlier run"
         assert kept(run(language, [G], rounds=5)) == ["new"]
@@ -242,8 +242,8 @@ class TestKeeping:
 class TestFindings:
     @pytest.mark.parametrize("found", ["before", "after"])
     def test_a_finding_blocks_observed_values_but_not_predicted_ones(self, language, found):
-        tests = harvest(proven("recorded", "f1", observed=True), proven("predicted", "f2"))
-        stages = [harvest(finding("f")), tests]
+        tests = results(proven("recorded", "f1", observed=True), proven("predicted", "f2"))
+        stages = [results(finding("f")), tests]
         language.docs["shop:f"], language.signatures["shop:f"] = stages if found == "before" else stages[::-1]
 
         outcome = run(language, [target("f", 3)])
@@ -251,37 +251,37 @@ class TestFindings:
         assert (kept(outcome), reasons(outcome)) == (["predicted"], [(Rejection.FINDING, "recorded")])
 
     def test_it_blocks_callers_too_and_leaves_what_they_check_without_observing(self, language):
-        language.docs["shop:f"] = harvest(finding("f"))
-        language.docs["shop:g"] = harvest(proven("caller", "g1", observed=True, runs="f g"))
-        language.unobserved["caller"] = harvest(proven("what_is_left", "g1"))
+        language.docs["shop:f"] = results(finding("f"))
+        language.docs["shop:g"] = results(proven("caller", "g1", observed=True, runs="f g"))
+        language.unobserved["caller"] = results(proven("what_is_left", "g1"))
 
         assert kept(run(language, [F, G])) == ["what_is_left"]
 
     @pytest.mark.parametrize(
         ("vouches_for", "expected"), [((), ["example"]), (("shop:f",), ["example", "seen"])]
     )
-    def test_a_suspect_is_blocked_unless_its_own_example_holds(self, language, vouches_for, expected):
-        language.docs["shop:g"] = harvest(finding("g", suspects=("shop:f",)))
-        example = proven("example", "f1", vouches_for=frozenset(vouches_for))
-        language.docs["shop:f"] = harvest(example, proven("seen", "f2", observed=True))
+    def test_a_suspect_is_blocked_unless_its_own_example_holds(self, language, example_of, expected):
+        language.docs["shop:g"] = results(finding("g", suspects=("shop:f",)))
+        example = proven("example", "f1", example_of=frozenset(example_of))
+        language.docs["shop:f"] = results(example, proven("seen", "f2", observed=True))
 
         assert kept(run(language, [G, F])) == expected
 
     def test_a_crash_blocks_only_its_own_input(self, language):
         tests = proven("same", "f1", code="raises: f([])"), proven("other", "f2", observed=True)
-        language.docs["shop:f"] = harvest(finding("f", "crash", calls=("f([])",)), *tests)
+        language.docs["shop:f"] = results(finding("f", "crash", calls=("f([])",)), *tests)
 
         assert kept(run(language, [F])) == ["other"]
 
     def test_the_docs_are_checked_even_where_seeds_are_skipped(self, language):
-        language.docs["shop:f"] = harvest(finding("f"), proven("example", "f1"))
+        language.docs["shop:f"] = results(finding("f"), proven("example", "f1"))
 
         outcome = run(language, [F], skip=frozenset({"seeds"}))
 
         assert (outcome.findings, kept(outcome)) == ((finding("f"),), [])
 
     def test_a_function_with_a_finding_is_not_explored(self, language):
-        language.docs["shop:f"] = harvest(finding("f"), lead("call", "f"))
+        language.docs["shop:f"] = results(finding("f"), point("call", "f"))
 
         run(language, [F])
 
@@ -291,9 +291,9 @@ class TestFindings:
         ("since", "expected"), [("", []), ("fixed", ["caller"]), ("dismissed", ["caller"])]
     )
     def test_it_blocks_later_runs_until_it_is_settled(self, language, since, expected):
-        language.docs["shop:f"] = harvest(finding("f"))
+        language.docs["shop:f"] = results(finding("f"))
         run(language, [F])
-        language.docs = {"shop:g": harvest(proven("caller", "g1", observed=True, runs="f g"))}
+        language.docs = {"shop:g": results(proven("caller", "g1", observed=True, runs="f g"))}
         if since == "fixed":
             language.fingerprints["shop:f"] = "new"
         dismiss = frozenset({finding("f").id} if since == "dismissed" else ())
@@ -301,21 +301,21 @@ class TestFindings:
         assert kept(run(language, [G], dismiss=dismiss)) == expected
 
     def test_of_two_reproductions_the_shorter_is_reported(self, language):
-        language.docs["shop:f"] = harvest(
+        language.docs["shop:f"] = results(
             *(finding("f", reproduction=code) for code in ("f(10)", "f()", "f(1)"))
         )
 
         assert [each.reproduction for each in run(language, [F]).findings] == ["f()"]
 
     def test_a_bug_hunt_keeps_only_reproductions(self, language):
-        language.docs["shop:f"] = harvest(finding("f"), proven("passes", "f1"))
+        language.docs["shop:f"] = results(finding("f"), proven("passes", "f1"))
 
         assert kept(run(language, [F], mode="bugs")) == ["reproduces_f-example"]
 
 
 class TestFaults:
     def test_a_fault_costs_one_piece_of_work_and_the_next_run_logs_it(self, language, tmp_path):
-        language.docs = {"shop:f": raising(KeyError("odd")), "shop:g": harvest(proven("example", "g1"))}
+        language.docs = {"shop:f": raising(KeyError("odd")), "shop:g": results(proven("example", "g1"))}
 
         outcome = run(language, [F, G])
         with logging_to(tmp_path / "log"):

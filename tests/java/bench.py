@@ -19,7 +19,7 @@ class Bench:
         }
 
     def context(self, name):
-        return self.language.brief(self.targets[name], self.targets[name].goals, 900).context
+        return self.language.context_for(self.targets[name], self.targets[name].goals, 900).context
 
     def reply(self, name, code):
         return self.language.from_reply([self.targets[name]], Reply(f"```java\n{code}\n```"))

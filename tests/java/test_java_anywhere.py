@@ -227,11 +227,11 @@ def verdicts(bench, method, expressions):
         f"@Test void number{number}() {{ Depot.{method}(() -> {expression}); }}"
         for number, expression in enumerate(expressions)
     )
-    harvest = bench.reply(method, reply)
+    results = bench.reply(method, reply)
     found = {}
     for number, expression in enumerate(expressions):
-        rejections = [(each.reason, each.detail) for each in harvest.rejected if expression in each.code]
-        is_kept = any(test.payload.name == f"number{number}" for test in harvest.tests)
+        rejections = [(each.reason, each.detail) for each in results.rejected if expression in each.code]
+        is_kept = any(test.payload.name == f"number{number}" for test in results.tests)
         found[expression] = None if is_kept else rejections[0]
     return found
 
@@ -422,8 +422,8 @@ def test_what_is_only_logged_or_stored_costs_no_test(either):
     ],
 )
 def test_a_stored_answer_counts_where_it_is_used(bench, name, code, what):
-    harvest = bench.reply(name, code)
-    assert (harvest.tests, [each.detail for each in harvest.rejected]) == ((), [f"it depends on {what}"])
+    results = bench.reply(name, code)
+    assert (results.tests, [each.detail for each in results.rejected]) == ((), [f"it depends on {what}"])
 
 
 def test_one_tests_answer_does_not_count_against_the_next(bench):
@@ -454,9 +454,9 @@ def test_one_tests_answer_does_not_count_against_the_next(bench):
     ],
 )
 def test_a_value_of_an_ignored_source_counts_wherever_a_test_could_see_it(bench, name, code, is_kept):
-    harvest = bench.reply(f"Van.{name}", f"@Test void drives() {{ {code} }}")
+    results = bench.reply(f"Van.{name}", f"@Test void drives() {{ {code} }}")
     details = [] if is_kept else ["it uses what comes from a file that git ignores"]
-    assert (len(harvest.tests), [each.detail for each in harvest.rejected]) == (is_kept, details)
+    assert (len(results.tests), [each.detail for each in results.rejected]) == (is_kept, details)
 
 
 def test_the_projects_own_tests_may_use_an_ignored_source(bench):

@@ -223,15 +223,15 @@ def test_an_overruled_prediction_is_told(bench):
 
 
 def test_a_test_that_does_not_compile_costs_no_neighbour(bench):
-    harvest = bench.reply(
+    results = bench.reply(
         "length",
         """@Test void wrong() { assertEquals(1, Till.lenght("a")); }
         @Test void foreign() { assertEquals(1, Till.length(org.apache.commons.Text.of("a"))); }
         @Test void right() { assertEquals(1, Till.length("a")); }""",
     )
-    assert [test.payload.name for test in harvest.tests] == ["right"]
-    assert "symbol: method lenght(java.lang.String)" in harvest.rejected[0].detail
-    assert harvest.rejected[1].reason is Rejection.UNAVAILABLE_IMPORT
+    assert [test.payload.name for test in results.tests] == ["right"]
+    assert "symbol: method lenght(java.lang.String)" in results.rejected[0].detail
+    assert results.rejected[1].reason is Rejection.UNAVAILABLE_IMPORT
 
 
 @pytest.mark.parametrize(
@@ -242,21 +242,21 @@ def test_a_test_that_does_not_compile_costs_no_neighbour(bench):
     ],
 )
 def test_a_finding_is_never_recorded(bench, name, code, kind):
-    harvest = bench.reply(name, code)
-    assert ([finding.kind for finding in harvest.findings], harvest.tests) == ([kind], ())
+    results = bench.reply(name, code)
+    assert ([finding.kind for finding in results.findings], results.tests) == ([kind], ())
 
 
 def test_an_invented_quote_is_no_finding(bench):
-    harvest = bench.reply("even", '// docs: "Always returns six exactly"\nassertEquals(6, Till.even(5));')
-    assert (harvest.findings, len(harvest.tests)) == ((), 1)
+    results = bench.reply("even", '// docs: "Always returns six exactly"\nassertEquals(6, Till.even(5));')
+    assert (results.findings, len(results.tests)) == ((), 1)
 
 
 def test_a_contradicted_example_is_a_finding(bench):
-    harvest = bench.language.from_docs(bench.targets["even"])
-    assert [finding.message for finding in harvest.findings] == [
+    results = bench.language.from_docs(bench.targets["even"])
+    assert [finding.message for finding in results.findings] == [
         "the docs have an example, but `Till.even(3)` gives 2, not 4"
     ]
-    assert not harvest.tests
+    assert not results.tests
 
 
 @pytest.mark.parametrize(
@@ -288,16 +288,16 @@ def test_a_contradicted_example_is_a_finding(bench):
     ],
 )
 def test_a_bad_candidate_costs_only_itself(bench, name, code, reason):
-    harvest = bench.reply(name, f"@Test void test() {{ {code} }}\n@Test void fine() {{ Till.price(5); }}")
-    assert [each.reason for each in harvest.rejected] == [reason]
-    assert harvest.tests[-1].payload.name == "fine"
+    results = bench.reply(name, f"@Test void test() {{ {code} }}\n@Test void fine() {{ Till.price(5); }}")
+    assert [each.reason for each in results.rejected] == [reason]
+    assert results.tests[-1].payload.name == "fine"
     assert (bench.root / "src/main/java/shop/Till.java").exists()
 
 
 def test_exploring_finds_the_constant_that_guards_a_branch(bench):
     target = bench.targets["share"]
-    leads = bench.reply("share", "Till.share(6, 3);").leads
-    tests = bench.language.explore(target, leads, target.goals, target.goals).tests
+    starting_points = bench.reply("share", "Till.share(6, 3);").starting_points
+    tests = bench.language.explore(target, starting_points, target.goals, target.goals).tests
     assert target.goals <= {goal for test in tests for goal in test.goals}
     assert any("assertEquals(-1, Till.share(4711, 3));" in test.code for test in tests)
 
@@ -320,14 +320,14 @@ def test_seeds_fill_an_object_and_watch_a_mock(bench):
     ],
 )
 def test_a_reply_is_started_up_to_the_first_choice(bench, name, ending):
-    assert bench.language.brief(bench.targets[name], (), 900).reply_start.endswith(ending)
+    assert bench.language.context_for(bench.targets[name], (), 900).reply_start.endswith(ending)
 
 
 def test_a_run_of_calls_is_cut_where_its_duty_is_done(bench):
     calls = 'Till till = new Till(); till.isFull(); till.add("a"); till.isFull(); till.isFull();'
     (test,) = bench.reply("isFull", calls).tests
-    duty = frozenset(goal for goal in test.goals & bench.targets["isFull"].goals if ">" not in goal)
-    trimmed = bench.language.trim(Choice(test, duty)).test
+    kept_for = frozenset(goal for goal in test.goals & bench.targets["isFull"].goals if ">" not in goal)
+    trimmed = bench.language.trim(Choice(test, kept_for)).test
     assert (trimmed.key, trimmed.payload.body) == (
         test.key,
         "Till till = new Till();\nassertFalse(till.isFull());",

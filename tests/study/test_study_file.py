@@ -9,7 +9,7 @@ import pytest
 from support.scripted_server import ScriptedServer
 
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.language import Brief
+from pytest_llmgen._engine.language import PromptContext
 from pytest_llmgen._llm.prompts import Prompter
 from pytest_llmgen._study.difficulty import TIERS, estimate_tier
 from pytest_llmgen._study.plan import Plan
@@ -133,7 +133,9 @@ def test_estimated_difficulty(code, tier):
 )
 def test_study_prompts_hold_the_context(tmp_path, prompt, words):
     prompter = Prompter(Settings(tmp_path, (), tmp_path, tmp_path, prompt=prompt), small=True)
-    request = prompter.request(["a:b"], [Brief("Python", "THE CODE", "def")], round_number=1, errors=())
+    request = prompter.request(
+        ["a:b"], [PromptContext("Python", "THE CODE", "def")], round_number=1, errors=()
+    )
     system, user = (message.content for message in request.messages)
     assert user.startswith("THE CODE")
     assert words in system + user

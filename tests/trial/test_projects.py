@@ -43,10 +43,10 @@ def test_it():
 def test_shaken_workers_have_another_clock_and_hash_seed_from_the_first_import(make_pool):
     pool = make_pool({"conftest.py": "import clock", "clock.py": "import time\nNOW = time.time()"})
     job = RunTests(("import clock\ndef test_it(): print(clock.NOW, hash('a'))",))
-    plain, shaken = (pool.run(job, shaken=shaken).results[0].stdout.split() for shaken in (False, True))
+    plain, varied = (pool.run(job, varied=varied).results[0].stdout.split() for varied in (False, True))
     assert abs(float(plain[0]) - time.time()) < 3600
-    assert float(shaken[0]) - time.time() > 366 * 86400
-    assert plain[1] != shaken[1]
+    assert float(varied[0]) - time.time() > 366 * 86400
+    assert plain[1] != varied[1]
 
 
 def test_the_users_options_do_no_harm_and_async_and_mock_plugins_work(make_pool, tmp_path):

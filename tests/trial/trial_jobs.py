@@ -37,15 +37,15 @@ class RunTests:
         for name in self.imports:
             importlib.import_module(name)
 
-    def run(self, bench):
-        for item in bench.collect_existing(self.existing):
-            yield see(item, bench.run(item))
+    def run(self, sandbox):
+        for item in sandbox.collect_existing(self.existing):
+            yield see(item, sandbox.run(item))
         for source in self.sources:
-            for item in bench.collect(source, {"GIVEN": 7}):
+            for item in sandbox.collect(source, {"GIVEN": 7}):
                 for _ in range(self.times):
-                    yield see(item, bench.run(item, seconds=self.seconds))
+                    yield see(item, sandbox.run(item, seconds=self.seconds))
         if self.leaks:
-            yield bench.leaks()
+            yield sandbox.leaks()
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,6 @@ class Broken:
             os.write(2, b"last words")
             os._exit(9)
 
-    def run(self, bench):
+    def run(self, sandbox):
         yield 1
         raise LookupError("a bug in run")

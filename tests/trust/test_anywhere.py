@@ -131,7 +131,7 @@ def test_a_check_that_could_fail_elsewhere_is_refused(trials, name):
 def test_the_date_of_a_tracked_file_differs_in_the_second_run(trials):
     case = Case("import desk\n\ndef test_it():\n    desk.modified()\n", (), "hints")
 
-    first, second = (trials.observe(case, shaken=shaken).steps[0].shown for shaken in (False, True))
+    first, second = (trials.observe(case, varied=varied).steps[0].shown for varied in (False, True))
 
     assert float(first) < float(second)
 

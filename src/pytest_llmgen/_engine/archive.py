@@ -5,15 +5,17 @@ from collections.abc import Collection, Iterable
 
 from pytest_llmgen._core.log import log
 from pytest_llmgen._core.records import Effort, Finding, Goal, Overruled, Rejected, Rejection
-from pytest_llmgen._engine.language import Harvest, Language, Lead, Proven
+from pytest_llmgen._engine.language import Language, Proven, Results, StartingPoint
 
 
-class Stock:
+class Archive:
     def __init__(self, language: Language, findings: Iterable[Finding], deleted: Collection[str]) -> None:
         self._language = language
         self._deleted = deleted
-        self._vouched_for: set[str] = set()
-        self._leads: dict[str, dict[tuple[bool, frozenset[Goal]], Lead]] = defaultdict(dict)
+        self._with_example: set[str] = set()
+        self._starting_points: dict[str, dict[tuple[bool, frozenset[Goal]], StartingPoint]] = defaultdict(
+            dict
+        )
         self._seen: set[str] = set()
         self.tests: dict[str, Proven] = {}
         self.findings = {finding.id: finding for finding in findings}
@@ -26,31 +28,31 @@ class Stock:
         self.implicated: set[str] = set()
         self._reconsider()
 
-    def add(self, harvest: Harvest) -> None:
-        self.overruled.update(dict.fromkeys(harvest.overruled))
-        for why in harvest.rejected:
+    def add(self, results: Results) -> None:
+        self.overruled.update(dict.fromkeys(results.overruled))
+        for why in results.rejected:
             self.reject(why)
-        self.effort += harvest.effort
-        for lead in harvest.leads:
-            for name, goals in lead.reach.items():
-                rival = self._leads[name].get((lead.private, goals))
-                if rival is None or (lead.cost, lead.key) < (rival.cost, rival.key):
-                    self._leads[name][lead.private, goals] = lead
-        vouched_for = {name for test in harvest.tests for name in test.vouches_for}
-        self._vouched_for |= vouched_for
-        new = [finding for finding in harvest.findings if self._note(finding)]
+        self.effort += results.effort
+        for point in results.starting_points:
+            for name, goals in point.reach.items():
+                rival = self._starting_points[name].get((point.private, goals))
+                if rival is None or (point.cost, point.key) < (rival.cost, rival.key):
+                    self._starting_points[name][point.private, goals] = point
+        with_example = {name for test in results.tests for name in test.example_of}
+        self._with_example |= with_example
+        new = [finding for finding in results.findings if self._note(finding)]
         for finding in new:
             log.info("finding %s, in %s: %s", finding.id, finding.target, finding.message)
-        if new or vouched_for & self.implicated:
+        if new or with_example & self.implicated:
             self._reconsider()
-        for test in harvest.tests:
+        for test in results.tests:
             if test.key not in self._seen:
                 self._seen.add(test.key)
                 log.info("proved: reaches %d, kills %d\n%s", len(test.goals), len(test.kills), test.code)
                 self._admit(test)
 
-    def leads(self, name: str) -> list[Lead]:
-        return sorted(self._leads[name].values(), key=lambda lead: (lead.cost, lead.key))
+    def starting_points(self, name: str) -> list[StartingPoint]:
+        return sorted(self._starting_points[name].values(), key=lambda point: (point.cost, point.key))
 
     def discard(self, key: str, why: Rejected) -> None:
         del self.tests[key]
@@ -84,7 +86,7 @@ class Stock:
         suspects = {name for finding in self.findings.values() for name in finding.suspects}
         # A crash or a hang contradicts no documented result, and no other input can record it.
         contradicted = {f.target for f in self.findings.values() if f.kind in ("example", "statement")}
-        self.implicated = contradicted | suspects - self._vouched_for
+        self.implicated = contradicted | suspects - self._with_example
         tests, self.tests, self.reached, self.reached_publicly = self.tests, {}, set(), set()
         for test in tests.values():
             self._admit(test)
@@ -93,7 +95,7 @@ class Stock:
         repeats_finding = any(
             finding.calls and all(call in test.code for call in finding.calls)
             for finding in self.findings.values()
-            if finding.target in test.runs and not test.vouches_for
+            if finding.target in test.runs and not test.example_of
         )
         if test.key in self._deleted:
             self.reject(Rejected(Rejection.DELETED, code=test.code))

@@ -1,4 +1,4 @@
-"""From the stock to files that are known to pass."""
+"""From the archive to files that are known to pass."""
 
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pytest_llmgen._core.log import log
 from pytest_llmgen._core.records import Goal, KeptTest, Rejected, Rejection
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.archive import Stock
+from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.language import Choice, Language, Rendering
 from pytest_llmgen._engine.selection import select
 
@@ -28,7 +28,7 @@ class Kept:
 
 def finish(
     language: Language,
-    stock: Stock,
+    archive: Archive,
     settings: Settings,
     written: Collection[str],
     gatekeeper: Gatekeeper | None,
@@ -37,12 +37,14 @@ def finish(
 
     `written` are the keys of cases that are in the files already.
     """
-    theirs = {goal for key, test in stock.tests.items() if key in written for goal in test.goals | test.kills}
+    theirs = {
+        goal for key, test in archive.tests.items() if key in written for goal in test.goals | test.kills
+    }
     trimmed: dict[Choice, Choice | Rejected] = {}
     admitted: set[str] = set()
     dropped: list[KeptTest] = []
     while True:
-        new = [test for test in stock.tests.values() if not test.goals | test.kills <= theirs]
+        new = [test for test in archive.tests.values() if not test.goals | test.kills <= theirs]
         choices = select(new, settings.max_tests)
         fresh = [choice for choice in choices if choice not in trimmed]
         with ThreadPoolExecutor(max(_TRIMMERS, settings.concurrency or 0), "llmgen-trim") as trimmers:
@@ -65,14 +67,14 @@ def finish(
                 for key in test.cases
             }
             if not failures:
-                for key, spare in stock.tests.items():
+                for key, spare in archive.tests.items():
                     if key not in results:
-                        stock.reject(Rejected(Rejection.ADDS_NOTHING, code=spare.code))
+                        archive.reject(Rejected(Rejection.ADDS_NOTHING, code=spare.code))
                 for test in rendering.tests:
                     log.info("kept: %s\n%s", test.nodeid, test.code)
                 done = theirs.union(*(choice.test.goals | choice.test.kills for choice in kept))
                 return Kept(kept, rendering, dropped, done)
         for key, why in failures.items():
-            stock.discard(key, why)
+            archive.discard(key, why)
         if dropped:  # whoever drops a test does not want to be shown its near-copies next
-            stock.keep_only([test for key, test in stock.tests.items() if key in admitted])
+            archive.keep_only([test for key, test in archive.tests.items() if key in admitted])

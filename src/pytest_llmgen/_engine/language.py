@@ -30,7 +30,7 @@ class Proven:
     kills: frozenset[Goal]
     runs: frozenset[str]
     """The functions that it executes, by target name."""
-    vouches_for: frozenset[str]
+    example_of: frozenset[str]
     """The functions whose documented example it is."""
     observed: bool
     private: bool
@@ -43,7 +43,7 @@ class Proven:
 
 
 @dataclass(frozen=True)
-class Lead:
+class StartingPoint:
     """A call that gets into some functions, and so is a place to start exploring them."""
 
     key: str
@@ -55,31 +55,31 @@ class Lead:
 
 
 @dataclass(frozen=True)
-class Harvest:
+class Results:
     """What came of one piece of work."""
 
     tests: tuple[Proven, ...] = ()
-    leads: tuple[Lead, ...] = ()
+    starting_points: tuple[StartingPoint, ...] = ()
     findings: tuple[Finding, ...] = ()
     overruled: tuple[Overruled, ...] = ()
     rejected: tuple[Rejected, ...] = ()
     effort: Effort = field(default_factory=Effort)
 
     @classmethod
-    def of(cls, parts: Iterable["Harvest"]) -> "Harvest":
-        harvests = list(parts)
+    def of(cls, parts: Iterable["Results"]) -> "Results":
+        parts = list(parts)
         return cls(
-            tuple(test for part in harvests for test in part.tests),
-            tuple(lead for part in harvests for lead in part.leads),
-            tuple(finding for part in harvests for finding in part.findings),
-            tuple(prediction for part in harvests for prediction in part.overruled),
-            tuple(rejected for part in harvests for rejected in part.rejected),
-            sum((part.effort for part in harvests), Effort()),
+            tuple(test for part in parts for test in part.tests),
+            tuple(point for part in parts for point in part.starting_points),
+            tuple(finding for part in parts for finding in part.findings),
+            tuple(prediction for part in parts for prediction in part.overruled),
+            tuple(rejected for part in parts for rejected in part.rejected),
+            sum((part.effort for part in parts), Effort()),
         )
 
 
 @dataclass(frozen=True)
-class Brief:
+class PromptContext:
     """What a model is told about one target."""
 
     language: str
@@ -93,7 +93,7 @@ class Choice:
     """A test to keep."""
 
     test: Proven
-    duty: frozenset[Goal]
+    kept_for: frozenset[Goal]
     """The goals and mutants that it is kept for."""
 
 
@@ -115,7 +115,7 @@ class Recorded:
 
 
 @dataclass(frozen=True)
-class Renewal:
+class Rerecorded:
     """A recorded test, as it must read to pass again."""
 
     old: Recorded
@@ -125,14 +125,14 @@ class Renewal:
 
 
 @dataclass(frozen=True)
-class Refreshment:
+class RefreshResult:
     files: Mapping[Path, bytes] = field(default_factory=dict)
-    renewals: tuple[Renewal, ...] = ()
+    tests: tuple[Rerecorded, ...] = ()
     findings: tuple[Finding, ...] = ()
 
 
 class Language(Protocol):
-    """Methods that return a Harvest are called from many threads."""
+    """Methods that return a Results are called from many threads."""
 
     def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
         """Get ready to work on these. Returns them with their final goals, or a reason to skip them."""
@@ -146,33 +146,37 @@ class Language(Protocol):
     def survivors(self, targets: Sequence[Target]) -> tuple[Survivor, ...]:
         """The mutants among their goals, for people to read."""
 
-    def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief: ...
+    def context_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext: ...
 
-    def brief_size(self, target: Target, tokens: int) -> int:
+    def context_size(self, target: Target, tokens: int) -> int:
         """A quick estimate, in tokens."""
 
-    def from_docs(self, target: Target) -> Harvest: ...
+    def from_docs(self, target: Target) -> Results: ...
 
-    def from_signature(self, target: Target) -> Harvest:
+    def from_signature(self, target: Target) -> Results:
         """Calls made up from types and defaults, and leads from the user's own tests."""
 
     def has_code(self, targets: Sequence[Target], reply: Reply) -> bool:
         """Quick, and runs nothing."""
 
-    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Harvest: ...
+    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results: ...
 
     def explore(
-        self, target: Target, leads: Sequence[Lead], wanted: frozenset[Goal], unreached: frozenset[Goal]
-    ) -> Harvest:
+        self,
+        target: Target,
+        starting_points: Sequence[StartingPoint],
+        wanted: frozenset[Goal],
+        unreached: frozenset[Goal],
+    ) -> Results:
         """`wanted` is what no public test reaches, and `unreached` what no test at all does."""
 
-    def without_observed(self, test: Proven) -> Harvest:
+    def without_observed(self, test: Proven) -> Results:
         """What is left of the test without its observed values."""
 
-    def reproduce(self, finding: Finding) -> Harvest:
+    def reproduce(self, finding: Finding) -> Results:
         """A test that is expected to fail for as long as the finding stands."""
 
-    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> Refreshment:
+    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> RefreshResult:
         """Record anew where only observed values fail, and no implicated function runs. Writes nothing."""
 
     def is_gone(self, name: str) -> bool:

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Protocol
 
 from pytest_llmgen._core.records import Goal, Rejected, Request, Target
-from pytest_llmgen._engine.language import Brief, Language
+from pytest_llmgen._engine.language import Language, PromptContext
 
 # A gap of a line or two, with its branches. Most gaps in a mature suite are like this.
 _SMALL_GAP = 4
@@ -24,7 +24,7 @@ class Prompts(Protocol):
     def request(
         self,
         targets: Sequence[str],
-        briefs: Sequence[Brief],
+        contexts: Sequence[PromptContext],
         *,
         round_number: int,
         errors: Sequence[Rejected],
@@ -67,7 +67,7 @@ def request_for(
     shrink: int = 1,
 ) -> Request:
     tokens = prompts.context_tokens // shrink // (2 if len(wanted) > 1 else 1)
-    briefs = [language.brief(target, goals, tokens) for target, goals in wanted]
+    contexts = [language.context_for(target, goals, tokens) for target, goals in wanted]
     return prompts.request(
-        [target.name for target, _ in wanted], briefs, round_number=round_number, errors=errors
+        [target.name for target, _ in wanted], contexts, round_number=round_number, errors=errors
     )

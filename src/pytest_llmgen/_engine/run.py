@@ -19,15 +19,15 @@ from pytest_llmgen._core.records import (
     Usage,
 )
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.archive import Stock
+from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.asking import Asker, prompt_tokens
 from pytest_llmgen._engine.keeping import Gatekeeper, finish
-from pytest_llmgen._engine.language import Brief, Harvest, Language
+from pytest_llmgen._engine.language import Language, PromptContext, Results
 from pytest_llmgen._engine.ledger_entries import Attempt
 from pytest_llmgen._engine.model import Model, ReplyStore
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.search import Progress, Search
-from pytest_llmgen._engine.storage import Books
+from pytest_llmgen._engine.storage import Storage
 
 # The mean length of recorded GPT-4o replies, for estimates.
 _USUAL_REPLY_TOKENS = 350
@@ -47,7 +47,7 @@ class Engine:
         self._gatekeeper = gatekeeper
         self._settings, self._language, self._prompts = settings, language, prompts
         self._model, self._replies, self._progress = model, replies, progress
-        self._books = Books(settings, language)
+        self._storage = Storage(settings, language)
         allow = settings.allow
         choices = (prompts.identity, settings.mode, settings.context, settings.oracle, settings.rounds)
         limits = (
@@ -63,15 +63,17 @@ class Engine:
 
     def plan(self, targets: Sequence[Target]) -> Outcome:
         """What a run would work on. Nothing is executed or written."""
-        declined = self._books.ledger.declined()
+        declined = self._storage.ledger.declined()
         results = () if self._is_upkeep else tuple(self._standing(target, declined) for target in targets)
-        return Outcome(targets=results, findings=self._books.open_findings(), orphans=self._books.orphans())
+        return Outcome(
+            targets=results, findings=self._storage.open_findings(), orphans=self._storage.orphans()
+        )
 
     def estimate(self, targets: Sequence[Target]) -> Estimate:
         planned = self._planned(targets, self.plan(targets))
         if self._model is None:
             return Estimate(len(planned), Usage())
-        size = partial(self._language.brief_size, tokens=self._prompts.context_tokens)
+        size = partial(self._language.context_size, tokens=self._prompts.context_tokens)
         if self._settings.mode == "coverage":
             batched = not self._model.small
             requests = sum(
@@ -79,7 +81,7 @@ class Engine:
             )
         else:
             requests = len(planned)
-        empty = self._prompts.request([], [Brief("", "", "")], round_number=1, errors=())
+        empty = self._prompts.request([], [PromptContext("", "", "")], round_number=1, errors=())
         sent = requests * prompt_tokens(empty) + sum(map(size, planned))
         received = requests * min(_USUAL_REPLY_TOKENS, empty.max_tokens)
         # Prices step up for very long prompts, so a typical request is priced, not the sum.
@@ -106,51 +108,53 @@ class Engine:
         return outcome
 
     def _generate(self, targets: Sequence[Target]) -> Outcome:
-        books, language, settings = self._books, self._language, self._settings
+        storage, language, settings = self._storage, self._language, self._settings
         plan = self.plan(targets)
         planned = self._planned(targets, plan)
         if not planned:
-            with books.writing():
+            with storage.writing():
                 return plan
         prepared, problems = language.prepare(planned)
         work = [target for target in prepared if target.goals and not target.skip_reason]
-        stock = Stock(language, plan.findings, books.ledger.deleted_cases())
+        archive = Archive(language, plan.findings, storage.ledger.deleted_cases())
         asker = Asker(settings, self._model, self._replies, self._progress.sending) if self._model else None
-        search = Search(settings, language, self._prompts, asker, stock, self._progress)
+        search = Search(settings, language, self._prompts, asker, archive, self._progress)
         search.run(work)
         if settings.mode == "bugs":
-            stock.keep_only(Harvest.of(map(language.reproduce, stock.findings.values())).tests)
+            archive.keep_only(Results.of(map(language.reproduce, archive.findings.values())).tests)
         log.info("stage: selecting and verifying tests")
         self._progress.stage("selecting and verifying tests", 0)
-        with books.writing():
-            written = {case for test in books.ledger.tests.values() for case in test.cases}
-            kept = finish(language, stock, settings, written, self._gatekeeper)
+        with storage.writing():
+            written = {case for test in storage.ledger.tests.values() for case in test.cases}
+            kept = finish(language, archive, settings, written, self._gatekeeper)
             choices, rendering = kept.choices, kept.rendering
             results = {target.name: self._result(target, kept.done, search) for target in prepared}
             owners = {goal: target for target in work for goal in target.goals | language.mutants(target)}
-            books.add(rendering, kept.dropped, owners)
+            storage.add(rendering, kept.dropped, owners)
             for target in work:
                 result = results[target.name]
                 # It settles nothing, and would change the files of modules that the run never reached.
                 if result.status is Status.STOPPED and result.goals_after == result.goals_before:
                     continue
                 attempt = Attempt(target.fingerprint, result.status, result.goals_after, self._approach)
-                books.ledger.targets[target.name] = attempt
-            books.record_findings(stock.findings.values())
+                storage.ledger.targets[target.name] = attempt
+            storage.record_findings(archive.findings.values())
         return Outcome(
             targets=tuple(results.get(result.name, result) for result in plan.targets),
             tests=rendering.tests,
             files=tuple(rendering.files),
-            findings=tuple(sorted(stock.findings.values(), key=lambda finding: (finding.target, finding.id))),
-            overruled=tuple(stock.overruled),
-            rejected=tuple(stock.rejected),
+            findings=tuple(
+                sorted(archive.findings.values(), key=lambda finding: (finding.target, finding.id))
+            ),
+            overruled=tuple(archive.overruled),
+            rejected=tuple(archive.rejected),
             problems=tuple(problems),
             orphans=plan.orphans,
             usage=asker.usage if asker else Usage(),
             cached_replies=asker.cached_replies if asker else 0,
             mutants_killed=len({mutant for choice in choices for mutant in choice.test.kills}),
             survivors=self._survivors(work, kept.done),
-            effort=stock.effort,
+            effort=archive.effort,
             stopped=search.stopped,
             error=asker.error if asker else None,
         )
@@ -164,21 +168,21 @@ class Engine:
         """Take back tests that this run wrote."""
         for nodeid in nodeids:
             log.info("withdrawn: %s", nodeid)
-        with self._books.writing():
-            self._books.withdraw([test for test in outcome.tests if test.nodeid in nodeids])
+        with self._storage.writing():
+            self._storage.withdraw([test for test in outcome.tests if test.nodeid in nodeids])
         kept = tuple(test for test in outcome.tests if test.nodeid not in nodeids)
-        return replace(outcome, tests=kept, files=tuple(dict.fromkeys(map(self._books.file_of, kept))))
+        return replace(outcome, tests=kept, files=tuple(dict.fromkeys(map(self._storage.file_of, kept))))
 
     @property
     def _is_upkeep(self) -> bool:
         return self._settings.prune or self._settings.refresh
 
     def _upkeep(self, targets: Sequence[Target]) -> Outcome:
-        books = self._books
-        with books.writing():
-            pruned = books.prune() if self._settings.prune else ()
-            refreshed = books.refresh(targets) if self._settings.refresh else ()
-            problems = books.left_out_of_refresh(targets) if self._settings.refresh else ()
+        storage = self._storage
+        with storage.writing():
+            pruned = storage.prune() if self._settings.prune else ()
+            refreshed = storage.refresh(targets) if self._settings.refresh else ()
+            problems = storage.left_out_of_refresh(targets) if self._settings.refresh else ()
         paths = (
             self._settings.root / nodeid.partition("::")[0]
             for nodeid in (*pruned, *(one.nodeid for one in refreshed))
@@ -200,7 +204,10 @@ class Engine:
         if (target.name, target.fingerprint) in declined:
             return result(Status.SKIPPED, reason="you deleted its generated test")
         # In the other modes a target's goals are not its gaps, so their number says nothing.
-        ledger, gaps = self._books.ledger, target.goals if self._settings.mode == "coverage" else frozenset()
+        ledger, gaps = (
+            self._storage.ledger,
+            target.goals if self._settings.mode == "coverage" else frozenset(),
+        )
         if ledger.settles(replace(target, goals=gaps), self._approach):
             return result(ledger.targets[target.name].status, reason="tried in an earlier run")
         return result(Status.PLANNED)

@@ -1,4 +1,4 @@
-"""The stages that fill the stock: documented examples, then rounds of asking and exploring.
+"""The stages that fill the archive: documented examples, then rounds of asking and exploring.
 
 Work overlaps, yet the result does not depend on timing: results are merged in the order of the plan, and
 each piece of work is planned when the one that is a fixed number of places before it has been merged.
@@ -16,9 +16,9 @@ from pytest_llmgen._core.errors import ContextTooLong
 from pytest_llmgen._core.log import log
 from pytest_llmgen._core.records import Goal, Rejected, Rejection, Stop, Target, Usage
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.archive import Stock
+from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.asking import Answer, Asker
-from pytest_llmgen._engine.language import Harvest, Language
+from pytest_llmgen._engine.language import Language, Results
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.selection import select
@@ -44,7 +44,7 @@ class Progress(Protocol):
 
 @dataclass(frozen=True)
 class _Done:
-    harvest: Harvest = field(default_factory=Harvest)
+    results: Results = field(default_factory=Results)
     answer: Answer | None = None
 
 
@@ -72,11 +72,11 @@ class Search:
         language: Language,
         prompts: Prompts,
         asker: Asker | None,
-        stock: Stock,
+        archive: Archive,
         progress: Progress,
     ) -> None:
         self._settings, self._language, self._prompts = settings, language, prompts
-        self._asker, self._stock, self._progress = asker, stock, progress
+        self._asker, self._archive, self._progress = asker, archive, progress
         self._deadline = None if settings.max_time is None else time.monotonic() + settings.max_time
         self._dialogues: dict[str, _Dialogue] = defaultdict(_Dialogue)
         self._explored: dict[str, set[str]] = defaultdict(set)
@@ -166,23 +166,23 @@ class Search:
             )
         except TimeoutError:
             self._halt(Stop.MAX_TIME)
-        before = len(self._stock.reached)
+        before = len(self._archive.reached)
         missing = [len(self._missing(target)) for target in batch]
         if batch:
             log.info("results for %s", ", ".join(target.name for target in batch))
-        self._stock.add(done.harvest)
-        if any(each.reason is Rejection.INTERNAL_ERROR for each in done.harvest.rejected):
+        self._archive.add(done.results)
+        if any(each.reason is Rejection.INTERNAL_ERROR for each in done.results.rejected):
             for target in batch:
                 self._dialogues[target.name].faulted = True
         if done.answer:
-            self._note_answer(batch, missing, done.answer, done.harvest)
+            self._note_answer(batch, missing, done.answer, done.results)
         if batch:
             self._advance(batch)
         if self._asker and self._asker.stopped is Stop.MODEL_ERROR and done.answer and not done.answer.reply:
             self._halt(Stop.MODEL_ERROR)
         limit = self._settings.max_tests
-        if limit is not None and len(self._stock.reached) > before:
-            if len(select(self._stock.tests.values())) >= limit:
+        if limit is not None and len(self._archive.reached) > before:
+            if len(select(self._archive.tests.values())) >= limit:
                 self._halt(Stop.MAX_TESTS)
 
     def _halt(self, why: Stop) -> NoReturn:
@@ -191,41 +191,45 @@ class Search:
 
     def _advance(self, batch: Batch) -> None:
         self._progress.advance(
-            batch[0].name, self._asker.usage if self._asker else Usage(), len(self._stock.tests)
+            batch[0].name, self._asker.usage if self._asker else Usage(), len(self._archive.tests)
         )
 
     def _missing(self, target: Target) -> frozenset[Goal]:
-        return target.goals - self._stock.reached
+        return target.goals - self._archive.reached
 
-    def _solving(self, solve: Callable[[Language], Harvest]) -> "Future[_Done]":
+    def _solving(self, solve: Callable[[Language], Results]) -> "Future[_Done]":
         return self._solvers.submit(lambda: _Done(contained(solve, self._language)))
 
     def _start_docs(self, batch: Batch) -> "Future[_Done]":
         if "seeds" not in self._settings.skip:
             return self._solving(FromDocs(batch[0]).solve)
         # Even so, a result that contradicts the docs must not be recorded.
-        return self._solving(lambda language: Harvest(findings=FromDocs(batch[0]).solve(language).findings))
+        return self._solving(lambda language: Results(findings=FromDocs(batch[0]).solve(language).findings))
 
     def _start_signature(self, batch: Batch) -> "Future[_Done] | None":
-        wanted = batch[0].goals - self._stock.reached_publicly
+        wanted = batch[0].goals - self._archive.reached_publicly
         return self._solving(FromSignature(batch[0]).solve) if wanted else None
 
     def _exploration(self, target: Target) -> Exploration | None:
-        stock = self._stock
-        wanted = (target.goals | self._language.mutants(target)) - stock.reached_publicly
-        if not wanted or target.name in stock.implicated or self._settings.oracle == "predicted":
+        archive = self._archive
+        wanted = (target.goals | self._language.mutants(target)) - archive.reached_publicly
+        if not wanted or target.name in archive.implicated or self._settings.oracle == "predicted":
             return None
-        leads = tuple(
-            lead
-            for lead in stock.leads(target.name)
-            if lead.key not in self._explored[target.name] and not lead.reach.keys() & stock.implicated
+        starting_points = tuple(
+            point
+            for point in archive.starting_points(target.name)
+            if point.key not in self._explored[target.name] and not point.reach.keys() & archive.implicated
         )
-        return Exploration(target, leads, wanted, wanted - stock.reached) if leads else None
+        return (
+            Exploration(target, starting_points, wanted, wanted - archive.reached)
+            if starting_points
+            else None
+        )
 
     def _start_exploring(self, batch: Batch) -> "Future[_Done] | None":
         if (work := self._exploration(batch[0])) is None:
             return None
-        self._explored[work.target.name] |= {lead.key for lead in work.leads}
+        self._explored[work.target.name] |= {point.key for point in work.starting_points}
         return self._solving(work.solve)
 
     def _ask(self, targets: Sequence[Target], round_number: int, waves: Sequence[Wave]) -> None:
@@ -236,7 +240,7 @@ class Search:
         hopeful = [
             target for target in targets if self._dialogues[target.name].fruitless < _FRUITLESS_REPLIES
         ]
-        size = partial(self._language.brief_size, tokens=self._prompts.context_tokens)
+        size = partial(self._language.context_size, tokens=self._prompts.context_tokens)
         for wave in waves:
             batches = batches_of(wave, hopeful, self._missing, size, batched=batched)
             name = f"round {round_number}: {wave.value} functions"
@@ -266,11 +270,11 @@ class Search:
             if answer.reply:
                 return _Done(contained(FromReply(targets, answer.reply).solve, self._language), answer)
             failures = [Rejected(Rejection.REQUEST_FAILED, str(answer.failure))] if answer.failure else []
-            return _Done(Harvest(rejected=tuple(failures)), answer)
+            return _Done(Results(rejected=tuple(failures)), answer)
 
         return self._solvers.submit(solve)
 
-    def _note_answer(self, batch: Batch, missing: Sequence[int], answer: Answer, harvest: Harvest) -> None:
+    def _note_answer(self, batch: Batch, missing: Sequence[int], answer: Answer, results: Results) -> None:
         if answer.reply and not answer.cached:
             self._dialogues[batch[0].name].usage += answer.reply.usage
         for target, before in zip(batch, missing, strict=True):
@@ -279,5 +283,5 @@ class Search:
             dialogue.shrink *= 2 if too_long else 1
             dialogue.interrupted = answer.reply is None and not too_long
             if answer.reply:
-                dialogue.errors = harvest.rejected
+                dialogue.errors = results.rejected
                 dialogue.fruitless = 0 if len(self._missing(target)) < before else dialogue.fruitless + 1

@@ -1,4 +1,4 @@
-"""A small set of tests that reaches and kills all that the whole stock does."""
+"""A small set of tests that reaches and kills all that the whole archive does."""
 
 import heapq
 from collections import Counter
@@ -17,9 +17,9 @@ def select(tests: Collection[Proven], limit: int | None = None) -> list[Choice]:
     reached_publicly = {goal for test in public for goal in test.goals}
     private = [test for test in tests if test.private and not test.goals <= reached_publicly]
     done: set[Goal] = set()
-    documented = [test for test in public if test.vouches_for]
+    documented = [test for test in public if test.example_of]
     picked = [test for tier in (documented, public, private) for test in _greedy(tier, done)]
-    return _with_duties(_without_redundant(picked)[:limit])
+    return _with_purposes(_without_redundant(picked)[:limit])
 
 
 def _greedy(tests: Iterable[Proven], done: set[Goal]) -> list[Proven]:
@@ -61,13 +61,13 @@ def _aims(test: Proven) -> frozenset[Goal]:
 
 
 def _rank(test: Proven) -> int:
-    return 2 if test.private else 0 if test.vouches_for else 1
+    return 2 if test.private else 0 if test.example_of else 1
 
 
-def _with_duties(tests: list[Proven]) -> list[Choice]:
+def _with_purposes(tests: list[Proven]) -> list[Choice]:
     done: set[Goal] = set()
     choices = []
     for test in tests:
         choices.append(Choice(test, (test.goals | test.kills) - done))
-        done |= choices[-1].duty
+        done |= choices[-1].kept_for
     return choices

@@ -23,7 +23,7 @@ _UNKNOWN = "not refreshed, since not in the ledger (did a merge drop lines?)"
 _EDITED = "not refreshed, since changed by an edit or a merge"
 
 
-class Books:
+class Storage:
     """Methods that change something are called within `writing()`."""
 
     def __init__(self, settings: Settings, language: Language) -> None:
@@ -105,13 +105,13 @@ class Books:
         result = self._language.refresh(list(recorded), {finding.target for finding in findings})
         hashes = self._write(result.files)
         refreshed = []
-        for renewal in result.renewals:
-            old = tests.pop(key := recorded[renewal.old])
-            for test in renewal.tests:
+        for rerecorded in result.tests:
+            old = tests.pop(key := recorded[rerecorded.old])
+            for test in rerecorded.tests:
                 renewed = Written.of(test, hashes[self._key(test)], old.covers)
                 tests[self._key(test)] = replace(renewed, may_fail=old.may_fail)
-            after = "\n\n\n".join(test.code for test in renewal.tests)
-            refreshed.append(Refreshed(self._nodeid(key), renewal.before, after))
+            after = "\n\n\n".join(test.code for test in rerecorded.tests)
+            refreshed.append(Refreshed(self._nodeid(key), rerecorded.before, after))
         self.record_findings(result.findings)
         return tuple(refreshed)
 

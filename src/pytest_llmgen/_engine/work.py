@@ -8,10 +8,10 @@ from pathlib import Path
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.log import HOW_TO_LOG, log
 from pytest_llmgen._core.records import Goal, Rejected, Rejection, Reply, Target
-from pytest_llmgen._engine.language import Harvest, Language, Lead
+from pytest_llmgen._engine.language import Language, Results, StartingPoint
 
 
-def contained(solve: Callable[[Language], Harvest], language: Language) -> Harvest:
+def contained(solve: Callable[[Language], Results], language: Language) -> Results:
     """A fault of ours on one odd function or reply must not cost what the run has proved and paid for."""
     try:
         return solve(language)
@@ -22,14 +22,14 @@ def contained(solve: Callable[[Language], Harvest], language: Language) -> Harve
         frames = traceback.extract_tb(error.__traceback__)
         place = [frame for frame in frames if "pytest_llmgen" in Path(frame.filename).parts][-1]
         detail = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}; {HOW_TO_LOG}"
-        return Harvest(rejected=(Rejected(Rejection.INTERNAL_ERROR, detail),))
+        return Results(rejected=(Rejected(Rejection.INTERNAL_ERROR, detail),))
 
 
 @dataclass(frozen=True)
 class FromDocs:
     target: Target
 
-    def solve(self, language: Language) -> Harvest:
+    def solve(self, language: Language) -> Results:
         return language.from_docs(self.target)
 
 
@@ -37,7 +37,7 @@ class FromDocs:
 class FromSignature:
     target: Target
 
-    def solve(self, language: Language) -> Harvest:
+    def solve(self, language: Language) -> Results:
         return language.from_signature(self.target)
 
 
@@ -46,16 +46,16 @@ class FromReply:
     targets: tuple[Target, ...]
     reply: Reply
 
-    def solve(self, language: Language) -> Harvest:
+    def solve(self, language: Language) -> Results:
         return language.from_reply(self.targets, self.reply)
 
 
 @dataclass(frozen=True)
 class Exploration:
     target: Target
-    leads: tuple[Lead, ...]
+    starting_points: tuple[StartingPoint, ...]
     wanted: frozenset[Goal]
     unreached: frozenset[Goal]
 
-    def solve(self, language: Language) -> Harvest:
-        return language.explore(self.target, self.leads, self.wanted, self.unreached)
+    def solve(self, language: Language) -> Results:
+        return language.explore(self.target, self.starting_points, self.wanted, self.unreached)

@@ -9,14 +9,14 @@ from pathlib import Path
 from pytest_llmgen._core.records import Finding, Goal, Problem, Rejected, Rejection, Reply, Target
 from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._engine.language import (
-    Brief,
     Choice,
-    Harvest,
-    Lead,
+    PromptContext,
     Proven,
     Recorded,
-    Refreshment,
+    RefreshResult,
     Rendering,
+    Results,
+    StartingPoint,
 )
 from pytest_llmgen._java import context
 from pytest_llmgen._java.explore import seeds
@@ -31,14 +31,14 @@ from pytest_llmgen._java.source.project import Project
 from pytest_llmgen._java.write import files, printing, render
 from pytest_llmgen._java.write.trim import trim
 
-_LEADS_EXPLORED = 3
+_POINTS_EXPLORED = 3
 # The class's header and a few signatures.
 _USUAL_SURROUNDINGS = 130
 
 
 class JavaLanguage:
     def __init__(self, project: Project, probes: Probes | None) -> None:
-        """Without probes the project has not been built, and only briefs can be made."""
+        """Without probes the project has not been built, and only contexts can be made."""
         self._project, self._probes, self._methods = project, probes, project.index.methods
         self._mend = lru_cache(64)(self._mend_reply)
         # There is one JVM. Work that takes turns by the batch wastes no time limit on waiting.
@@ -88,62 +88,66 @@ class JavaLanguage:
     def mutants(self, target: Target) -> frozenset[Goal]:
         return frozenset()
 
-    def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief:
+    def context_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
         method, entry = self._methods[target.name], self._entry(target)
         marks = self._probes.marks(target.name, wanted) if self._probes else {}
         opening = printing.opening(self._project, opening_name(entry), throws=False)
         first_lines = printing.indented("\n".join(seeds.Maker(self._project, entry).opening()))
         text = context.build(self._project, method, entry, marks, tokens)
-        return Brief("java", text, f"```java\n{opening}\n{first_lines}")
+        return PromptContext("java", text, f"```java\n{opening}\n{first_lines}")
 
-    def brief_size(self, target: Target, tokens: int) -> int:
+    def context_size(self, target: Target, tokens: int) -> int:
         if self._project.settings.context == "file":
             return count_tokens(self._project.index.files[target.path].text)
         return min(tokens, count_tokens(self._methods[target.name].source) + _USUAL_SURROUNDINGS)
 
-    def from_docs(self, target: Target) -> Harvest:
+    def from_docs(self, target: Target) -> Results:
         method = self._methods[target.name]
         # Much that looks like an example is a formula, which does not compile.
         return replace(self._examine([] if method.private else seeds.documented(method)), rejected=())
 
-    def from_signature(self, target: Target) -> Harvest:
+    def from_signature(self, target: Target) -> Results:
         if self._project.settings.oracle == "predicted":
-            return Harvest()
+            return Results()
         return self._examine(seeds.Maker(self._project, self._entry(target)).calls(), target.goals)
 
     def has_code(self, targets: Sequence[Target], reply: Reply) -> bool:
         mended = self._mend(targets[0], reply)
         return bool(mended.cases) or any(each.reason is not Rejection.NO_CODE for each in mended.rejected)
 
-    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Harvest:
+    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results:
         mended = self._mend(targets[0], reply)
         entries = [self._entry(target) for target in targets]
         cases = [
             replace(case, method=next((m for m in entries if f"{m.called}(" in case.body), case.method))
             for case in mended.cases
         ]
-        return Harvest.of([Harvest(rejected=mended.rejected), self._examine(list(map(_calling, cases)))])
+        return Results.of([Results(rejected=mended.rejected), self._examine(list(map(_calling, cases)))])
 
     def explore(
-        self, target: Target, leads: Sequence[Lead], wanted: frozenset[Goal], unreached: frozenset[Goal]
-    ) -> Harvest:
+        self,
+        target: Target,
+        starting_points: Sequence[StartingPoint],
+        wanted: frozenset[Goal],
+        unreached: frozenset[Goal],
+    ) -> Results:
         method = self._methods[target.name]
-        near = [lead for lead in leads if lead.payload.method.package == method.package]
-        near.sort(key=lambda lead: (f"{method.called}(" not in lead.payload.body, lead.cost))
-        cases = seeds.variations(self._project, method, [lead.payload for lead in near[:_LEADS_EXPLORED]])
+        near = [point for point in starting_points if point.payload.method.package == method.package]
+        near.sort(key=lambda point: (f"{method.called}(" not in point.payload.body, point.cost))
+        cases = seeds.variations(self._project, method, [point.payload for point in near[:_POINTS_EXPLORED]])
         return self._examine(cases, wanted)
 
-    def without_observed(self, test: Proven) -> Harvest:
+    def without_observed(self, test: Proven) -> Results:
         with self._turn:
             return self._examiner.prove([without_observed(test.payload)])
 
-    def reproduce(self, finding: Finding) -> Harvest:
+    def reproduce(self, finding: Finding) -> Results:
         """The bugs mode is refused for Java."""
-        return Harvest()
+        return Results()
 
-    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> Refreshment:
+    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> RefreshResult:
         """--llmgen-refresh is refused for Java."""
-        return Refreshment()
+        return RefreshResult()
 
     def trim(self, choice: Choice) -> Choice | Rejected:
         with self._turn:
@@ -169,9 +173,9 @@ class JavaLanguage:
         own_types = self._project.index.files[target.path].types
         return mend(reply.text, self._entry(target), own_types, cut_off=reply.cut_off)
 
-    def _examine(self, cases: Sequence[Case], wanted: Collection[Goal] | None = None) -> Harvest:
+    def _examine(self, cases: Sequence[Case], wanted: Collection[Goal] | None = None) -> Results:
         if not cases:
-            return Harvest()
+            return Results()
         with self._turn:
             return self._examiner.examine(cases, wanted=wanted, is_hurried=self._hurried.is_set)
 

@@ -13,7 +13,7 @@ from pytest_llmgen._core.errors import SettingsError
 from pytest_llmgen._core.records import Message, Rejected, Rejection, Request
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.language import Brief
+from pytest_llmgen._engine.language import PromptContext
 
 _TEMPLATES = resources.files("pytest_llmgen._llm") / "templates"
 _SMALL_SUFFIX = "-small"
@@ -72,14 +72,14 @@ class Prompter:
     def request(
         self,
         targets: Sequence[str],
-        briefs: Sequence[Brief],
+        contexts: Sequence[PromptContext],
         *,
         round_number: int,
         errors: Sequence[Rejected],
     ) -> Request:
-        prompt = self._prompt(briefs[0].language.lower())
+        prompt = self._prompt(contexts[0].language.lower())
         values = {
-            "context": "\n\n".join(brief.context for brief in briefs),
+            "context": "\n\n".join(each.context for each in contexts),
             "feedback": self._feedback(round_number, errors, small=prompt.small),
             "targets": ", ".join(targets),
         }
@@ -96,7 +96,7 @@ class Prompter:
             if round_number == 1
             else max(self._temperature, _RETRY_TEMPERATURE),
             max_tokens=_SMALL_REPLY_TOKENS if prompt.small else _REPLY_TOKENS,
-            reply_start=briefs[0].reply_start if prompt.small else "",
+            reply_start=contexts[0].reply_start if prompt.small else "",
             stop_on_repeat=prompt.small,
         )
 

@@ -19,7 +19,7 @@ from pytest_llmgen._pytest.late import LateItems
 from pytest_llmgen._pytest.python_codebase import PythonCodebase
 from pytest_llmgen._pytest.reading import PythonProject
 from pytest_llmgen._pytest.start import Start
-from pytest_llmgen._pytest.xdist.executor import Crew
+from pytest_llmgen._pytest.xdist.executor import XdistExecutor
 from pytest_llmgen._python.source.index import SourceIndex
 
 _JAVA_EXTRA = ("tree_sitter_java",)
@@ -57,10 +57,12 @@ class Hosted(Codebase, Protocol):
         """What the user should know about the tests that were written."""
 
 
-def open_codebase(start: Start, settings: Settings, history: History, late: LateItems, crew: Crew) -> Hosted:
+def open_codebase(
+    start: Start, settings: Settings, history: History, late: LateItems, executor: XdistExecutor
+) -> Hosted:
     """Before any test runs, so that a wrong target or reference is a usage error."""
     if start.sources.java is None:
-        return PythonCodebase(start, settings, history, late, crew)
+        return PythonCodebase(start, settings, history, late, executor)
     if not all(map(find_spec, _JAVA_EXTRA)):
         raise SettingsError(
             "Java needs the `java` extra: run `pip install '.[java]'` in pytest-llmgen's folder"

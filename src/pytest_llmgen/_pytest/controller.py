@@ -20,7 +20,7 @@ from pytest_llmgen._pytest.reading import Reader
 from pytest_llmgen._pytest.settings import arguments
 from pytest_llmgen._pytest.settings.configuration import read_settings
 from pytest_llmgen._pytest.start import Start
-from pytest_llmgen._pytest.xdist.executor import Crew
+from pytest_llmgen._pytest.xdist.executor import XdistExecutor
 from pytest_llmgen._pytest.xdist.worker import account, shape_collection
 from pytest_llmgen._report.summary import summarize
 from pytest_llmgen._report.text import counted
@@ -43,10 +43,10 @@ class Controller:
         self._generation = Generation(start, settings, self._console)
         self._history = History(start)
         self._late = LateItems(settings.root, settings.out)
-        self._crew = Crew()
+        self._executor = XdistExecutor()
         self._opened: Hosted | None = None
         self._summary_is_due = False
-        for name, plugin in {"history": self._history, "late": self._late, "crew": self._crew}.items():
+        for name, plugin in {"history": self._history, "late": self._late, "xdist": self._executor}.items():
             config.pluginmanager.register(plugin, f"llmgen-{name}")
 
         # Only what was typed counts: a source in the ini file says nothing about this one `-k`.
@@ -68,11 +68,11 @@ class Controller:
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self) -> Generator[None, object, object]:
         self._codebase()
-        shaping = shape_collection(self._start, self._crew.orders)
+        shaping = shape_collection(self._start, self._executor.orders)
         try:
             return (yield)
         finally:
-            if not self._crew.size:
+            if not self._executor.size:
                 self._history.add(account(self._history.deselected, *shaping))
             if deferring := shaping[1]:
                 self._config.pluginmanager.unregister(deferring)
@@ -89,14 +89,14 @@ class Controller:
 
     def _open_codebase(self) -> Hosted:
         settings = self._settings
-        codebase = open_codebase(self._start, settings, self._history, self._late, self._crew)
+        codebase = open_codebase(self._start, settings, self._history, self._late, self._executor)
         self._generation.anticipate(codebase, self._ledger)
         # The user's own measurement must not drop because of us.
         if self._is_focused and self._start.scope.owner is None:
             if (names := codebase.names_that_reach()) is not None:
-                self._crew.orders["names"] = sorted(names)
+                self._executor.orders["names"] = sorted(names)
         if self._is_upkeep:
-            self._crew.orders["defer"] = settings.out.relative_to(settings.root).as_posix()
+            self._executor.orders["defer"] = settings.out.relative_to(settings.root).as_posix()
         return codebase
 
     # Innermost, so that the new tests run before pytest-cov ends its measurement.
@@ -127,7 +127,7 @@ class Controller:
             generation.read(self._codebase(), self._reader, history.failed)
             return result
         generation.run(self._codebase())
-        generation.note(*self._crew.notes)
+        generation.note(*self._executor.notes)
         if generation.report.outcome.stopped is Stop.INTERRUPTED:
             raise session.Interrupted("llmgen was stopped")
         self._late.run_files([self._settings.out / name for name in history.deferred])

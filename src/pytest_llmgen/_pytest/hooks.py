@@ -13,7 +13,7 @@ from pytest_llmgen._core.records import Goal, KeptTest, Rejected, Rejection, Rep
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._engine.asking import prompt_tokens
-from pytest_llmgen._engine.language import Brief, Language
+from pytest_llmgen._engine.language import Language, PromptContext
 from pytest_llmgen._pytest.own_model import Model
 
 
@@ -59,9 +59,11 @@ class _WithContext:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._language, name)
 
-    def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief:
-        brief = self._language.brief(target, wanted, tokens)
-        return replace(brief, context="\n\n".join(filter(None, [self._hooks.context(target), brief.context])))
+    def context_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
+        context_for = self._language.context_for(target, wanted, tokens)
+        return replace(
+            context_for, context="\n\n".join(filter(None, [self._hooks.context(target), context_for.context]))
+        )
 
 
 class Supplied:

@@ -26,19 +26,19 @@ from pytest_llmgen._pytest.guards import own_work
 from pytest_llmgen._pytest.history import History
 from pytest_llmgen._pytest.late import LateItems
 from pytest_llmgen._pytest.narrowing import names_that_reach
-from pytest_llmgen._pytest.python_source import Bench
+from pytest_llmgen._pytest.python_source import PythonSource
 from pytest_llmgen._pytest.reading import PythonProject
 from pytest_llmgen._pytest.selection import Selection
 from pytest_llmgen._pytest.settings.configuration import configured_test_paths
 from pytest_llmgen._pytest.settings.values import Value
 from pytest_llmgen._pytest.start import Start
 from pytest_llmgen._pytest.suite import describe_suite
-from pytest_llmgen._pytest.xdist.executor import Crew
+from pytest_llmgen._pytest.xdist.executor import XdistExecutor
 from pytest_llmgen._python.source.gaps import Gaps
 from pytest_llmgen._python.source.goals import Place
 
 # With xdist workers at hand, this process only checks imports and verifies the finished files.
-_WORKERS_BESIDE_CREW = 2
+_WORKERS_BESIDE_XDIST = 2
 _FILES_NAMED = 3
 
 
@@ -46,13 +46,13 @@ class PythonCodebase:
     uses_pytest_suite = True
 
     def __init__(
-        self, start: Start, settings: Settings, history: History, late: LateItems, crew: Crew
+        self, start: Start, settings: Settings, history: History, late: LateItems, executor: XdistExecutor
     ) -> None:
         self._start, self._settings = start, settings
-        self._history, self._late, self._crew = history, late, crew
-        self._bench = Bench(start, settings)
-        self.index = self._bench.index
-        self._selection = Selection(self.index, settings, start.sources, self._bench.natives)
+        self._history, self._late, self._executor = history, late, executor
+        self._source = PythonSource(start, settings)
+        self.index = self._source.index
+        self._selection = Selection(self.index, settings, start.sources, self._source.natives)
         self._selected = self._selection.functions
         self._paths = None if self._selected is None else {function.path for function in self._selected}
         self._unchecked: list[Problem] = []
@@ -87,7 +87,7 @@ class PythonCodebase:
         for target in found:
             if names is not None and target.name not in names:
                 continue
-            if target.name in self._bench.natives:
+            if target.name in self._source.natives:
                 if (target.name, target.fingerprint) not in settled:
                     targets.append(target)
             elif problem := self._why_unseen(target.path):
@@ -113,7 +113,7 @@ class PythonCodebase:
             coverage=coverage,
             never_run=never_run,
             branch=gaps.branch,
-            problems=(*self.index.problems, *self._bench.problems, *unseen, *starmap(Problem, folders)),
+            problems=(*self.index.problems, *self._source.problems, *unseen, *starmap(Problem, folders)),
             notes=tuple(notes),
         )
 
@@ -129,7 +129,7 @@ class PythonCodebase:
         scope, top = self._start.scope, self.index.module_of(path).partition(".")[0]
         if not self._is_measured(path):
             return Problem(path, f"{scope.owner} does not measure it")
-        elsewhere = self._bench.importability.elsewhere.get(top)
+        elsewhere = self._source.importability.elsewhere.get(top)
         if not elsewhere:
             return None
         # A copy that `[paths]` knows is measured, but a trial would run it in place of the source.
@@ -144,7 +144,7 @@ class PythonCodebase:
 
     def _blind_spots(self, gaps: Gaps, untested: Sequence[Target]) -> Iterator[Problem]:
         selection, start = self._selection, self._start
-        yield from self._bench.problems
+        yield from self._source.problems
         yield from not_importable(gaps, untested)
         for path in self._own_files():
             if not selection.outside_functions(path):
@@ -184,12 +184,12 @@ class PythonCodebase:
             yield ADVICE
 
     def _own_files(self) -> Iterator[str]:
-        paths = (path for path in self.index.files if not self._bench.is_library(path))
+        paths = (path for path in self.index.files if not self._source.is_library(path))
         return filter(self._selection.may_touch, paths)
 
     def _measurement_notes(self, gaps: Gaps) -> Iterator[str]:
         scope, file = self._start.scope, self._settings.coverage_file
-        if self._bench.natives:
+        if self._source.natives:
             yield "Native functions have no coverage. A test of one must notice a wrong result."
         if not gaps.branch:
             owner = file.name if file else scope.owner or "Your subprocesses' coverage"
@@ -204,19 +204,19 @@ class PythonCodebase:
     @contextlib.contextmanager
     def language(self) -> Iterator[Language]:
         suite = describe_suite(self._late.nearest_folder(), self._history)
-        workers = _WORKERS_BESIDE_CREW if self._crew.size else None
-        language = self._language = self._bench.language(suite, workers)
+        workers = _WORKERS_BESIDE_XDIST if self._executor.size else None
+        language = self._language = self._source.language(suite, workers)
         try:
-            yield self._crew.spread(language, self._settings, suite, self._bench.digest)
+            yield self._executor.spread(language, self._settings, suite, self._source.digest)
         finally:
             with own_work(self._start.measurement):
-                self._crew.dismiss()
+                self._executor.dismiss()
                 language.close()
 
     def python_project(self) -> PythonProject:
-        bench, sys_path = self._bench, self._start.sys_path_with_conftests
+        source, sys_path = self._source, self._start.sys_path_with_conftests
         return PythonProject(
-            bench.sources, bench.omit, self._settings.cache, sys_path, bench.launch(), self._history.passed
+            source.sources, source.omit, self._settings.cache, sys_path, source.launch(), self._history.passed
         )
 
     def warm(self) -> None:
@@ -224,12 +224,12 @@ class PythonCodebase:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        with self._bench.importability.conftest(self._settings.out) as conftest:
+        with self._source.importability.conftest(self._settings.out) as conftest:
             self._wrote_conftest = conftest is not None
             yield
 
     def run_new_tests(self, tests: Sequence[KeptTest]) -> Mapping[str, str]:
-        self._crew.dismiss()
+        self._executor.dismiss()
         may_fail = {test.nodeid for test in tests if test.may_fail}
         return self._late.run([test.nodeid for test in tests], may_fail)
 
@@ -254,14 +254,14 @@ class PythonCodebase:
 
     def _settled_natives(self) -> set[tuple[str, str]]:
         """No coverage shows that a native function has its test, so the ledger must."""
-        if not self._bench.natives or self._settings.mode != "coverage" or self._settings.refresh:
+        if not self._source.natives or self._settings.mode != "coverage" or self._settings.refresh:
             return set()
         tests = Ledger.load(self._settings.out).tests.values()
         return {pair for test in tests for pair in test.covers.items()}
 
     def _coverage(self, gaps: Gaps) -> dict[str, FileCoverage]:
         """Of only the selected functions, since the tests of the others may not have run."""
-        native = {self.index.functions[name].path for name in self._bench.natives}
+        native = {self.index.functions[name].path for name in self._source.natives}
         by_file = gaps.by_file(exact=self._exact).items()
         files = {path: file for path, file in by_file if self._is_measured(path) and path not in native}
         chosen: dict[str, set[str]] = defaultdict(set)
@@ -270,7 +270,7 @@ class PythonCodebase:
         partial = {
             path
             for path, names in chosen.items()
-            if path in files and (len(names) < len(self.index.in_file(path)) or self._bench.is_library(path))
+            if path in files and (len(names) < len(self.index.in_file(path)) or self._source.is_library(path))
         }
         if not partial:
             return files

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _APART = "is native, and its module has selected Python functions too; give it a run of its own"
 
 
-class Bench:
+class PythonSource:
     """The controller has one, and so has each xdist worker that helps it."""
 
     def __init__(self, start: Start, settings: Settings) -> None:

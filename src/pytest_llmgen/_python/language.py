@@ -10,14 +10,14 @@ from pathlib import Path
 from pytest_llmgen._core.records import Finding, Goal, Problem, Rejected, Rejection, Reply, Survivor, Target
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import (
-    Brief,
     Choice,
-    Harvest,
-    Lead,
+    PromptContext,
     Proven,
     Recorded,
-    Refreshment,
+    RefreshResult,
     Rendering,
+    Results,
+    StartingPoint,
 )
 from pytest_llmgen._python.context import ContextBuilder
 from pytest_llmgen._python.explore.guide import Guide
@@ -116,7 +116,7 @@ class PythonLanguage:
     def survivors(self, targets: Sequence[Target]) -> tuple[Survivor, ...]:
         return described(self._index, targets)
 
-    def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief:
+    def context_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
         function = self._index.functions[target.name]
         gaps = [] if self._from_docs_alone else [goal for goal in wanted if not is_mutant(goal)]
         context = self._contexts.build(function, gaps, tokens, hide_body=self._settings.mode == "spec")
@@ -134,72 +134,77 @@ class PythonLanguage:
             del start["bugs"]
         first_line = start.get(self._settings.mode, f"result = {context.call_opening}")
         opening = f"def test_{subject_name(context.entry)}():\n    {first_line}"
-        return Brief("Python", text, f"```python\n{context.import_line}\n\n\n{opening}")
+        return PromptContext("Python", text, f"```python\n{context.import_line}\n\n\n{opening}")
 
-    def brief_size(self, target: Target, tokens: int) -> int:
+    def context_size(self, target: Target, tokens: int) -> int:
         return self._contexts.estimate(self._index.functions[target.name], tokens) + 1
 
-    def from_docs(self, target: Target) -> Harvest:
+    def from_docs(self, target: Target) -> Results:
         function = self._index.functions[target.name]
         if self._settings.mode == "spec":
             return self._specify(
                 self._documented.as_written(function), function, settles=self._settings.model == "none"
             )
-        return self._gather(self._documented.harvest(function))
+        return self._gather(self._documented.try_calls(function))
 
-    def from_signature(self, target: Target) -> Harvest:
+    def from_signature(self, target: Target) -> Results:
         function = self._index.functions[target.name]
         if self._settings.mode == "spec":
-            return Harvest()
+            return Results()
 
-        def harvests() -> Iterator[Harvest]:
+        def parts() -> Iterator[Results]:
             for test in self._contexts.existing_tests(function, _EXISTING_TESTS):
                 yield from map(
-                    self._examiner.lead, self._mender.adopt(test.path, test.name, function)[:_EXISTING_TESTS]
+                    self._examiner.starting_point,
+                    self._mender.adopt(test.path, test.name, function)[:_EXISTING_TESTS],
                 )
             if _is_meant_to_be_called(function) and self._settings.oracle == "observed":
-                yield from self._guesser.harvest(function)
+                yield from self._guesser.try_calls(function)
 
-        return self._gather(harvests())
+        return self._gather(parts())
 
     def has_code(self, targets: Sequence[Target], reply: Reply) -> bool:
         mended = self._mend(targets[0].name, reply)
         return bool(mended.cases) or any(each.reason is not Rejection.NO_CODE for each in mended.rejected)
 
-    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Harvest:
+    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results:
         mended = self._mend(targets[0].name, reply)
         self._scope.documentation |= {target.name: target.documentation for target in targets}
         if self._settings.mode == "spec":
-            harvest = self._specify(mended.cases, self._index.functions[targets[0].name], settles=True)
+            results = self._specify(mended.cases, self._index.functions[targets[0].name], settles=True)
         else:
-            harvest = self._gather(map(self._examiner.examine, mended.cases))
-        return Harvest.of([Harvest(rejected=mended.rejected), harvest])
+            results = self._gather(map(self._examiner.examine, mended.cases))
+        return Results.of([Results(rejected=mended.rejected), results])
 
     def explore(
-        self, target: Target, leads: Sequence[Lead], wanted: frozenset[Goal], unreached: frozenset[Goal]
-    ) -> Harvest:
+        self,
+        target: Target,
+        starting_points: Sequence[StartingPoint],
+        wanted: frozenset[Goal],
+        unreached: frozenset[Goal],
+    ) -> Results:
         guide = Guide(self._scope, self._trials, self._examiner)
-        return replace(self._gather(guide.explore(target, leads, wanted, unreached)), rejected=())
+        return replace(self._gather(guide.explore(target, starting_points, wanted, unreached)), rejected=())
 
-    def without_observed(self, test: Proven) -> Harvest:
+    def without_observed(self, test: Proven) -> Results:
         candidate: Candidate = test.payload
         return (
             self._examiner.prove(candidate.unobserved, candidate.reached)
             if candidate.unobserved
-            else Harvest()
+            else Results()
         )
 
-    def reproduce(self, finding: Finding) -> Harvest:
+    def reproduce(self, finding: Finding) -> Results:
         function = self._index.functions.get(finding.target)
-        return Harvest(tests=(reproduction(finding, function),) if function else ())
+        return Results(tests=(reproduction(finding, function),) if function else ())
 
-    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> Refreshment:
+    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> RefreshResult:
         if not tests:
-            return Refreshment()
+            return RefreshResult()
         targets, _ = self.prepare(list({test.target: None for test in tests}))
         usable = [target for target in targets if target.name in self._scope.unkilled]
         # A change that breaks a documented example is a bug, and must not become the new expectation.
-        findings = Harvest.of(map(self.from_docs, usable)).findings
+        findings = Results.of(map(self.from_docs, usable)).findings
         suspects = {*implicated, *(finding.target for finding in findings)}
         renderer = Renderer(replace(self._settings, style="pytest"), self._suite, self._scope)
         refresher = Refresher(
@@ -245,20 +250,20 @@ class PythonLanguage:
     def without(self, path: Path, names: Collection[str]) -> bytes | None:
         return files.without(path, self._settings.root, names)
 
-    def _specify(self, cases: Iterable[Case], function: Function, *, settles: bool) -> Harvest:
+    def _specify(self, cases: Iterable[Case], function: Function, *, settles: bool) -> Results:
         return self._gather(self._specifier.examine(case, function, settles=settles) for case in cases)
 
     def _mend_reply(self, name: str, reply: Reply) -> Mended:
         return self._mender.mend(reply.text, self._index.functions[name], cut_off=reply.cut_off)
 
-    def _gather(self, harvests: Iterable[Harvest]) -> Harvest:
-        """`harvests` is lazy, so that a hurried run stops between two candidates."""
+    def _gather(self, parts: Iterable[Results]) -> Results:
+        """`parts` is lazy, so that a hurried run stops between two candidates."""
         done = []
-        for harvest in harvests:
-            done.append(harvest)
+        for results in parts:
+            done.append(results)
             if self._hurried.is_set():
                 break
-        return Harvest.of(done)
+        return Results.of(done)
 
 
 def _is_meant_to_be_called(function: Function) -> bool:

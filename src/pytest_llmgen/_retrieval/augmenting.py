@@ -9,7 +9,7 @@ from typing import Any, Literal, cast
 from pytest_llmgen._core.errors import SettingsError
 from pytest_llmgen._core.records import Goal, Reply, Target
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.language import Brief, Harvest, Language
+from pytest_llmgen._engine.language import Language, PromptContext, Results
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._report.record import UsedDocument
 from pytest_llmgen._retrieval.quoting import defused, quoted
@@ -79,7 +79,9 @@ class Retrieval:
             return named_subject(target)
         return python_subject(index, target, wanted, body=self._settings.mode not in _FROM_SPECIFICATION)
 
-    def augment(self, brief: Brief, target: Target, subject: Subject, tokens: int) -> Brief:
+    def augment(
+        self, context_for: PromptContext, target: Target, subject: Subject, tokens: int
+    ) -> PromptContext:
         budget = self._budget(tokens)
         hits = self._retriever.retrieve(subject, budget) if self._retriever.kinds else []
         if self._settings.mode in _FROM_SPECIFICATION:
@@ -91,8 +93,8 @@ class Retrieval:
             if self._retriever.specifies(hit, subject):
                 self._specifications[target.name][defused(hit.text)] = None
         # The code comes last, next to the instruction: a small model follows what it read last.
-        context = "\n\n".join(filter(None, [quoted(hits), brief.context]))
-        return dataclasses.replace(brief, context=context)
+        context = "\n\n".join(filter(None, [quoted(hits), context_for.context]))
+        return dataclasses.replace(context_for, context=context)
 
     def documented(self, target: Target) -> Target:
         """With the docs that its prompts have held, which a test may then quote."""
@@ -118,12 +120,14 @@ class _Augmented:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._language, name)
 
-    def brief(self, target: Target, wanted: Collection[Goal], tokens: int) -> Brief:
+    def context_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
         subject = self._retrieval.subject(self._index, target, wanted)
-        return self._retrieval.augment(self._language.brief(target, wanted, tokens), target, subject, tokens)
+        return self._retrieval.augment(
+            self._language.context_for(target, wanted, tokens), target, subject, tokens
+        )
 
-    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Harvest:
+    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results:
         return self._language.from_reply([self._retrieval.documented(each) for each in targets], reply)
 
-    def brief_size(self, target: Target, tokens: int) -> int:
-        return self._language.brief_size(target, tokens) + self._retrieval.size(tokens)
+    def context_size(self, target: Target, tokens: int) -> int:
+        return self._language.context_size(target, tokens) + self._retrieval.size(tokens)

@@ -16,7 +16,7 @@ from pytest_llmgen._sandbox.process import Worker
 from pytest_llmgen._sandbox.protocol import Job, Launch, T, Trial
 from pytest_llmgen._sandbox.verify import verify_files
 
-_PLAIN, _SHAKEN = 0, 1
+_PLAIN, _VARIED = 0, 1
 # Each worker holds the whole project in memory, and one thread feeds them all.
 _MAX_WORKERS = 8
 
@@ -43,7 +43,7 @@ class Pool:
         """Begin to warm the workers, without waiting for them. Others start when they are needed."""
         wanted = min(self._size, at_most or self._size)
         with self._lock:
-            for variation in (_PLAIN, _SHAKEN):
+            for variation in (_PLAIN, _VARIED):
                 running = sum(worker.variation == variation for worker in self._workers)
                 self._idle += [self._spawn(variation) for _ in range(wanted - running)]
 
@@ -51,9 +51,9 @@ class Pool:
         """The modules that cannot be imported in a trial, each with a one-line reason."""
         return probe_imports(modules, self.run)
 
-    def run(self, job: Job[T], *, shaken: bool = False) -> Trial[T]:
-        """`shaken` asks for another hash seed, time zone, locale, temp folder, clock and folder listings."""
-        with self._slots, self._lease(_SHAKEN if shaken else _PLAIN) as worker:
+    def run(self, job: Job[T], *, varied: bool = False) -> Trial[T]:
+        """`varied` asks for another hash seed, time zone, locale, temp folder, clock and folder listings."""
+        with self._slots, self._lease(_VARIED if varied else _PLAIN) as worker:
             return worker.run(job)
 
     def verify(self, files: Mapping[Path, str], variation: int) -> dict[str, Rejected]:

@@ -8,10 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from pytest_llmgen._sandbox.outside import Outside
-from pytest_llmgen._sandbox.protocol import Bench, Job, Trial
+from pytest_llmgen._sandbox.protocol import Job, Sandbox, Trial
 
 if TYPE_CHECKING:
-    from pytest_llmgen._sandbox.session import TrialBench
+    pass
 
 _MAX_DETAIL = 300
 _VARYING = re.compile(r"0x[0-9a-fA-F]{6,}|[^\s'\"]*llmgen-\w{8}[^\s'\"]*")
@@ -33,10 +33,10 @@ class _Probe:
     def prepare(self) -> None:
         pass
 
-    def run(self, bench: Bench) -> Iterator[str | None]:
+    def run(self, sandbox: Sandbox) -> Iterator[str | None]:
         for module in self.modules:
             try:
-                cast("TrialBench", bench).load(partial(importlib.import_module, module))
+                cast("PytestSandbox", sandbox).load(partial(importlib.import_module, module))
             except BaseException as error:  # after a fault, what is yielded is dropped
                 yield one_line(error) + Outside.installed().substitute.advice()
             else:

@@ -15,7 +15,7 @@ T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 CANDIDATE_MODULE = "test_llmgen_candidate"
-"""What `Bench.collect` calls its module, within the package of the output folder if that is one."""
+"""What `Sandbox.collect` calls its module, within the package of the output folder if that is one."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Run:
     stdout: str
 
 
-class Bench(Protocol):
+class Sandbox(Protocol):
     """A job's view of its confined process."""
 
     def collect(self, source: str, namespace: Mapping[str, Any] | None = None) -> list[pytest.Item]:
@@ -96,7 +96,7 @@ class Job(Protocol[T_co]):
     def prepare(self) -> None:
         """Runs in the warm worker, unconfined, to fill caches. It never runs a candidate."""
 
-    def run(self, bench: Bench) -> Iterator[T_co]:
+    def run(self, sandbox: Sandbox) -> Iterator[T_co]:
         """Runs confined. What it has yielded survives a crash."""
 
 

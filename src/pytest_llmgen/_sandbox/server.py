@@ -22,7 +22,7 @@ from pytest_llmgen._sandbox.folders import remove_tree
 from pytest_llmgen._sandbox.guard import Stopped
 from pytest_llmgen._sandbox.process import WARM_UP_SECONDS
 from pytest_llmgen._sandbox.protocol import Job
-from pytest_llmgen._sandbox.session import TrialBench
+from pytest_llmgen._sandbox.session import PytestSandbox
 
 
 class Server:
@@ -40,7 +40,7 @@ class Server:
 
     def serve(self, session: pytest.Session) -> None:
         """Returns when the coordinator has closed the pipe, or has died."""
-        self._bench = TrialBench(session, self._assignment, self._pulse)
+        self._sandbox = PytestSandbox(session, self._assignment, self._pulse)
         while (payload := self._inbox.get() if self._listener else self._read()) is not None:
             self._pulse.promise(WARM_UP_SECONDS)
             try:
@@ -54,7 +54,7 @@ class Server:
                 self._run_forked(job)
             else:
                 self._run_in_place(job)
-            self._bench.scratch.clear()
+            self._sandbox.scratch.clear()
 
     def close(self) -> None:
         self._finished.set()
@@ -82,9 +82,9 @@ class Server:
             job.prepare()
             if "numpy" in sys.modules:  # it loads this on first use, too late to be seeded
                 importlib.import_module("numpy.random")
-        self._bench.scratch.adopt()
+        self._sandbox.scratch.adopt()
         if len(sys.modules) != self._module_count or self._listener:
-            self._bench.take_baseline()
+            self._sandbox.take_baseline()
             self._module_count = len(sys.modules)
         return job
 
@@ -143,11 +143,11 @@ class Server:
             # It starts before confinement, which the kernel applies by thread, so it can clean up.
             self._listener = threading.Thread(target=self._listen, name="llmgen-listener", daemon=True)
             self._listener.start()
-            self._bench.take_baseline()
+            self._sandbox.take_baseline()
         self._pulse.stage = wire.Stage.IN_PLACE
         end = self._execute(job)
-        clean = end == wire.End() and self._bench.is_clean()
-        self._bench.end()
+        clean = end == wire.End() and self._sandbox.is_clean()
+        self._sandbox.end()
         self._reply(wire.Reply(spent=not clean))
 
     def _listen(self) -> None:
@@ -156,30 +156,30 @@ class Server:
         self._inbox.put(None)
         if self._pulse.stage is not wire.Stage.IN_PLACE:
             self._finished.wait(10)
-        self._bench.guard.active = False
+        self._sandbox.guard.active = False
         remove_tree(self._assignment.folder)
         if sys.platform != "win32":
             os.killpg(0, signal.SIGKILL)  # this worker leads its group
         os._exit(0)
 
     def _execute(self, job: Job[Any]) -> wire.End:
-        bench = self._bench
+        sandbox = self._sandbox
         try:
             faulthandler.disable()
-            bench.begin()
+            sandbox.begin()
             try:
-                for result in job.run(bench):
-                    if bench.fault:
+                for result in job.run(sandbox):
+                    if sandbox.fault:
                         break
                     self._results.write(wire.encode_record(result))
-                    bench.guard.rest()
+                    sandbox.guard.rest()
             finally:
-                bench.tear_down()
-            end = wire.End(bench.fault)
+                sandbox.tear_down()
+            end = wire.End(sandbox.fault)
         except (Stopped, MemoryError) as error:
-            end = wire.End(bench.fault or bench.guard.verdict(error))
+            end = wire.End(sandbox.fault or sandbox.guard.verdict(error))
         except BaseException:
-            end = wire.End(bench.fault) if bench.fault else wire.End(error=traceback.format_exc())
+            end = wire.End(sandbox.fault) if sandbox.fault else wire.End(error=traceback.format_exc())
         self._results.write(wire.encode_record(end))
         return end
 

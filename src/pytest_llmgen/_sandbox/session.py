@@ -1,4 +1,4 @@
-"""The Bench that jobs see. It is built once in the warm worker, and each trial inherits it."""
+"""The Sandbox that jobs see. It is built once in the warm worker, and each trial inherits it."""
 
 import contextlib
 import os
@@ -37,7 +37,7 @@ _NOTHING = contextlib.nullcontext()
 _WARM_UP = "def test_warm_up():\n    pass\n"
 
 
-class TrialBench:
+class PytestSandbox:
     def __init__(self, session: pytest.Session, assignment: Assignment, pulse: Pulse) -> None:
         self.session = session
         self.launch = launch = assignment.launch
@@ -214,12 +214,12 @@ class TrialBench:
 
 
 class _FixtureWatch:
-    def __init__(self, bench: TrialBench) -> None:
-        self._bench = bench
+    def __init__(self, sandbox: PytestSandbox) -> None:
+        self._sandbox = sandbox
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[object]) -> Generator[None, object, object]:
-        with self._bench.around_fixture(fixturedef):
+        with self._sandbox.around_fixture(fixturedef):
             return (yield)
 
 

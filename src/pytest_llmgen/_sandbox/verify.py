@@ -14,10 +14,10 @@ from pytest_llmgen._core.errors import WorkerError
 from pytest_llmgen._core.records import Rejected, Rejection
 from pytest_llmgen._sandbox.environment import FRESH_CLONE
 from pytest_llmgen._sandbox.probe import one_line
-from pytest_llmgen._sandbox.protocol import Bench, Job, Trial
+from pytest_llmgen._sandbox.protocol import Job, Sandbox, Trial
 
 if TYPE_CHECKING:
-    from pytest_llmgen._sandbox.session import TrialBench
+    pass
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,8 @@ class _Pass:
     def prepare(self) -> None:
         pass
 
-    def run(self, bench: Bench) -> Iterator[_Event]:
-        trial = cast("TrialBench", bench)
+    def run(self, sandbox: Sandbox) -> Iterator[_Event]:
+        trial = cast("PytestSandbox", sandbox)
         items: list[pytest.Item] = []
         for path, text in self.files:
             if path.name in self.without:
@@ -86,24 +86,24 @@ class _Pass:
             trial.session.config.pluginmanager.unregister(outcome)
 
     def _run_items(
-        self, bench: "TrialBench", items: list[pytest.Item], outcome: _Outcome
+        self, sandbox: "PytestSandbox", items: list[pytest.Item], outcome: _Outcome
     ) -> Iterator[_Event]:
         for index, (item, following) in enumerate(itertools.zip_longest(items, items[1:])):
             yield _Event("began", _key(item))
             outcome.error = outcome.rejected = None
-            bench.before_run(self.variation * 1_000_003 + index)
+            sandbox.before_run(self.variation * 1_000_003 + index)
             protocol = partial(_run_protocol, following=None if self.one_by_one else following)
-            escaped = bench.attempt(protocol, item, bench.launch.seconds)
-            bench.streams.take()
-            spoiled = bench.guard.verdict(escaped or outcome.error)
+            escaped = sandbox.attempt(protocol, item, sandbox.launch.seconds)
+            sandbox.streams.take()
+            spoiled = sandbox.guard.verdict(escaped or outcome.error)
             if escaped and not spoiled:
                 spoiled = Rejected(Rejection.EXIT, f"ends the session: {one_line(escaped)}")
-            if spoiled := spoiled or (bench.leaks() if self.one_by_one else None):
+            if spoiled := spoiled or (sandbox.leaks() if self.one_by_one else None):
                 yield _Event("spoiled", _key(item), spoiled)
                 return
             if outcome.rejected and not (self.variation == FRESH_CLONE and outcome.in_set_up):
                 yield _Event("failed", _key(item), outcome.rejected)
-        if items and bench.leaks():
+        if items and sandbox.leaks():
             yield _Event("leaked")
 
 

@@ -10,7 +10,7 @@ from pytest_llmgen._core.errors import SettingsError
 from pytest_llmgen._core.records import Usage
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.asking import prompt_tokens
-from pytest_llmgen._engine.language import Brief
+from pytest_llmgen._engine.language import PromptContext
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._llm.factory import open_model
 from pytest_llmgen._llm.prompts import Prompter
@@ -125,7 +125,7 @@ class Plan:
             self._prompters[setting.model, setting.prompt],
             ContextBuilder(index, Suite(), setting.context),
         )
-        empty = prompter.request([], [Brief("Python", "", "")], round_number=1, errors=())
+        empty = prompter.request([], [PromptContext("Python", "", "")], round_number=1, errors=())
         fixed = prompt_tokens(empty) + (0 if setting.retrieval == "off" else Settings.retrieval_tokens or 0)
         received = min(filter(None, (_USUAL_REPLY_TOKENS, empty.max_tokens, self.study.reply_tokens)))
         sizes = (

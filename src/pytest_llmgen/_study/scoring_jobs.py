@@ -11,7 +11,7 @@ from pytest_llmgen._python.worker.jobs import MutatingJob, Runner
 from pytest_llmgen._python.worker.probe import Checker
 from pytest_llmgen._python.worker.project import Subject, load
 from pytest_llmgen._python.worker.tracer import Tracer
-from pytest_llmgen._sandbox.protocol import Bench
+from pytest_llmgen._sandbox.protocol import Sandbox
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class Module:
     path: str | None = None
     """Where it is one of the subject's own test files."""
 
-    def collect(self, bench: Bench) -> list[pytest.Item] | None:
+    def collect(self, sandbox: Sandbox) -> list[pytest.Item] | None:
         """None where its import fails."""
         try:
-            return bench.collect_existing([self.path]) if self.path else bench.collect(self.code)
+            return sandbox.collect_existing([self.path]) if self.path else sandbox.collect(self.code)
         except (Exception, pytest.skip.Exception, pytest.fail.Exception):
             return None
 
@@ -54,16 +54,16 @@ class RunModule:
     def prepare(self) -> None:
         load(self.subject)
 
-    def run(self, bench: Bench) -> Iterator[Imported | Ran]:
+    def run(self, sandbox: Sandbox) -> Iterator[Imported | Ran]:
         project = load(self.subject)
         tracer = Tracer(project)
         with tracer:
-            items = self.module.collect(bench)
+            items = self.module.collect(sandbox)
         yield Imported(None if items is None else len(items), project.goals(tracer.arcs))
         for item in (items or [])[self.start :]:
             tracer = Tracer(project)
             project.clear_caches()
-            run = bench.run(item, around=tracer)
+            run = sandbox.run(item, around=tracer)
             checked = run.error is None or isinstance(run.error, AssertionError | pytest.fail.Exception)
             executed = checked and not run.skipped and not run.violation
             yield Ran(executed, executed and run.error is None, project.goals(tracer.arcs))
@@ -76,10 +76,10 @@ class Mutate(MutatingJob):
     module: Module
     passing: tuple[int, ...]
 
-    def run(self, bench: Bench) -> Iterator[bool]:
-        project, items = load(self.subject), self.module.collect(bench) or []
+    def run(self, sandbox: Sandbox) -> Iterator[bool]:
+        project, items = load(self.subject), self.module.collect(sandbox) or []
         runners = [
-            Runner(bench, project, item, Checker()) for at, item in enumerate(items) if at in self.passing
+            Runner(sandbox, project, item, Checker()) for at, item in enumerate(items) if at in self.passing
         ]
         # A test that fails when it is run again would seem to kill every mutant.
         steady = [runner for runner in runners if not (runner.baseline() or runner.failing_with(()))]

@@ -124,16 +124,16 @@ def _rounded(values: np.ndarray) -> np.ndarray:
     return np.vectorize(lambda value: float(f"{value:.{_DIGITS}g}"))(values)  # type: ignore[no-any-return]
 
 
-def _pair(first: str, second: str, leads: np.ndarray) -> Pair:
-    """`leads` is by how much the first is better, in each sample."""
-    unequal = leads[leads != 0]
-    if len(leads) >= MIN_PAIRED and not len(unequal):
+def _pair(first: str, second: str, starting_points: np.ndarray) -> Pair:
+    """`starting_points` is by how much the first is better, in each sample."""
+    unequal = starting_points[starting_points != 0]
+    if len(starting_points) >= MIN_PAIRED and not len(unequal):
         result = Result("all equal")
     elif len(unequal) < MIN_PAIRED:
         result = Result("too few samples")
     else:
         result = _result(*stats.wilcoxon(unequal))
-    return Pair(first, second, int((leads > 0).sum()), int((leads < 0).sum()), result)
+    return Pair(first, second, int((starting_points > 0).sum()), int((starting_points < 0).sum()), result)
 
 
 def _corrected(pairs: Sequence[Pair]) -> list[Pair]:

@@ -87,8 +87,8 @@ def pairs_table(comparison: Comparison) -> Table:
 def verdicts_table(comparisons: Sequence[Comparison]) -> Table:
     rows = []
     for each in comparisons:
-        paired, lead = each.friedman or each.pairs[0].wilcoxon, min(t.rank for t in each.treatments)
-        leaders = [treatment.name for treatment in each.treatments if treatment.rank == lead]
+        paired, point = each.friedman or each.pairs[0].wilcoxon, min(t.rank for t in each.treatments)
+        leaders = [treatment.name for treatment in each.treatments if treatment.rank == point]
         rows.append(
             [
                 each.title,

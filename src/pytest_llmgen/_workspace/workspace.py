@@ -6,9 +6,9 @@ from types import TracebackType
 
 from pytest_llmgen._core.errors import SettingsError
 from pytest_llmgen._pytest.reading import Reading
-from pytest_llmgen._python.prove.lab import Lab
 from pytest_llmgen._python.prove.survivors import Survivors, find_survivors
 from pytest_llmgen._python.prove.verdicts import Judge, Judgement
+from pytest_llmgen._python.prove.warm import WarmProject
 from pytest_llmgen._python.source.importability import on_path
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._workspace.selecting import changed_tests, named_tests
@@ -27,7 +27,7 @@ class Workspace:
         self._root = folder
         self._stamp: Stamp | None = None
         self._readings: dict[tuple[object, ...], Reading] = {}
-        self._lab: Lab | None = None
+        self._warm: WarmProject | None = None
 
     def __enter__(self) -> "Workspace":
         return self
@@ -37,9 +37,9 @@ class Workspace:
 
     def close(self) -> None:
         self._readings.clear()
-        if self._lab:
-            self._lab.close()
-            self._lab = None
+        if self._warm:
+            self._warm.close()
+            self._warm = None
 
     def gaps(self, targets: Sequence[str] = (), diff: str | None = None) -> Reading:
         return self._read([*_selecting(targets, diff), _NO_MODEL, "--llmgen-mode=coverage"])
@@ -50,9 +50,9 @@ class Workspace:
 
     def survivors(self, targets: Sequence[str] = (), diff: str | None = None) -> Survivors:
         reading = self._read([*_selecting(targets, diff), _NO_MODEL, "--llmgen-mode=mutants"])
-        lab = self._open_lab(reading)
+        warm = self._warm_up(reading)
         assert reading.python
-        return find_survivors(lab, reading.survey.targets, reading.python.passed)
+        return find_survivors(warm, reading.survey.targets, reading.python.passed)
 
     def prove(self, tests: Sequence[str] = (), diff: str | None = None) -> list[Judgement]:
         """`tests` are paths or node ids. With `diff`, only those that were added or changed."""
@@ -63,9 +63,9 @@ class Workspace:
             if not chosen:
                 return []
         reading = self._read([_NO_MODEL, "--llmgen-mode=coverage"], held_back=chosen)
-        lab = self._open_lab(reading)
+        warm = self._warm_up(reading)
         assert reading.python
-        judgements = Judge(lab, reading.survey.targets, reading.python.passed).judge(chosen)
+        judgements = Judge(warm, reading.survey.targets, reading.python.passed).judge(chosen)
         for name in tests if diff is None else ():
             # A mistyped name must not look like a success.
             if not _common(
@@ -90,16 +90,16 @@ class Workspace:
         self._root, self._stamp = root, stamp if root == self._root else None
         return self._readings[key]
 
-    def _open_lab(self, reading: Reading) -> Lab:
+    def _warm_up(self, reading: Reading) -> WarmProject:
         if (project := reading.python) is None:
             raise SettingsError("this command is for Python tests; for Java, run `pytest --llmgen`")
-        if self._lab is None or self._lab.sources != project.sources:
-            if self._lab:
-                self._lab.close()
+        if self._warm is None or self._warm.sources != project.sources:
+            if self._warm:
+                self._warm.close()
             with on_path(project.sys_path):
                 index = SourceIndex(reading.root, project.sources, project.omit, [project.cache])
-            self._lab = Lab(index, project.launch, project.sources)
-        return self._lab
+            self._warm = WarmProject(index, project.launch, project.sources)
+        return self._warm
 
 
 def _selecting(targets: Sequence[str], diff: str | None) -> list[str]:

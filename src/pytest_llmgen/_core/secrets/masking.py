@@ -35,8 +35,8 @@ def mask_secrets(text: str, made_up: str = "") -> str:
         return value if value in made_up else MASK
 
     def after_lead(match: re.Match[str]) -> str:
-        lead = match[match.lastgroup or 0]
-        return lead + hidden(match[0].removeprefix(lead))
+        point = match[match.lastgroup or 0]
+        return point + hidden(match[0].removeprefix(point))
 
     def named(match: re.Match[str]) -> str:
         value = match["value"]

@@ -256,14 +256,14 @@ def _sample(options: Sequence[Sequence[str]]) -> list[list[str]]:
     return [list(row) for row in dict.fromkeys(map(tuple, [usual, *single, *mixed]))][:_MOST_GUESSES]
 
 
-def variations(project: Project, method: Method, leads: Sequence[Case]) -> list[Case]:
+def variations(project: Project, method: Method, starting_points: Sequence[Case]) -> list[Case]:
     """One literal or enum constant changed, to a value that the method mentions or to a usual boundary."""
     uses = project.uses(method.name)
     mentioned = re.findall(_LITERAL, " ".join([syntax.tokens(syntax.parse(method.source)), *uses["fields"]]))
     enums = {
         outline["name"]: outline["constants"]
-        for lead in leads
-        for outline in map(project.outlines.__getitem__, project.uses(lead.method.name)["types"])
+        for point in starting_points
+        for outline in map(project.outlines.__getitem__, project.uses(point.method.name)["types"])
         if outline["kind"] == "enum"
     }
     columns = [
@@ -271,7 +271,7 @@ def variations(project: Project, method: Method, leads: Sequence[Case]) -> list[
             bare.with_steps([*bare.steps[:at], changed, *bare.steps[at + 1 :]])
             for changed in _changed(step, start, old, mentioned, enums)
         ]
-        for bare in map(calls_only, leads)
+        for bare in map(calls_only, starting_points)
         for at, step in enumerate(bare.steps)
         for start, old in _places(step.subject or step.code, enums)
     ]

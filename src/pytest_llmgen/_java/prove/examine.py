@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from pytest_llmgen._core.records import Effort, Goal, Oracle, Rejected, Rejection
-from pytest_llmgen._engine.language import Harvest, Lead, Proven
+from pytest_llmgen._engine.language import Proven, Results, StartingPoint
 from pytest_llmgen._java.prove.case import Case, Step, up_to_last_check
 from pytest_llmgen._java.prove.runner import Run
 from pytest_llmgen._java.prove.trials import Batch, Trials
@@ -36,10 +36,10 @@ class Examiner:
         *,
         wanted: Collection[Goal] | None = None,
         is_hurried: Callable[[], bool] = lambda: False,
-    ) -> Harvest:
+    ) -> Results:
         """With `wanted`, the cases are our own guesses: only those that reach more of it are proved."""
         if is_hurried():
-            return Harvest()
+            return Results()
         checked = self._trials.checked([self._imports.complete(case) for case in cases])
         types = {case.key: found for case, found in zip(checked.cases, checked.types, strict=True)}
 
@@ -48,41 +48,43 @@ class Examiner:
                 case, at, lambda code: types[case.key].get(" ".join(code.split())) == "void"
             )
 
-        harvests = [Harvest(rejected=tuple(checked.rejected))]
+        parts = [Results(rejected=tuple(checked.rejected))]
         repaired = []
         left = set(wanted or ())
         stopped = 0
         with self._trials.compiled(checked.cases, probe, mend=False) as batch:
-            harvests.append(Harvest(rejected=tuple(batch.rejected)))
+            parts.append(Results(rejected=tuple(batch.rejected)))
             for number, case in enumerate(batch.cases):
                 if is_hurried() or (wanted is not None and (not left or stopped >= _MOST_STOPPED_GUESSES)):
                     break
                 run = self._trials.run(batch, number, seconds=None if wanted is None else _GUESS_SECONDS)
                 stopped += run.cost_the_jvm
-                harvest, result = self._repair(case, types[case.key], run, guessed=wanted is not None)
-                harvests.append(harvest)
+                results, result = self._repair(case, types[case.key], run, guessed=wanted is not None)
+                parts.append(results)
                 reached = self._probes.reached(run.hits)
                 if result and (wanted is None or (reached & left and any(s.oracle for s in result.steps))):
                     repaired.append(self._imports.complete(result))
                     left -= reached
-        whole = Harvest.of([*harvests, self.prove(repaired)])
+        whole = Results.of([*parts, self.prove(repaired)])
         return whole if wanted is None else replace(whole, rejected=(), overruled=())
 
     def _repair(
         self, case: Case, types: dict[str, str], run: Run, *, guessed: bool
-    ) -> tuple[Harvest, Case | None]:
+    ) -> tuple[Results, Case | None]:
         effort = Effort(explored_inputs=1) if guessed else Effort(candidates=1)
         if run.stopped:
-            return Harvest(rejected=(replace(run.stopped, code=case.body),), effort=effort), None
+            return Results(rejected=(replace(run.stopped, code=case.body),), effort=effort), None
         done = Repair(self._project, self._probes, case, types, run, guessed=guessed).done()
         reached = self._probes.reached(run.hits)
         reach = {name: reached & self._probes.of[name] for name in self._probes.ran(run.hits)}
-        leads = (Lead(case.key, reach, False, len(case.steps), case),) if reach and done.case else ()
+        starting_points = (
+            (StartingPoint(case.key, reach, False, len(case.steps), case),) if reach and done.case else ()
+        )
         told = (tuple(done.findings), tuple(done.overruled), tuple(done.rejected))
         has_nothing_more = done.case and not done.case.steps and done.rejected
-        return Harvest((), leads, *told, effort), None if has_nothing_more else done.case
+        return Results((), starting_points, *told, effort), None if has_nothing_more else done.case
 
-    def prove(self, cases: Sequence[Case], *, mend: bool = True) -> Harvest:
+    def prove(self, cases: Sequence[Case], *, mend: bool = True) -> Results:
         """The cases as they will be written. They must pass every time, and reach the same code."""
         if self._project.settings.oracle == "predicted":
             stripped = [without_observed(case) for case in cases]
@@ -101,7 +103,7 @@ class Examiner:
                     tests.append(result)
                 else:
                     rejected.append(replace(result, code=case.body))
-        return Harvest(tests=tuple(tests), rejected=tuple(rejected))
+        return Results(tests=tuple(tests), rejected=tuple(rejected))
 
     def _proven(self, batch: Batch, number: int) -> Proven | Rejected:
         case, first = batch.cases[number], self._trials.run(batch, number)
@@ -124,7 +126,7 @@ class Examiner:
             goals=goals,
             kills=frozenset(),
             runs=ran,
-            vouches_for=frozenset([case.method.name] if documented else ()),
+            example_of=frozenset([case.method.name] if documented else ()),
             observed=any(step.oracle is Oracle.OBSERVED for step in case.steps),
             private=False,
             cost=2 + len(case.body.splitlines()) + len(case.body) / 200,

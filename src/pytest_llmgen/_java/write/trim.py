@@ -25,8 +25,8 @@ def trim(choice: Choice, examiner: Examiner) -> Choice:
 
 
 def _first_that_serves(choice: Choice, tests: Sequence[Proven]) -> Choice:
-    enough = next((test for test in tests if choice.duty <= test.goals), None)
-    return Choice(replace(enough, key=choice.test.key), choice.duty) if enough else choice
+    enough = next((test for test in tests if choice.kept_for <= test.goals), None)
+    return Choice(replace(enough, key=choice.test.key), choice.kept_for) if enough else choice
 
 
 def _earlier_endings(case: Case) -> list[Case]:

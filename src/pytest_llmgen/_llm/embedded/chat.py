@@ -73,13 +73,13 @@ class Generation:
             raise ContextTooLong(f"the prompt has {self._prompt_size} tokens; the window is {chat.window}")
         self._random = np.random.default_rng(zlib.crc32(repr(request).encode()))
         # Decoded along with the reply, since a token's spacing can depend on what precedes it.
-        self._lead = self.prompt[-4:]
-        self._skip = len(chat.tokenizer.decode(self._lead))
+        self._starting_point = self.prompt[-4:]
+        self._skip = len(chat.tokenizer.decode(self._starting_point))
         self._first_choices: list[int] = []
         if request.reply_start:
             # A start that ends in `(` would rule out the token `("`, so its last token is chosen again.
             last = chat.tokenizer.id_to_token(self.prompt.pop()) or ""
-            self._lead.pop()
+            self._starting_point.pop()
             self._first_choices = sorted(i for token, i in chat.vocabulary.items() if token.startswith(last))
         self.tokens: list[int] = []
 
@@ -92,7 +92,10 @@ class Generation:
         ended = token in self._chat.ends
         if not ended:
             self.tokens.append(token)
-        text = self._request.reply_start + self._chat.tokenizer.decode(self._lead + self.tokens)[self._skip :]
+        text = (
+            self._request.reply_start
+            + self._chat.tokenizer.decode(self._starting_point + self.tokens)[self._skip :]
+        )
         usage = Usage(1, self._prompt_size, len(self.tokens), 0.0)
         if self._request.stop_on_repeat and (kept := before_repetition(text)) is not None:
             return Reply(kept, True, usage)

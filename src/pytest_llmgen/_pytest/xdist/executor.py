@@ -19,7 +19,7 @@ import pytest
 
 from pytest_llmgen._core.records import Problem, Target
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.language import Harvest, Language
+from pytest_llmgen._engine.language import Language, Results
 from pytest_llmgen._python.source.records import Suite
 
 INPUT_KEY = "llmgen"
@@ -46,20 +46,20 @@ class _Lost(Exception):
 
 
 @dataclass
-class _Hand:
+class _Node:
     name: str
     channel: Any
     ready: bool = False
     held: dict[int, tuple[str, "Future[Any]"]] = field(default_factory=dict)
 
 
-class Crew:
+class XdistExecutor:
     """A pytest plugin. Without xdist, it has no hands and does nothing."""
 
     def __init__(self) -> None:
         self.orders: dict[str, Any] = {}
         """What each worker must know before it collects. Plain data."""
-        self._hands: list[_Hand] = []
+        self._nodes: list[_Node] = []
         self._changed = threading.Condition()
         self._numbers = itertools.count()
         self._hurried = False
@@ -68,9 +68,9 @@ class Crew:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        hand = _Hand(node.gateway.id, node.gateway.newchannel())
-        node.workerinput[INPUT_KEY] = {**self.orders, "channel": hand.channel}
-        self._hands.append(hand)
+        node = _Node(node.gateway.id, node.gateway.newchannel())
+        node.workerinput[INPUT_KEY] = {**self.orders, "channel": node.channel}
+        self._nodes.append(node)
 
     # Before xdist waits for its workers to end.
     @pytest.hookimpl(tryfirst=True)
@@ -79,7 +79,7 @@ class Crew:
 
     @property
     def size(self) -> int:
-        return len(self._hands)
+        return len(self._nodes)
 
     @property
     def notes(self) -> list[str]:
@@ -89,7 +89,7 @@ class Crew:
     def spread(
         self, language: Language, settings: Settings, suite: Suite, digest: Callable[[], str]
     ) -> Language:
-        if not self._hands:
+        if not self._nodes:
             return language
         return cast(
             Language, _Spread(language, self, lambda found: Assignment(settings, suite, digest(), found))
@@ -97,24 +97,24 @@ class Crew:
 
     def assign(self, assignment: Assignment) -> None:
         message = pickle.dumps(assignment)
-        for hand in list(self._hands):
-            hand.channel.setcallback(partial(self._receive, hand), endmarker=(_GONE, 0, "it died"))
-            self._send(hand, message)
+        for node in list(self._nodes):
+            node.channel.setcallback(partial(self._receive, node), endmarker=(_GONE, 0, "it died"))
+            self._send(node, message)
 
     def call(self, method: str, arguments: tuple[Any, ...], here: Callable[..., Any]) -> Any:
         """On the first worker with a free slot; again on another if that one is lost; `here` if all are."""
         while True:
             answer: Future[Any] = Future()
             with self._changed:
-                while (hand := self._free_hand()) is None and self._hands and not self._is_moot(method):
+                while (node := self._free_node()) is None and self._nodes and not self._is_moot(method):
                     self._changed.wait()
                 if self._is_moot(method):
-                    return Harvest()
-                if hand is None:
+                    return Results()
+                if node is None:
                     break
                 number = next(self._numbers)
-                hand.held[number] = (method, answer)
-            self._send(hand, pickle.dumps((number, method, arguments)))
+                node.held[number] = (method, answer)
+            self._send(node, pickle.dumps((number, method, arguments)))
             with contextlib.suppress(_Lost):
                 return pickle.loads(answer.result())
         return here(*arguments)
@@ -123,55 +123,55 @@ class Crew:
         """Nobody waits for a search that is under way, so a worker that has hung holds nothing up."""
         with self._changed:
             self._hurried = True
-            hands = list(self._hands)
-            for method, answer in (held for hand in hands for held in hand.held.values()):
+            nodes = list(self._nodes)
+            for method, answer in (held for node in nodes for held in node.held.values()):
                 if method in _SEARCHING and not answer.done():
-                    answer.set_result(pickle.dumps(Harvest()))
+                    answer.set_result(pickle.dumps(Results()))
             self._changed.notify_all()
-        for hand in hands:
-            self._send(hand, pickle.dumps((0, "hurry", ())))
+        for node in nodes:
+            self._send(node, pickle.dumps((0, "hurry", ())))
 
     def dismiss(self) -> None:
-        for hand in list(self._hands):
-            self._drop(hand, None)
+        for node in list(self._nodes):
+            self._drop(node, None)
             with contextlib.suppress(OSError):
-                hand.channel.close()
+                node.channel.close()
 
     def _is_moot(self, method: str) -> bool:
         return self._hurried and method in _SEARCHING
 
-    def _free_hand(self) -> _Hand | None:
-        free = (hand for hand in self._hands if hand.ready and len(hand.held) < SLOTS)
-        return min(free, key=lambda hand: len(hand.held), default=None)
+    def _free_node(self) -> _Node | None:
+        free = (node for node in self._nodes if node.ready and len(node.held) < SLOTS)
+        return min(free, key=lambda node: len(node.held), default=None)
 
-    def _send(self, hand: _Hand, message: bytes) -> None:
+    def _send(self, node: _Node, message: bytes) -> None:
         try:
-            hand.channel.send(message)
+            node.channel.send(message)
         except OSError:
-            self._drop(hand, "it died")
+            self._drop(node, "it died")
 
-    def _receive(self, hand: _Hand, message: tuple[str, int, Any]) -> None:
+    def _receive(self, node: _Node, message: tuple[str, int, Any]) -> None:
         """In execnet's thread for that worker."""
         kind, number, content = message
         if kind == _GONE:
-            self._drop(hand, content)
+            self._drop(node, content)
             return
         with self._changed:
-            hand.ready = True
-            if held := hand.held.pop(number, None) if kind == "done" else None:
-                self._done[hand.name] += 1
+            node.ready = True
+            if held := node.held.pop(number, None) if kind == "done" else None:
+                self._done[node.name] += 1
                 if not held[1].done():
                     held[1].set_result(content)
             self._changed.notify_all()
 
-    def _drop(self, hand: _Hand, why: str | None) -> None:
+    def _drop(self, node: _Node, why: str | None) -> None:
         with self._changed:
-            if not any(hand is each for each in self._hands):
+            if not any(node is each for each in self._nodes):
                 return
-            self._hands = [each for each in self._hands if each is not hand]
+            self._nodes = [each for each in self._nodes if each is not node]
             if why:
-                self._losses.append(f"Others took over from xdist worker {hand.name}, since {why}.")
-            for _, answer in hand.held.values():
+                self._losses.append(f"Others took over from xdist worker {node.name}, since {why}.")
+            for _, answer in node.held.values():
                 if not answer.done():
                     answer.set_exception(_Lost())
             self._changed.notify_all()
@@ -181,18 +181,21 @@ class _Spread:
     """A Language whose slow methods run on the crew."""
 
     def __init__(
-        self, language: Language, crew: Crew, assignment: Callable[[tuple[Target, ...]], Assignment]
+        self,
+        language: Language,
+        executor: XdistExecutor,
+        assignment: Callable[[tuple[Target, ...]], Assignment],
     ) -> None:
-        self._language, self._crew, self._assignment = language, crew, assignment
+        self._language, self._executor, self._assignment = language, executor, assignment
 
     def __getattr__(self, name: str) -> Any:
         here = getattr(self._language, name)
-        return (lambda *arguments: self._crew.call(name, arguments, here)) if name in _SPREAD else here
+        return (lambda *arguments: self._executor.call(name, arguments, here)) if name in _SPREAD else here
 
     def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
-        self._crew.assign(self._assignment(tuple(targets)))
+        self._executor.assign(self._assignment(tuple(targets)))
         return self._language.prepare(targets)
 
     def hurry(self) -> None:
         self._language.hurry()
-        self._crew.hurry()
+        self._executor.hurry()

@@ -1,4 +1,4 @@
-"""An xdist worker's side of generating. `crew.py` is the other."""
+"""An xdist worker's side of generating. `executor.py` is the other."""
 
 import contextlib
 import pickle
@@ -12,7 +12,7 @@ from typing import Any
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Language
-from pytest_llmgen._pytest.python_source import Bench
+from pytest_llmgen._pytest.python_source import PythonSource
 from pytest_llmgen._pytest.start import Start
 from pytest_llmgen._pytest.xdist.executor import SLOTS, Assignment
 from pytest_llmgen._python.source.records import Suite
@@ -24,11 +24,11 @@ def help_controller(channel: Any, start: Start) -> None:
         assignment: Assignment = pickle.loads(channel.receive())
         settings, suite = _moved(assignment, start.config.rootpath)
         with contextlib.chdir(start.config.invocation_params.dir):
-            bench = Bench(start, settings)
-            if bench.digest() != assignment.digest:
+            source = PythonSource(start, settings)
+            if source.digest() != assignment.digest:
                 raise LlmgenError("its source, folder, Python or pytest-llmgen is not the controller's")
             # As with xdist itself, a worker stands for one core.
-            language = bench.language(suite, 1)
+            language = source.language(suite, 1)
             with ThreadPoolExecutor(SLOTS, "llmgen-help") as threads, contextlib.closing(language):
                 language.prepare(assignment.targets)
                 channel.send(("ready", 0, None))

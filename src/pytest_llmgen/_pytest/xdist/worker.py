@@ -15,7 +15,7 @@ OUTPUT_KEY = "llmgen"
 
 
 def shape_collection(start: Start, orders: dict[str, Any]) -> tuple[Narrowing | None, Deferring | None]:
-    """Carry out `Crew.orders` in a process that collects."""
+    """Carry out `XdistExecutor.orders` in a process that collects."""
     names, deferred = orders.get("names"), orders.get("defer")
     narrowing = None if names is None else Narrowing(names, start.sources.paths, start.measurement)
     deferring = None if deferred is None else Deferring(start.config.rootpath / deferred)

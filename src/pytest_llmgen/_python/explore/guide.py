@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from pytest_llmgen._core.records import Goal, Target
-from pytest_llmgen._engine.language import Harvest, Lead
+from pytest_llmgen._engine.language import Results, StartingPoint
 from pytest_llmgen._python.explore.search import Material
 from pytest_llmgen._python.explore.skeleton import drop_defaults, skeleton_of, slots_in
 from pytest_llmgen._python.prove.case import Case, test_of
@@ -18,7 +18,7 @@ from pytest_llmgen._python.rescue.pruning import prune
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.records import Function
 
-_LEADS = 4
+_STARTING_POINTS = 4
 _EDITS_FOR_A_MUTANT = 2
 _EXAMPLES, _LONGEST_EXAMPLE = 20, 120
 _CONSTANTS = 30
@@ -31,24 +31,28 @@ class Guide:
         self._scope, self._trials, self._examiner = scope, trials, examiner
 
     def explore(
-        self, target: Target, leads: Sequence[Lead], wanted: frozenset[Goal], unreached: frozenset[Goal]
-    ) -> Iterator[Harvest]:
+        self,
+        target: Target,
+        starting_points: Sequence[StartingPoint],
+        wanted: frozenset[Goal],
+        unreached: frozenset[Goal],
+    ) -> Iterator[Results]:
         function = self._scope.index.functions[target.name]
         focus = Place(target.path, self._scope.index.node(function).body[-1].lineno)
         constants = self._constants(function)
-        examples = _examples(leads)
+        examples = _examples(starting_points)
         done: set[Goal] = set()
-        for lead in _most_promising(leads, target.name, wanted):
-            missing = (unreached if lead.private else wanted) - done
-            callees = self._scope.nodes(self._scope.called(lead.payload.tree(), lead.reach))
-            if not missing or (lead.private and "patch" in lead.payload.source):
+        for point in _most_promising(starting_points, target.name, wanted):
+            missing = (unreached if point.private else wanted) - done
+            callees = self._scope.nodes(self._scope.called(point.payload.tree(), point.reach))
+            if not missing or (point.private and "patch" in point.payload.source):
                 continue
-            if (skeleton := skeleton_of(lead.payload, callees)) is None:
+            if (skeleton := skeleton_of(point.payload, callees)) is None:
                 continue
             goals = frozenset(goal for goal in missing if not is_mutant(goal))
-            likely = frozenset().union(*lead.reach.values())
+            likely = frozenset().union(*point.reach.values())
             # Each edit takes an input further from what a person would write. A mutant is worth few.
-            reach_for_mutants = _EDITS_FOR_A_MUTANT - (lead.payload.origin == "explored")
+            reach_for_mutants = _EDITS_FOR_A_MUTANT - (point.payload.origin == "explored")
             finds, effort = self._trials.explore(
                 skeleton,
                 focus,
@@ -57,21 +61,21 @@ class Guide:
                 Material(constants, examples, reach_for_mutants),
                 likely,
             )
-            yield Harvest(effort=effort)
+            yield Results(effort=effort)
             for found in finds:
                 if not found.gains or not found.gains <= done:
-                    harvest = self._shortest(drop_defaults(found.case, callees), found.gains)
-                    done.update(*(test.goals | test.kills for test in harvest.tests))
-                    yield harvest
+                    results = self._shortest(drop_defaults(found.case, callees), found.gains)
+                    done.update(*(test.goals | test.kills for test in results.tests))
+                    yield results
 
-    def _shortest(self, case: Case, gains: frozenset[Goal]) -> Harvest:
-        """The lead's other calls are left out, if the input does its job without them."""
+    def _shortest(self, case: Case, gains: frozenset[Goal]) -> Results:
+        """The starting point's other calls are left out, if the input does its job without them."""
         for shorter in _single_calls(case):
-            harvest = self._examiner.examine(shorter)
-            if harvest.findings or (
-                gains and any(gains <= test.goals | test.kills for test in harvest.tests)
+            results = self._examiner.examine(shorter)
+            if results.findings or (
+                gains and any(gains <= test.goals | test.kills for test in results.tests)
             ):
-                return harvest
+                return results
         return self._examiner.examine(case)
 
     def _constants(self, function: Function) -> tuple[object, ...]:
@@ -89,9 +93,11 @@ class Guide:
         return tuple({repr(value): value for value in found}.values())[:_CONSTANTS]
 
 
-def _examples(leads: Sequence[Lead]) -> tuple[object, ...]:
+def _examples(starting_points: Sequence[StartingPoint]) -> tuple[object, ...]:
     """Inputs that someone wrote. What worked through a private name may work through a public one."""
-    written = (lead.payload for lead in leads if lead.payload.origin in ("docs", "model", "suite"))
+    written = (
+        point.payload for point in starting_points if point.payload.origin in ("docs", "model", "suite")
+    )
     skeletons = filter(None, (skeleton_of(case, {}) for case in written))
     slots = (slot for skeleton in skeletons for slot in slots_in(test_of(skeleton.tree())))
     texts = dict.fromkeys(ast.unparse(slot) for slot in slots if is_literal(slot))
@@ -117,14 +123,18 @@ def _is_input_like(value: object) -> bool:
     return type(value) in (int, float) and abs(value) < _LARGEST_CONSTANT  # type: ignore[arg-type]
 
 
-def _most_promising(leads: Sequence[Lead], name: str, wanted: frozenset[Goal]) -> list[Lead]:
+def _most_promising(
+    starting_points: Sequence[StartingPoint], name: str, wanted: frozenset[Goal]
+) -> list[StartingPoint]:
     """Those that stand at the most places where something is missing; public ones first."""
-    chosen: list[Lead] = []
+    chosen: list[StartingPoint] = []
     for private in (False, True):
         places = {line_of(goal).goal for goal in wanted}
-        candidates = [lead for lead in leads if lead.private == private]
-        for _ in range(min(_LEADS // (1 + private), len(candidates))):
-            best = max(candidates, key=lambda lead: (len(places & lead.reach[name]) + 0.5) / (lead.cost + 10))
+        candidates = [point for point in starting_points if point.private == private]
+        for _ in range(min(_STARTING_POINTS // (1 + private), len(candidates))):
+            best = max(
+                candidates, key=lambda point: (len(places & point.reach[name]) + 0.5) / (point.cost + 10)
+            )
             places -= best.reach[name]
             candidates.remove(best)
             chosen.append(best)

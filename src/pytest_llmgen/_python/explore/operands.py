@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from pytest_llmgen._python.explore.patterns import samples_matching
 
 T = TypeVar("T")
-Wish = tuple[object, object]
+Replacement = tuple[object, object]
 """A value that the code saw, and one that it was compared with."""
 
 NUMBERS = (int, float, Decimal)
@@ -39,7 +39,7 @@ _MEMBERS = 12
 
 class Operands:
     def __init__(self) -> None:
-        self.wishes: list[Wish] = []
+        self.replacements: list[Replacement] = []
         self.features: set[Hashable] = set()
         """How each comparison came out, finely enough to tell a boundary from its neighbours."""
         self._left: dict[int, Any] = {}
@@ -53,7 +53,7 @@ class Operands:
         delattr(builtins, _WATCHER)
 
     def reset(self) -> None:
-        self.wishes, self.features, self._visits = [], set(), {}
+        self.replacements, self.features, self._visits = [], set(), {}
 
     def left(self, site: int, value: T) -> T:
         self._left[site] = value
@@ -63,7 +63,7 @@ class Operands:
         self._visits[site] = visits = self._visits.get(site, 0) + 1
         if visits <= _VISITS_PER_SITE:
             left = self._left.get(site)
-            self.wishes += _wishes(kind, left, value)
+            self.replacements += _replacements(kind, left, value)
             if type(left) in NUMBERS and type(value) in NUMBERS:
                 gap = float(left) - float(value)  # type: ignore[arg-type]
                 self.features.add((site, gap if abs(gap) <= 1 and gap.is_integer() else "far", gap > 0))
@@ -75,7 +75,7 @@ class Operands:
         return value
 
 
-def _wishes(kind: str, left: Any, right: Any) -> Iterator[Wish]:
+def _replacements(kind: str, left: Any, right: Any) -> Iterator[Replacement]:
     if kind == "compare" and _is_plain(left) and _is_plain(right):
         yield from ((left, right), (right, left))
     elif kind == "in" and type(left) is str and type(right) is str:

@@ -17,7 +17,7 @@ import pytest
 
 from pytest_llmgen._core.records import Goal, Rejected
 from pytest_llmgen._python.explore import variations
-from pytest_llmgen._python.explore.operands import Operands, Wish, watch_comparisons
+from pytest_llmgen._python.explore.operands import Operands, Replacement, watch_comparisons
 from pytest_llmgen._python.explore.skeleton import SLOTS, Input, Slots, slots_in
 from pytest_llmgen._python.prove.case import Case, test_of
 from pytest_llmgen._python.prove.mutants import line_of
@@ -31,7 +31,7 @@ from pytest_llmgen._python.worker.raised import PROBE
 from pytest_llmgen._python.worker.tracer import Tracer
 from pytest_llmgen._python.worker.values import Unwritable, Writer
 from pytest_llmgen._python.worker.volatile import Volatile
-from pytest_llmgen._sandbox.protocol import Bench
+from pytest_llmgen._sandbox.protocol import Sandbox
 
 # Budgets. Lines are counted as well as executions, so that slow code gets fewer tries.
 _EXECUTIONS = 600
@@ -73,8 +73,8 @@ class Explore(MutatingJob):
     wanted: frozenset[Goal]
     material: Material
 
-    def run(self, bench: Bench) -> Iterator[Found | int]:
-        search = _Search(self, bench, load(self.subject))
+    def run(self, sandbox: Sandbox) -> Iterator[Found | int]:
+        search = _Search(self, sandbox, load(self.subject))
         yield from search.run()
         yield search.executions
 
@@ -84,14 +84,14 @@ class _Result:
     input: Input
     edits: int
     reached: frozenset[Goal]
-    wishes: tuple[Wish, ...]
+    replacements: tuple[Replacement, ...]
     well_typed: bool
     behaviour: Hashable
 
 
 class _Search:
-    def __init__(self, job: Explore, bench: Bench, project: Project) -> None:
-        self._job, self._bench, self._project = job, bench, project
+    def __init__(self, job: Explore, sandbox: Sandbox, project: Project) -> None:
+        self._job, self._sandbox, self._project = job, sandbox, project
         self._probe = Probe(project, Volatile(project.credentials))
         self._operands = Operands()
         self._random = random.Random(0)
@@ -102,7 +102,7 @@ class _Search:
     def _load(self, tree: ast.Module) -> bool:
         self._slots = Slots(test_of(tree))
         source = instrument(tree, self._job.subject.test_prefix, watch_values=True)
-        item = collect_one(self._bench, source, {PROBE: self._probe, SLOTS: self._slots})
+        item = collect_one(self._sandbox, source, {PROBE: self._probe, SLOTS: self._slots})
         if isinstance(item, Rejected):
             return False
         self._item: pytest.Item = item
@@ -140,7 +140,7 @@ class _Search:
         self._operands.reset()
         self._project.clear_caches()
         tracer = Tracer(self._project, step_limit=_LINES_PER_RUN, on_entry=self._probe.entered)
-        run = self._bench.run(self._item, around=tracer, seconds=_SECONDS_PER_RUN)
+        run = self._sandbox.run(self._item, around=tracer, seconds=_SECONDS_PER_RUN)
         self.executions += 1
         self._lines += tracer.steps
         self._violations += run.violation is not None
@@ -166,8 +166,8 @@ class _Search:
         if probe.hints_forbid_input and not raised and any(value is not None for value in retyped):
             return None  # nonsense that the code happens to accept
         reached = self._project.goals(tracer.arcs)
-        wishes = tuple(self._operands.wishes)
-        return _Result(values, edits, reached, wishes, well_typed, self._behaviour())
+        replacements = tuple(self._operands.replacements)
+        return _Result(values, edits, reached, replacements, well_typed, self._behaviour())
 
     def _retyped(self, values: Input) -> list[object]:
         return [
@@ -195,7 +195,7 @@ class _Search:
         start = self._judge({}, 0)
         corpus = [start] if start else []
         # A call that fails may still be one edit away from working.
-        queue = deque([start or _Result({}, 0, frozenset(), tuple(self._operands.wishes), True, None)])
+        queue = deque([start or _Result({}, 0, frozenset(), tuple(self._operands.replacements), True, None)])
         tried: set[str] = set()
         missing = set(self._job.wanted)
         while queue:
@@ -233,7 +233,7 @@ class _Search:
             yield from each(
                 lambda value: (e for e in examples if type(e) is type(value)), _EDITS_PER_INPUT // 3
             )
-        yield from each(lambda value: variations.guided(value, parent.wishes), _EDITS_PER_INPUT // 2)
+        yield from each(lambda value: variations.guided(value, parent.replacements), _EDITS_PER_INPUT // 2)
         yield from each(lambda value: variations.similar(value, constants), _EDITS_PER_INPUT)
         if not parent.edits:
             yield from each(lambda value: variations.other_types(value, constants), _EDITS_PER_INPUT // 2)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from pytest_llmgen._python.explore.operands import NUMBERS, Wish
+from pytest_llmgen._python.explore.operands import NUMBERS, Replacement
 
 _WORD = re.compile(r"[^\W\d]\w*")
 _TOKEN = re.compile(r" ?[^\W\d]\w*|\d+|[^\w\s]")
@@ -14,9 +14,9 @@ _MAX_SIZE = 40
 _ELEMENTS = 4
 
 
-def guided(value: Any, wishes: Sequence[Wish]) -> Iterator[object]:
+def guided(value: Any, replacements: Sequence[Replacement]) -> Iterator[object]:
     """Edits that put what the code compared against where the input had something else."""
-    for seen, wanted in wishes:
+    for seen, wanted in replacements:
         if type(seen) in NUMBERS and type(wanted) in NUMBERS:
             yield from _toward_number(value, seen, wanted)
         elif type(value) is type(seen) and value == seen:
@@ -26,7 +26,7 @@ def guided(value: Any, wishes: Sequence[Wish]) -> Iterator[object]:
                 yield value[:start] + wanted + value[start + len(seen) :]
             elif value.split() == seen.split():  # the code has dedented it
                 yield wanted
-    yield from _inside(value, lambda item: guided(item, wishes))
+    yield from _inside(value, lambda item: guided(item, replacements))
 
 
 def _toward_number(value: Any, seen: Any, wanted: Any) -> Iterator[object]:

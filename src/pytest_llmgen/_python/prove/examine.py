@@ -9,7 +9,7 @@ from functools import partial
 from pytest_llmgen._core.records import Effort, Goal, Oracle, Overruled, Rejected, Rejection
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.language import Harvest, Lead, Proven
+from pytest_llmgen._engine.language import Proven, Results, StartingPoint
 from pytest_llmgen._python.prove.case import Case, TestDef, checks, is_check, mark_of, statements, test_of
 from pytest_llmgen._python.prove.findings import find_faults, find_hang
 from pytest_llmgen._python.prove.observation import Observation, Seen
@@ -52,46 +52,46 @@ class Examiner:
     def __init__(self, settings: Settings, scope: Scope, trials: Trials, mender: Mender) -> None:
         self._settings, self._scope, self._trials, self._mender = settings, scope, trials, mender
 
-    def examine(self, case: Case) -> Harvest:
-        harvest = self._examine(case)
-        code = ast.unparse(test_of(ast.parse(case.source))) if harvest.rejected else ""
+    def examine(self, case: Case) -> Results:
+        results = self._examine(case)
+        code = ast.unparse(test_of(ast.parse(case.source))) if results.rejected else ""
         if case.origin != "model":  # a password in a model's test is its own invention
             code = mask_secrets(code)
-        rejected = tuple(replace(each, code=code) for each in harvest.rejected)
-        return replace(harvest, rejected=rejected, effort=harvest.effort + Effort(candidates=1))
+        rejected = tuple(replace(each, code=code) for each in results.rejected)
+        return replace(results, rejected=rejected, effort=results.effort + Effort(candidates=1))
 
-    def lead(self, case: Case) -> Harvest:
+    def starting_point(self, case: Case) -> Results:
         """For a test of the user's own, which is only a place to start from."""
-        return Harvest(leads=self._leads(*self._trials.settle(case)))
+        return Results(starting_points=self._starting_points(*self._trials.settle(case)))
 
     def rerecord(self, case: Case, first: Observation) -> Case | None:
         """The case with what the code does now in place of its failing checks."""
-        second = self._trials.observe(case, shaken=True)
+        second = self._trials.observe(case, varied=True)
         if second.rejected:
             return None
         result = repair(case, first, second, self._callees(case, first), observe=True).result
         return result if isinstance(result, Case) else None
 
-    def _examine(self, case: Case) -> Harvest:
+    def _examine(self, case: Case) -> Results:
         case, first = self._trials.settle(case)
         if eager := drained(case, first):
             case, first = self._trials.settle(eager)
-        harvest = self._judge(case, first)
-        if not any(each.reason is Rejection.UNSTABLE for each in harvest.rejected):
-            return harvest
+        results = self._judge(case, first)
+        if not any(each.reason is Rejection.UNSTABLE for each in results.rejected):
+            return results
         if draws := [pin for each in first.dependencies if each.is_draw for pin in each.pins]:
             return self._judge(*self._trials.settle(pinned(case, draws)))
         # If the second run shows which values belong to this build of Python, the others can be kept.
         again = self._judge(case, first, staged=first.reached)
-        return again if again.tests else harvest
+        return again if again.tests else results
 
-    def _judge(self, case: Case, first: Observation, staged: Collection[Goal] = ()) -> Harvest:
+    def _judge(self, case: Case, first: Observation, staged: Collection[Goal] = ()) -> Results:
         if not self._settings.allow_private and self._mender.touches_private(case):
-            return Harvest(rejected=(Rejected(Rejection.PRIVATE, "it would have to patch a private name"),))
+            return Results(rejected=(Rejected(Rejection.PRIVATE, "it would have to patch a private name"),))
         if first.rejected:
             hangs = [f for f in find_hang(self._scope, case, first) if f.id not in self._settings.dismiss]
-            return Harvest(findings=tuple(hangs), rejected=(first.rejected,))
-        leads = self._leads(case, first)
+            return Results(findings=tuple(hangs), rejected=(first.rejected,))
+        starting_points = self._starting_points(case, first)
         failures = [seen.raised for seen in first.steps.values() if seen.raised]
         if (
             not first.reached & self._scope.goals
@@ -99,25 +99,27 @@ class Examiner:
             and not failures
         ):
             useless = Rejected(Rejection.ADDS_NOTHING, "it reaches no marked line")
-            return Harvest(leads=leads, rejected=() if self._settings.mode == "bugs" else (useless,))
-        second = self._trials.observe(case, shaken=True, staged=staged)
+            return Results(
+                starting_points=starting_points, rejected=() if self._settings.mode == "bugs" else (useless,)
+            )
+        second = self._trials.observe(case, varied=True, staged=staged)
         if second.rejected:
             unstable = Rejected(
                 Rejection.UNSTABLE, "it fails in another time zone, locale, date, hash order or file order"
             )
-            return Harvest(
+            return Results(
                 rejected=(unstable if second.rejected.reason is Rejection.FAILED else second.rejected,)
             )
         if first.saw_a_decoy and first.reached != second.reached:
-            return Harvest(rejected=(Rejected(Rejection.UNSTABLE, "its path depends on a private setting"),))
+            return Results(rejected=(Rejected(Rejection.UNSTABLE, "its path depends on a private setting"),))
         faults = [
             f for f in find_faults(self._scope, case, first, second) if f.id not in self._settings.dismiss
         ]
         if faults:
-            return Harvest(findings=tuple(faults), rejected=(Rejected(Rejection.FINDING, faults[0].message),))
+            return Results(findings=tuple(faults), rejected=(Rejected(Rejection.FINDING, faults[0].message),))
         if self._settings.mode == "bugs":
-            return replace(self._unproved_suspicions(case, first, second), leads=leads)
-        return replace(self._repair_and_prove(case, first, second), leads=leads)
+            return replace(self._unproved_suspicions(case, first, second), starting_points=starting_points)
+        return replace(self._repair_and_prove(case, first, second), starting_points=starting_points)
 
     def _callees(self, case: Case, run: Observation) -> Callees:
         return Callees(partial(self._docs, case, run), self._gives_an_answer)
@@ -131,16 +133,16 @@ class Examiner:
         called = self._scope.called(case.tree(), self._scope.by_function(run.reached))
         return "\n".join(map(self._scope.docs_of, [*self._scope.entered(seen.entries), *called.values()]))
 
-    def _unproved_suspicions(self, case: Case, first: Observation, second: Observation) -> Harvest:
+    def _unproved_suspicions(self, case: Case, first: Observation, second: Observation) -> Results:
         """Checks that fail without a quote from the docs. The next round asks for one."""
         wrong = repair(case, first, second, self._callees(case, first), observe=False).corrections
         overruled = self._overruled(case, first, wrong)
         details = (
             f"`{o.subject}`: expected {o.expected}, got {o.got}; no quote backs this" for o in overruled
         )
-        return Harvest(overruled=overruled, rejected=tuple(Rejected(Rejection.FAILED, d) for d in details))
+        return Results(overruled=overruled, rejected=tuple(Rejected(Rejection.FAILED, d) for d in details))
 
-    def _repair_and_prove(self, case: Case, first: Observation, second: Observation) -> Harvest:
+    def _repair_and_prove(self, case: Case, first: Observation, second: Observation) -> Results:
         callees = self._callees(case, first)
         plain = repaired = repair(case, first, second, callees, observe=False)
         documented = any(mark.oracle is Oracle.DOCUMENTED for mark in case.marks)
@@ -149,49 +151,49 @@ class Examiner:
             repaired = repair(case, first, second, callees, observe=True)
         overruled = self._overruled(case, first, repaired.corrections)
         if isinstance(repaired.result, Rejected):
-            return Harvest(overruled=overruled, rejected=(repaired.result,))
+            return Results(overruled=overruled, rejected=(repaired.result,))
         unobserved = plain.result if isinstance(plain.result, Case) else None
         surcharge = _REVERSED_COST * any(each.reversed for each in repaired.corrections if case.marks)
-        harvest = self.prove(repaired.result, first.reached, unobserved, surcharge)
-        return replace(harvest, overruled=overruled)
+        results = self.prove(repaired.result, first.reached, unobserved, surcharge)
+        return replace(results, overruled=overruled)
 
     def prove(
         self, case: Case, likely: frozenset[Goal], unobserved: Case | None = None, surcharge: float = 0.0
-    ) -> Harvest:
+    ) -> Results:
         """`likely` is what it reached before it was last edited."""
         if self._settings.style == "unittest" and (why := as_unittest.unfit(case)):
-            return Harvest(rejected=(why,))
+            return Results(rejected=(why,))
         scope, tree = self._scope, case.tree()
         test = test_of(tree)
         reach = scope.by_function(likely)
         called = [function.name for function in scope.called(tree, reach).values()]
         proof = self._trials.prove(case, scope.mutants_for(reach, reversed(called)), likely)
         if isinstance(proof, Rejected):
-            return Harvest(rejected=(proof,))
+            return Results(rejected=(proof,))
         reach = scope.by_function(proof.reached)
         goals = self._earned(proof)
         kills = scope.all_unkilled.intersection(proof.noticed_by)
         if not goals and not kills:
             blind = Rejected(Rejection.CANNOT_FAIL, "it passes even when the code is changed")
             useless = Rejected(Rejection.ADDS_NOTHING, "it reaches no marked line")
-            return Harvest(rejected=(blind if proof.reached & scope.goals else useless,), effort=proof.effort)
+            return Results(rejected=(blind if proof.reached & scope.goals else useless,), effort=proof.effort)
         marks = [mark_of(check) for check in checks(test)]
         proven = Proven(
             key=case.key,
             goals=goals,
             kills=kills,
             runs=frozenset(reach),
-            vouches_for=frozenset(called[-1:] if marks[-1].oracle is Oracle.DOCUMENTED else ()),
+            example_of=frozenset(called[-1:] if marks[-1].oracle is Oracle.DOCUMENTED else ()),
             observed=any(mark.oracle is Oracle.OBSERVED for mark in marks),
-            private=self._pries(case),
+            private=self._uses_internals(case),
             cost=_cost(case) + surcharge,
             code=case.source,
             payload=Candidate(case, proof.reached, proof.noticed_by, unobserved),
             shows=_shown(test, called, scope.by_function(goals)),
         )
-        return Harvest(tests=(proven,), effort=proof.effort)
+        return Results(tests=(proven,), effort=proof.effort)
 
-    def _pries(self, case: Case) -> bool:
+    def _uses_internals(self, case: Case) -> bool:
         """It uses private names, or patches the insides of an object."""
         nodes = list(ast.walk(test_of(case.tree())))
         locals_ = {node.arg for node in nodes if isinstance(node, ast.arg)}
@@ -210,12 +212,12 @@ class Examiner:
                 earned |= goals
         return frozenset(earned)
 
-    def _leads(self, case: Case, run: Observation) -> tuple[Lead, ...]:
+    def _starting_points(self, case: Case, run: Observation) -> tuple[StartingPoint, ...]:
         reach = self._scope.by_function(run.reached)
         if run.rejected or not reach:
             return ()
         failed = any(seen.raised and seen.raised.source != "test" for seen in run.steps.values())
-        return (Lead(case.key, reach, self._pries(case), _cost(case) + failed, case),)
+        return (StartingPoint(case.key, reach, self._uses_internals(case), _cost(case) + failed, case),)
 
     def _overruled(
         self, case: Case, run: Observation, corrections: tuple[Correction, ...]

@@ -27,7 +27,7 @@ from pytest_llmgen._python.worker.tracer import Tracer
 from pytest_llmgen._sandbox.consults import HOME_VARIABLES, PERSONAL_VARIABLES, Consult, Kind
 from pytest_llmgen._sandbox.outside import Outside
 from pytest_llmgen._sandbox.probe import one_line
-from pytest_llmgen._sandbox.protocol import Bench, Run
+from pytest_llmgen._sandbox.protocol import Run, Sandbox
 
 _RENAMED = Rejected(Rejection.UNSTABLE, "its id differs from run to run; give its parameters fixed ids")
 _FAILED_CHECKS = (AssertionError, pytest.fail.Exception)
@@ -48,10 +48,10 @@ class ListTests(ProjectJob):
     nodeids: tuple[str, ...]
     """All in one file."""
 
-    def run(self, bench: Bench) -> Iterator[Listed]:
+    def run(self, sandbox: Sandbox) -> Iterator[Listed]:
         file = self.nodeids[0].partition("::")[0]
         try:
-            items = bench.collect_existing(self.nodeids, strict=True)
+            items = sandbox.collect_existing(self.nodeids, strict=True)
         except (pytest.skip.Exception, unittest.SkipTest) as skip:
             yield Listed(file, rejected=Rejected(Rejection.SKIPPED, str(skip)))
         except (Exception, pytest.fail.Exception) as error:
@@ -86,20 +86,20 @@ class TryTests(ProjectJob):
     thorough: bool
     """Otherwise each is only run once."""
 
-    def run(self, bench: Bench) -> Iterator[Tried]:
+    def run(self, sandbox: Sandbox) -> Iterator[Tried]:
         project = load(self.subject)
-        for test, item in zip(self.tests, _collect(bench, self.tests), strict=True):
+        for test, item in zip(self.tests, _collect(sandbox, self.tests), strict=True):
             with Outside.installed().askers.testing(test.path):
-                tried = self._try(bench, project, item, test.path) if item else Tried(_RENAMED)
+                tried = self._try(sandbox, project, item, test.path) if item else Tried(_RENAMED)
             yield tried
             if tried.rejected and tried.rejected.reason is not Rejection.SKIPPED:
                 return
 
-    def _try(self, bench: Bench, project: Project, item: pytest.Item, path: str) -> Tried:
+    def _try(self, sandbox: Sandbox, project: Project, item: pytest.Item, path: str) -> Tried:
         tracer = Tracer(project, also=path)
         project.clear_caches()
         with Outside.installed().watching() as notes:
-            run = bench.run(item, around=tracer)
+            run = sandbox.run(item, around=tracer)
         if _expects_failure(item) and not run.violation:
             return Tried(Rejected(Rejection.SKIPPED, "it is marked as an expected failure"))
         if run.skipped:
@@ -117,12 +117,12 @@ class TryTests(ProjectJob):
         def attempt(patch: Patch, around: Any, seed: int) -> Outcome:
             project.clear_caches()
             with project.patched(patch):
-                again = bench.run(item, around=around, seed=seed)
+                again = sandbox.run(item, around=around, seed=seed)
             failures.append(again.error)
             return Outcome(rejection_of(again), isinstance(again.error, _FAILED_CHECKS))
 
         # A test that leaves state behind may well fail a second time, and the state is the better reason.
-        rejected = bench.leaks(strict=False)
+        rejected = sandbox.leaks(strict=False)
         if not rejected:
             anywhere = Anywhere(project, inherited_globals(), tracer.arcs, attempt, self.oldest_python)
             rejected = anywhere.check(strict=False) or _on_another_machine(found, attempt)
@@ -144,14 +144,14 @@ class MutateForTests(MutatingJob):
 
     pairs: tuple[tuple[Listed, Goal], ...]
 
-    def run(self, bench: Bench) -> Iterator[Noticed]:
+    def run(self, sandbox: Sandbox) -> Iterator[Noticed]:
         project = load(self.subject)
         tests = list(dict.fromkeys(test for test, _ in self.pairs))
-        items = dict(zip(tests, _collect(bench, tests), strict=True))
+        items = dict(zip(tests, _collect(sandbox, tests), strict=True))
         dead: set[Goal] = set()
         for test, pairs in itertools.groupby(self.pairs, lambda pair: pair[0]):
             item = items[test]
-            runner = Runner(bench, project, item, Checker()) if item else None
+            runner = Runner(sandbox, project, item, Checker()) if item else None
             reached = project.goals(runner.arcs) if runner and not runner.baseline() else frozenset()
             can_fail = False
             for _, mutant in pairs:
@@ -169,8 +169,8 @@ class MutateForTests(MutatingJob):
                     return
 
 
-def _collect(bench: Bench, tests: Sequence[Listed]) -> list[pytest.Item | None]:
-    items = {item.nodeid: item for item in bench.collect_existing([test.nodeid for test in tests])}
+def _collect(sandbox: Sandbox, tests: Sequence[Listed]) -> list[pytest.Item | None]:
+    items = {item.nodeid: item for item in sandbox.collect_existing([test.nodeid for test in tests])}
     return [items.get(test.nodeid) for test in tests]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pytest_llmgen._core.records import Effort, Finding, Goal, Oracle, Rejected, Rejection
-from pytest_llmgen._engine.language import Harvest, Proven
+from pytest_llmgen._engine.language import Proven, Results
 from pytest_llmgen._python.prove.case import Case, checks, is_check, mark_of, set_mark, test_of
 from pytest_llmgen._python.prove.examine import Candidate
 from pytest_llmgen._python.prove.findings import quoted_from
@@ -48,7 +48,7 @@ class Specifier:
     def __init__(self, scope: Scope, trials: Trials, mender: Mender) -> None:
         self._scope, self._trials, self._mender = scope, trials, mender
 
-    def examine(self, case: Case, function: Function, *, settles: bool) -> Harvest:
+    def examine(self, case: Case, function: Function, *, settles: bool) -> Results:
         """With `settles`, a good test means that the model need not be asked again."""
         case = self._tidied(case, function)
         if _ABOUT_FILES.search(f"{function.qualname} {self._scope.docs_of(function)}"):
@@ -59,7 +59,7 @@ class Specifier:
         case, first = self._trials.settle(case)
         if isinstance(verdict := self._judge(case, first, function), Rejected):
             code = ast.unparse(test_of(case.tree()))
-            return Harvest(rejected=(replace(verdict, code=code),), effort=Effort(candidates=1))
+            return Results(rejected=(replace(verdict, code=code),), effort=Effort(candidates=1))
         test = test_of(case.tree())
         # Two tests that make the same calls are one, and the documented one is cheaper.
         same_input = "\n".join(ast.unparse(subject_of(step) or step) for step in test.body)
@@ -67,7 +67,7 @@ class Specifier:
         goals = {f"{function.name} {same_input}", *([contract(function)] if settles else [])}
         cost = len(test.body) + (case.origin != "docs")
         proven = unproved(case.key, case, function, names, goals, cost)
-        return Harvest(tests=(proven,), effort=Effort(candidates=1))
+        return Results(tests=(proven,), effort=Effort(candidates=1))
 
     def _judge(self, case: Case, first: Observation, function: Function) -> Rejected | None:
         if not case.marks:
@@ -86,7 +86,7 @@ class Specifier:
         runs_it = function in entered or function.name in self._scope.by_function(first.reached)
         if not runs_it and not stopped_in_a_stub:
             return Rejected(Rejection.ADDS_NOTHING, f"it never calls `{function.qualname}`")
-        second = self._trials.observe(case, shaken=True)
+        second = self._trials.observe(case, varied=True)
         if second.rejected or _failures(first) != _failures(second):
             return second.rejected or Rejected(Rejection.UNSTABLE, "it fails only sometimes")
         return None
@@ -144,7 +144,7 @@ def unproved(
         goals=frozenset(goals),
         kills=frozenset(),
         runs=frozenset(),
-        vouches_for=frozenset(),
+        example_of=frozenset(),
         observed=False,
         private=False,
         cost=cost,

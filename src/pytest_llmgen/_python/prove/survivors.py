@@ -15,7 +15,7 @@ from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.source.index import SourceIndex
 
 if TYPE_CHECKING:
-    from pytest_llmgen._python.prove.lab import Lab
+    pass
 
 # A test that crashes its trial takes the rest of its group with it.
 _GROUP = 50
@@ -74,12 +74,12 @@ class Survivors:
     """Those that pass in the user's session but not confined, and so could kill nothing."""
 
 
-def find_survivors(lab: "Lab", targets: Sequence[Target], nodeids: Sequence[str]) -> Survivors:
-    index = lab.index
-    suite = SuiteReach(lab.trials, nodeids, lab.workers)
+def find_survivors(warm: "WarmProject", targets: Sequence[Target], nodeids: Sequence[str]) -> Survivors:
+    index = warm.index
+    suite = SuiteReach(warm.trials, nodeids, warm.workers)
     targets = [target for target in targets if target.name in index.functions]
     tried = [suite.runs(mutant.id) for target in targets for mutant in _mutants(index, target)]
-    alive = described(index, with_survivors(targets, index, suite, lab.workers))
+    alive = described(index, with_survivors(targets, index, suite, warm.workers))
     return Survivors(sum(tried) - len(alive), alive, tried.count(False), tuple(suite.unusable))
 
 

@@ -62,8 +62,8 @@ class Trials:
         self._subject = Subject(files, tuple(modules), packages, test_prefix)
         self._paths = {module: index.modules[module] for module in modules}
 
-    def run(self, job_for: Callable[[Subject], Job[T]], *, shaken: bool = False) -> Trial[T]:
-        return self._pool.run(job_for(self._subject), shaken=shaken)
+    def run(self, job_for: Callable[[Subject], Job[T]], *, varied: bool = False) -> Trial[T]:
+        return self._pool.run(job_for(self._subject), varied=varied)
 
     def hazard(self, reached: Iterable[Goal]) -> str | None:
         """A harmful call that the functions of these goals could make."""
@@ -84,7 +84,7 @@ class Trials:
         # Then it needs what is in the real folder, and the first rejection says how to allow that.
         return original if misses_a_file and _is_a_write(original[1]) else (case, run)
 
-    def observe(self, case: Case, *, shaken: bool = False, staged: Iterable[Goal] = ()) -> Observation:
+    def observe(self, case: Case, *, varied: bool = False, staged: Iterable[Goal] = ()) -> Observation:
         """A run that depends on anything outside the test is rejected, and shows nothing of what it saw.
 
         The functions that hold the `staged` goals run as another build of Python would run them.
@@ -94,8 +94,8 @@ class Trials:
             if any(f"{name}.".startswith(f"{module}.") for name in imports):
                 return Observation(rejected=Rejected(Rejection.OUTSIDE, f"{module} {reason}"))
         named = frozenset(path for module, path in self._paths.items() if f"{module} " in case.source)
-        job = Observe(self._subject, named, case, int(shaken), self._lines(staged))
-        trial = self._pool.run(job, shaken=shaken)
+        job = Observe(self._subject, named, case, int(varied), self._lines(staged))
+        trial = self._pool.run(job, varied=varied)
         return self._vetted(trial.results[0]) if trial.results else Observation(rejected=trial.fault or _LOST)
 
     def find_unsafe_modules(self) -> Mapping[str, str]:

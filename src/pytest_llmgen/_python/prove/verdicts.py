@@ -14,9 +14,9 @@ from pytest_llmgen._core.records import Goal, Rejected, Rejection, Target
 from pytest_llmgen._python.prove.case import TestDef
 from pytest_llmgen._python.prove.checks import why_empty
 from pytest_llmgen._python.prove.jobs import Listed, ListTests, MutateForTests, Noticed, Tried, TryTests
-from pytest_llmgen._python.prove.lab import Lab
 from pytest_llmgen._python.prove.mutants import line_of, mutants_of
 from pytest_llmgen._python.prove.survivors import SuiteReach
+from pytest_llmgen._python.prove.warm import WarmProject
 from pytest_llmgen._python.rescue.imports import imported_names
 from pytest_llmgen._python.source.goals import place_of
 from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
@@ -67,19 +67,19 @@ class Judgement:
 
 
 class Judge:
-    def __init__(self, lab: Lab, gaps: Sequence[Target], rest: Sequence[str]) -> None:
+    def __init__(self, warm: WarmProject, gaps: Sequence[Target], rest: Sequence[str]) -> None:
         """`rest` are the suite's other tests, and `gaps` what they leave unreached."""
-        self._lab, self._trials, self._index, self._rest = lab, lab.trials, lab.index, rest
+        self._warm, self._trials, self._index, self._rest = warm, warm.trials, warm.index, rest
         self._missing = frozenset(goal for target in gaps for goal in target.goals)
-        self._mutants_of = cache(lambda each: [m.id for m in mutants_of(lab.index.node(each), each.path)])
+        self._mutants_of = cache(lambda each: [m.id for m in mutants_of(warm.index.node(each), each.path)])
 
     def judge(self, names: Sequence[str]) -> list[Judgement]:
         """A test is redundant beside the rest of the suite and the proved tests before it."""
-        nodeids = sorted(map(self._lab.nodeid, names), key=lambda nodeid: nodeid.partition("::")[0])
+        nodeids = sorted(map(self._warm.nodeid, names), key=lambda nodeid: nodeid.partition("::")[0])
         by_file = [tuple(ids) for _, ids in itertools.groupby(nodeids, lambda each: each.partition("::")[0])]
-        files = self._lab.map(self._list, by_file)
+        files = self._warm.map(self._list, by_file)
         groups = [tests[at : at + _GROUP] for tests in files for at in range(0, len(tests), _GROUP)]
-        judgements = [each for group in self._lab.map(self._judge_group, groups) for each in group]
+        judgements = [each for group in self._warm.map(self._judge_group, groups) for each in group]
         done: set[Goal] = set()
         for position, judgement in enumerate(judgements):
             if judgement.verdict is Verdict.PROVED:
@@ -137,7 +137,7 @@ class Judge:
             job = partial(
                 TryTests, paths=frozenset(), tests=remaining, oldest_python=oldest, thorough=not elsewhere
             )
-            trial = self._trials.run(job, shaken=elsewhere)
+            trial = self._trials.run(job, varied=elsewhere)
             results += trial.results
             if len(results) < len(tests) and (trial.fault or not trial.results):
                 results.append(Tried(trial.fault or _LOST))
@@ -216,7 +216,7 @@ class Judge:
 
     @cached_property
     def _suite(self) -> SuiteReach:
-        return SuiteReach(self._trials, self._rest, self._lab.workers)
+        return SuiteReach(self._trials, self._rest, self._warm.workers)
 
 
 def _first_line(function: TestDef) -> int:

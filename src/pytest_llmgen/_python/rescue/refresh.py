@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_llmgen._core.records import KeptTest, Oracle, Rejected
-from pytest_llmgen._engine.language import Choice, Recorded, Refreshment, Renewal
+from pytest_llmgen._engine.language import Choice, Recorded, RefreshResult, Rerecorded
 from pytest_llmgen._python.prove.case import Case, Mark, TestDef, checks, is_check, mark_of, test_of
 from pytest_llmgen._python.prove.examine import Examiner
 from pytest_llmgen._python.prove.scope import Scope
@@ -37,11 +37,11 @@ class Refresher:
     renderer: Renderer
     implicated: Collection[str]
 
-    def refresh(self, tests: Sequence[Recorded]) -> Refreshment:
+    def refresh(self, tests: Sequence[Recorded]) -> RefreshResult:
         by_file: dict[Path, list[Recorded]] = defaultdict(list)
         for test in tests:
             by_file[test.path].append(test)
-        contents, renewals = {}, []
+        contents, rerecorded = {}, []
         for path, recorded in by_file.items():
             namespace = Namespace(files.parse(path), self.scope.index)
             renewed = {test: new for test in recorded if (new := self._renewed(test, namespace))}
@@ -52,8 +52,8 @@ class Refresher:
             before, after = files.code_of(files.read(path)), files.code_of(contents[path].decode())
             for old, new in renewed.items():
                 shown = tuple(replace(test, code=after[test.nodeid.rpartition(":")[2]]) for test in new)
-                renewals.append(Renewal(old, before[old.name], shown))
-        return Refreshment(contents, tuple(renewals))
+                rerecorded.append(Rerecorded(old, before[old.name], shown))
+        return RefreshResult(contents, tuple(rerecorded))
 
     def _renewed(self, test: Recorded, namespace: Namespace) -> list[KeptTest]:
         old = _cases(test)

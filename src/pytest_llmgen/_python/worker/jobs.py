@@ -25,7 +25,7 @@ from pytest_llmgen._python.worker.raised import PROBE
 from pytest_llmgen._python.worker.tracer import Tracer
 from pytest_llmgen._python.worker.volatile import Volatile
 from pytest_llmgen._sandbox.outside import Notes, Outside
-from pytest_llmgen._sandbox.protocol import Bench, Run
+from pytest_llmgen._sandbox.protocol import Run, Sandbox
 
 ANYWHERE = -1
 """In place of a step's number: the test fails outside its checks."""
@@ -63,13 +63,13 @@ class MutatingJob(ProjectJob):
 class DecidingLines(ProjectJob):
     """Yields, by module, the lines whose effect on import depends on something outside."""
 
-    def run(self, bench: Bench) -> Iterator[dict[str, set[int]]]:
+    def run(self, sandbox: Sandbox) -> Iterator[dict[str, set[int]]]:
         yield dict(inherited_globals().deciding)
 
 
-def collect_one(bench: Bench, source: str, namespace: dict[str, object]) -> pytest.Item | Rejected:
+def collect_one(sandbox: Sandbox, source: str, namespace: dict[str, object]) -> pytest.Item | Rejected:
     try:
-        items = bench.collect(source, namespace)
+        items = sandbox.collect(source, namespace)
     except MemoryError:
         return Rejected(Rejection.MEMORY)
     except pytest.skip.Exception:
@@ -97,23 +97,23 @@ class Observe(ProjectJob):
     staged: frozenset[Place] = frozenset()
     """A line in each function that is to run as another build of Python would run it."""
 
-    def run(self, bench: Bench) -> Iterator[Observation]:
+    def run(self, sandbox: Sandbox) -> Iterator[Observation]:
         project = load(self.subject)
         with Outside.installed().watching() as notes:
-            yield self._observe(bench, project, notes)
+            yield self._observe(sandbox, project, notes)
 
-    def _observe(self, bench: Bench, project: Project, notes: Notes) -> Observation:
+    def _observe(self, sandbox: Sandbox, project: Project, notes: Notes) -> Observation:
         volatile = Volatile(project.credentials, self.case.source, notes.values)
         probe = Probe(project, volatile)
         item = collect_one(
-            bench, instrument(self.case.tree(), self.subject.test_prefix, watch_values=True), {PROBE: probe}
+            sandbox, instrument(self.case.tree(), self.subject.test_prefix, watch_values=True), {PROBE: probe}
         )
         if isinstance(item, Rejected):
             return Observation(rejected=item)
         tracer = Tracer(project, on_entry=probe.entered)
         project.clear_caches()
         with project.patched(rewiring(project, self.staged)), on_another_build():
-            run = bench.run(item, around=tracer, seed=self.seed)
+            run = sandbox.run(item, around=tracer, seed=self.seed)
         stopped_at = next((step for step, error in probe.errors.items() if error is run.error), None)
         printed = Describer({}, volatile.may_record, lambda _: False).facts(run.stdout) if run.stdout else ()
         observation = Observation(
@@ -132,7 +132,7 @@ class Observe(ProjectJob):
             # With the caches left full, as an earlier test of the suite may leave them.
             notes.consults.clear()
             probe.reset(describe=False)
-            bench.run(item, seed=self.seed)
+            sandbox.run(item, seed=self.seed)
             again = notes.consults
         shown = " ".join(fact.test for seen in observation.steps.values() for fact in seen.facts)
         found = dependencies(
@@ -178,21 +178,21 @@ class Prove(MutatingJob):
         super().prepare()
         rewiring(load(self.subject), self.lines)
 
-    def run(self, bench: Bench) -> Iterator[Rejected | Passed | Verdict | Control]:
+    def run(self, sandbox: Sandbox) -> Iterator[Rejected | Passed | Verdict | Control]:
         project, checker = load(self.subject), Checker()
         item = collect_one(
-            bench,
+            sandbox,
             instrument(self.case.tree(), self.subject.test_prefix, watch_values=False),
             {PROBE: checker},
         )
         if isinstance(item, Rejected):
             yield item
             return
-        runner = Runner(bench, project, item, checker)
+        runner = Runner(sandbox, project, item, checker)
         rejected = (
             runner.baseline()
             or Anywhere(project, inherited_globals(), runner.arcs, runner.attempt, self.oldest_python).check()
-            or bench.leaks()
+            or sandbox.leaks()
         )
         if rejected:
             yield rejected
@@ -211,8 +211,8 @@ class Prove(MutatingJob):
 class Runner:
     """Runs one test again and again."""
 
-    def __init__(self, bench: Bench, project: Project, item: pytest.Item, checker: Checker) -> None:
-        self._bench, self._project, self._item, self._checker = bench, project, item, checker
+    def __init__(self, sandbox: Sandbox, project: Project, item: pytest.Item, checker: Checker) -> None:
+        self._sandbox, self._project, self._item, self._checker = sandbox, project, item, checker
         self._tracer = Tracer(project)
         self._seconds = 0.0
         self.arcs = self._tracer.arcs
@@ -227,7 +227,7 @@ class Runner:
     ) -> Run:
         self._checker.reset()
         self._project.clear_caches()
-        run = self._bench.run(self._item, around=around, seed=seed, seconds=seconds)
+        run = self._sandbox.run(self._item, around=around, seed=seed, seconds=seconds)
         self.last_error = run.error
         return run
 
@@ -267,10 +267,10 @@ class RunSuite(ProjectJob):
 
     nodeids: tuple[str, ...]
 
-    def run(self, bench: Bench) -> Iterator[tuple[str, frozenset[Goal]]]:
+    def run(self, sandbox: Sandbox) -> Iterator[tuple[str, frozenset[Goal]]]:
         project = load(self.subject)
-        for item in bench.collect_existing(self.nodeids):
-            runner = Runner(bench, project, item, Checker())
+        for item in sandbox.collect_existing(self.nodeids):
+            runner = Runner(sandbox, project, item, Checker())
             if not (runner.baseline() or runner.failing_with(())):
                 yield item.nodeid, project.goals(runner.arcs)
 
@@ -281,9 +281,11 @@ class MutateSuite(MutatingJob):
 
     nodeids: tuple[str, ...]
 
-    def run(self, bench: Bench) -> Iterator[Verdict]:
+    def run(self, sandbox: Sandbox) -> Iterator[Verdict]:
         project = load(self.subject)
-        runners = [Runner(bench, project, item, Checker()) for item in bench.collect_existing(self.nodeids)]
+        runners = [
+            Runner(sandbox, project, item, Checker()) for item in sandbox.collect_existing(self.nodeids)
+        ]
         reaching = [(runner, project.goals(runner.arcs)) for runner in runners if not runner.baseline()]
         for mutant in self.mutants:
             patch, line = project.mutant_patch(mutant), line_of(mutant).goal

@@ -65,7 +65,7 @@ class Renderer:
             target=candidates[0].home,
             oracles=Counter(mark.oracle for case in cases for mark in case.marks),
             cases=tuple(choice.test.key for choice in members),
-            goals=frozenset().union(*(choice.duty for choice in members)),
+            goals=frozenset().union(*(choice.kept_for for choice in members)),
             code=code,
             may_fail=candidates[0].may_fail,
             sources=tuple(tuple(mark.oracle for mark in case.marks) for case in cases),

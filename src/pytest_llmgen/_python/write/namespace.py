@@ -31,9 +31,9 @@ class Namespace:
     def __contains__(self, name: str) -> bool:
         return name in self._meanings
 
-    def claim(self, wishes: Iterable[str]) -> str:
+    def claim(self, replacements: Iterable[str]) -> str:
         """The first of these names that is free."""
-        name = next(name for name in wishes if name not in self)
+        name = next(name for name in replacements if name not in self)
         self._meanings[name] = ""
         return name
 

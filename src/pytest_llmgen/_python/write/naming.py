@@ -68,7 +68,7 @@ def subject_name(function: Function) -> str:
 
 
 def names_for(
-    case: Case, home: Function, duty: frozenset[Goal], reached: frozenset[Goal], scope: Scope
+    case: Case, home: Function, kept_for: frozenset[Goal], reached: frozenset[Goal], scope: Scope
 ) -> tuple[str, ...]:
     """Best first, without the `test_` prefix. Those after the function's bare name only beat a number."""
     test = test_of(case.tree())
@@ -80,7 +80,7 @@ def names_for(
     if names and short not in given and subject not in given:
         owner = subject.removesuffix(short)
         names = [f"{subject}_{given.removeprefix(owner)}", given]
-    conditions = list(_conditions(home, duty, reached, scope, raising=_raises(test) is not None))
+    conditions = list(_conditions(home, kept_for, reached, scope, raising=_raises(test) is not None))
     arguments = list(_arguments(test, home, scope))
     phrases = ["_".join(_words(phrase)) for phrase in _phrases(test, conditions, arguments)]
     phrases = [phrase for phrase in phrases if phrase and not f"_{short}".endswith(f"_{phrase}")]
@@ -189,10 +189,10 @@ def _kind_of(argument: ast.expr) -> str | None:
 
 
 def _conditions(
-    home: Function, duty: frozenset[Goal], reached: frozenset[Goal], scope: Scope, *, raising: bool
+    home: Function, kept_for: frozenset[Goal], reached: frozenset[Goal], scope: Scope, *, raising: bool
 ) -> Iterator[str]:
     """The conditions that set this test apart, innermost and last first."""
-    names = sorted(scope.by_function(reached if raising else duty), key=lambda name: name != home.name)
+    names = sorted(scope.by_function(reached if raising else kept_for), key=lambda name: name != home.name)
     if not raising:  # a callee's parameter may share a name with ours, and get another value
         names = [name for name in names if name == home.name or name.startswith(f"{home.name}.")]
     known = {node.arg for node in ast.walk(scope.index.node(home).args) if isinstance(node, ast.arg)}
@@ -208,7 +208,7 @@ def _conditions(
         for guard in guards:
             for truth, block in ((True, guard.body), (False, guard.orelse)):
                 ends_in_raise = bool(block) and isinstance(block[-1], ast.Raise)
-                telling = ends_in_raise and among(reached, block[-1:]) if raising else among(duty, block)
+                telling = ends_in_raise and among(reached, block[-1:]) if raising else among(kept_for, block)
                 is_elif = not truth and len(block) == 1 and isinstance(block[0], ast.If)
                 if (
                     telling

@@ -56,11 +56,15 @@ def tabulate(cases: Sequence[Case], callees: Mapping[str, FunctionNode]) -> Tabl
     columns = []
     varying = _varying(values)
     for places in varying:
-        wish = _column_name(test, holes[places[0]], callees).strip("_")
-        if len(places) == 1 and (relay := _relay(test, wish, holes[places[0]])):
+        replacement = _column_name(test, holes[places[0]], callees).strip("_")
+        if len(places) == 1 and (relay := _relay(test, replacement, holes[places[0]])):
             test.body.remove(relay)
-            taken.remove(wish)
-        names = (wish, f"{wish}_value", *(f"{wish}_{number}" for number in range(2, 2 + _MAX_COLUMNS)))
+            taken.remove(replacement)
+        names = (
+            replacement,
+            f"{replacement}_value",
+            *(f"{replacement}_{number}" for number in range(2, 2 + _MAX_COLUMNS)),
+        )
         name = next(name for name in names if name not in taken and not keyword.iskeyword(name))
         taken.add(name)
         columns.append(name)

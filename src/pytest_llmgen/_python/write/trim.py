@@ -28,7 +28,7 @@ def trim(choice: Choice, scope: Scope, trials: Trials) -> Choice | Rejected:
         return choice
     tree = candidate.case.tree()
     test = test_of(tree)
-    drop_checks(test, _needless_checks(test, candidate, choice.duty))
+    drop_checks(test, _needless_checks(test, candidate, choice.kept_for))
     inline_single_uses(test)
     assert_comparisons_directly(test)
     import_by_name(tree, scope.index)
@@ -41,17 +41,17 @@ def trim(choice: Choice, scope: Scope, trials: Trials) -> Choice | Rejected:
             return replace(proof, code=case.source)
         reached = proof.reached
     home = _home(case, choice, scope)
-    names = names_for(case, home, choice.duty, reached, scope)
+    names = names_for(case, home, choice.kept_for, reached, scope)
     payload = replace(candidate, case=case, names=names, home=home.name)
     goals = choice.test.goals & reached
-    return Choice(replace(choice.test, goals=goals, code=case.source, payload=payload), choice.duty)
+    return Choice(replace(choice.test, goals=goals, code=case.source, payload=payload), choice.kept_for)
 
 
-def _needless_checks(test: TestDef, candidate: Candidate, duty: frozenset[Goal]) -> list[ast.stmt]:
+def _needless_checks(test: TestDef, candidate: Candidate, kept_for: frozenset[Goal]) -> list[ast.stmt]:
     ordered = steps(test)
     optional = {number for number, step in enumerate(ordered) if is_check(step) and mark_of(step).optional}
     only_optional = {m: noticing for m, noticing in candidate.noticed_by.items() if noticing <= optional}
-    open_kills = [noticing for mutant, noticing in only_optional.items() if mutant in duty]
+    open_kills = [noticing for mutant, noticing in only_optional.items() if mutant in kept_for]
     kept: set[int] = set()
 
     def best(kills: list[frozenset[int]]) -> int:
@@ -75,16 +75,16 @@ def _tells_a_value(check: ast.stmt) -> bool:
 def _home(case: Case, choice: Choice, scope: Scope) -> Function:
     """Of the functions that the test names, the last that acts; else the one that it serves most."""
     called = list(scope.called(case.tree(), choice.test.runs).values())
-    duties = {name: len(goals) for name, goals in scope.by_function(choice.duty).items()}
+    purposes = {name: len(goals) for name, goals in scope.by_function(choice.kept_for).items()}
 
     def claim(function: Function) -> tuple[bool, bool, int]:
         acts = function.kind != "property" and not function.qualname.endswith(("__init__", "__post_init__"))
-        served = function.name in duties or (acts and not duties.keys() <= {each.name for each in called})
+        served = function.name in purposes or (acts and not purposes.keys() <= {each.name for each in called})
         return served, acts, called.index(function)
 
     # A special method is called without being named, as in `len(cart)`.
-    special = [name for name in duties if name.endswith("__") and not name.endswith("init__")]
+    special = [name for name in purposes if name.endswith("__") and not name.endswith("init__")]
     if called and (claim(best := max(called, key=claim))[0] or not special):
         return best
-    served = special or duties or sorted(choice.test.runs)
-    return scope.index.functions[max(served, key=lambda name: duties.get(name, 0))]
+    served = special or purposes or sorted(choice.test.runs)
+    return scope.index.functions[max(served, key=lambda name: purposes.get(name, 0))]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pytest_llmgen._core.records import Oracle, Rejected, Rejection
-from pytest_llmgen._engine.language import Harvest
+from pytest_llmgen._engine.language import Results
 from pytest_llmgen._python.explore.seeds.examples import Example, examples_in, is_abbreviated
 from pytest_llmgen._python.explore.seeds.readings import Reading, likeliest, readings_of
 from pytest_llmgen._python.prove.case import Case, checks, is_expectation, test_of
@@ -32,7 +32,7 @@ class Documented:
         self._scope, self._trials, self._mender, self._examiner = scope, trials, mender, examiner
         self._dismissed = dismissed
 
-    def harvest(self, function: Function) -> Iterator[Harvest]:
+    def try_calls(self, function: Function) -> Iterator[Results]:
         docs = [self._scope.index.docstring(function)]
         if (owner := self._scope.class_of(function)) and self._is_first_target(function):
             docs.append(ast.get_docstring(owner) or "")
@@ -68,7 +68,7 @@ class Documented:
         marks = tuple(replace(mark, oracle=Oracle.DOCUMENTED) for mark in cases[-1].marks)
         return replace(cases[-1], marks=marks, named=False)
 
-    def _check(self, function: Function, example: Example, *, own: bool) -> Harvest:
+    def _check(self, function: Function, example: Example, *, own: bool) -> Results:
         """The code disagrees only if it fits no reading."""
         cases: dict[Reading, tuple[Case, Observation]] = {}
         outcomes: dict[Reading, str] = {}
@@ -77,23 +77,27 @@ class Documented:
                 continue
             case, run = self._trials.settle(case)
             if run.rejected:
-                return Harvest(rejected=(run.rejected,))
+                return Results(rejected=(run.rejected,))
             if (outcome := _outcome(reading, case, run)) is None:
-                return self._examiner.examine(case) if reading.reads_well else self._examiner.lead(case)
+                return (
+                    self._examiner.examine(case)
+                    if reading.reads_well
+                    else self._examiner.starting_point(case)
+                )
             if outcome and not run.saw_a_decoy and not makes_up_a_value(case):
                 cases[reading], outcomes[reading] = (case, run), outcome
         if not outcomes:
-            return Harvest()
+            return Results()
         reading = likeliest(example, outcomes)
         (case, run), outcome = cases[reading], outcomes[reading]
-        if _outcome(reading, case, self._trials.observe(case, shaken=True)) != outcome:
-            return Harvest()
+        if _outcome(reading, case, self._trials.observe(case, varied=True)) != outcome:
+            return Results()
         if outcome.startswith("gives") and is_abbreviated(example.output, outcome):
-            return self._examiner.lead(case)
+            return self._examiner.starting_point(case)
         ran, test = set(self._scope.by_function(run.reached)), test_of(case.tree())
         called = list(self._scope.called(case.tree(), ran).values())
         if not called or (own and function.name not in ran):
-            return Harvest()
+            return Results()
         stated = f"raises {example.error}" if example.error else f"gives {example.output}"
         message = f"the docs say that `{example.source}` {stated}, but it {outcome}"
         about, last_step = f"{example.source} {stated}", steps(test).index(checks(test)[-1])
@@ -101,8 +105,8 @@ class Documented:
             self._scope, function if own else called[-1], "example", about, message, case, last_step, ran
         )
         if found.id in self._dismissed:
-            return self._examiner.lead(case)
-        return Harvest(findings=(found,), rejected=(Rejected(Rejection.FINDING, message),))
+            return self._examiner.starting_point(case)
+        return Results(findings=(found,), rejected=(Rejected(Rejection.FINDING, message),))
 
 
 def _outcome(reading: Reading, case: Case, run: Observation) -> str | None:

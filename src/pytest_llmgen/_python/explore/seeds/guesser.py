@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from pytest_llmgen._engine.language import Harvest
+from pytest_llmgen._engine.language import Results
 from pytest_llmgen._python.explore.seeds.signature import as_reply, calls_by_signature
 from pytest_llmgen._python.prove.case import Case
 from pytest_llmgen._python.prove.examine import Examiner
@@ -19,7 +19,7 @@ class Guesser:
         self._index, self._trials, self._mender, self._examiner = index, trials, mender, examiner
         self._working: dict[tuple[str, str], bool] = {}
 
-    def harvest(self, function: Function) -> Iterator[Harvest]:
+    def try_calls(self, function: Function) -> Iterator[Results]:
         # Exploring needs a call that runs, and one such as `offline=True` may be the only kind.
         for switched in (False, True):
             calls = calls_by_signature(
@@ -27,9 +27,9 @@ class Guesser:
             )
             has_leads = False
             for case in self._cases(calls, function):
-                harvest = self._examiner.examine(replace(case, named=False))
-                has_leads |= bool(harvest.leads)
-                yield replace(harvest, rejected=())  # a guess that fails is no news to anyone
+                results = self._examiner.examine(replace(case, named=False))
+                has_leads |= bool(results.starting_points)
+                yield replace(results, rejected=())  # a guess that fails is no news to anyone
             if has_leads:
                 return
 

@@ -17,7 +17,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Lab:
+class WarmProject:
     def __init__(self, index: SourceIndex, launch: Launch, sources: tuple[Path, ...]) -> None:
         self.index, self.sources = index, sources
         self.workers = default_size()
