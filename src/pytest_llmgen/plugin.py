@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 import pytest
 
 from pytest_llmgen import hookspecs
-from pytest_llmgen._core.options import DAILY, GROUPS, OPTIONS, Option
+from pytest_llmgen._core.settings import DAILY, OPTIONS, Option
 
 
 class _PlainImports:
@@ -29,12 +29,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     by_name = {option.name: option for option in OPTIONS}
     for name in DAILY:
         _declare(daily, by_name[name])
-    for title, options in GROUPS.items():
-        group = parser.getgroup(f"llmgen, {title}")
-        for option in options:
-            if option.name not in DAILY:
-                _declare(group, option)
-            parser.addini(option.key, f"Default for {option.flag}", type=option.kind, default=None)
+    for option in OPTIONS:
+        if option.name not in DAILY:
+            _declare(parser.getgroup(f"llmgen, {option.group}"), option)
+        parser.addini(option.key, f"Default for {option.flag}", type=option.kind, default=None)
 
 
 def _declare(group: pytest.OptionGroup, option: Option) -> None:

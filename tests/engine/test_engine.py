@@ -258,7 +258,7 @@ class TestFindings:
         assert kept(run(language, [F, G])) == ["what_is_left"]
 
     @pytest.mark.parametrize(
-        ("vouches_for", "expected"), [((), ["example"]), (("shop:f",), ["example", "seen"])]
+        ("example_of", "expected"), [((), ["example"]), (("shop:f",), ["example", "seen"])]
     )
     def test_a_suspect_is_blocked_unless_its_own_example_holds(self, language, example_of, expected):
         language.docs["shop:g"] = results(finding("g", suspects=("shop:f",)))

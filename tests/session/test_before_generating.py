@@ -31,7 +31,7 @@ def test_an_inactive_plugin_imports_nothing_heavy(project, monkeypatch, in_trial
     assert ours == {
         "pytest_llmgen.plugin",
         "pytest_llmgen._core",
-        "pytest_llmgen._core.options",
+        "pytest_llmgen._core.settings",
         "pytest_llmgen.hookspecs",
     }
     assert modules.isdisjoint({"litellm", "jedi", "tree_sitter", "coverage", "torch"})

@@ -6,8 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_llmgen._core.errors import SettingsError
-from pytest_llmgen._core.options import OPTIONS
-from pytest_llmgen._core.settings import Allowances, Settings
+from pytest_llmgen._core.settings import OPTIONS, Allowances, Settings
 from pytest_llmgen._pytest.coverage.measurement import Scope
 from pytest_llmgen._pytest.settings import arguments, models
 from pytest_llmgen._pytest.settings.configuration import read_settings

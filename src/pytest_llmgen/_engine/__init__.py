@@ -1,1 +1,6 @@
-"""The loop, budgets and selection. It knows a Language and a Model, not pytest."""
+"""The loop, budgets and selection. It knows a `Language` and a `Model`, and nothing of pytest.
+
+`run` plans a run. `search` schedules units of `work`, with requests from `planning`, `context` and `asking`,
+and merges their results into the `archive`. `keeping` takes a `selection` from that, and has it rendered and
+verified. `storage` writes the files, and then the `ledger`.
+"""

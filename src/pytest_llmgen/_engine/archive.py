@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable
 
 from pytest_llmgen._core.log import log
 from pytest_llmgen._core.records import Effort, Finding, Goal, Overruled, Rejected, Rejection
-from pytest_llmgen._engine.language import Language, Proven, Results, StartingPoint
+from pytest_llmgen._engine.language import Proven, Prover, Results, StartingPoint
 
 
 class Archive:
-    def __init__(self, language: Language, findings: Iterable[Finding], deleted: Collection[str]) -> None:
+    def __init__(self, language: Prover, findings: Iterable[Finding], deleted: Collection[str]) -> None:
         self._language = language
         self._deleted = deleted
         self._with_example: set[str] = set()

@@ -10,6 +10,7 @@ from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.language import Choice, Language, Rendering
 from pytest_llmgen._engine.selection import select
+from pytest_llmgen._engine.work import Executor, Trimming
 
 _TRIMMERS = 8
 
@@ -28,6 +29,7 @@ class Kept:
 
 def finish(
     language: Language,
+    executor: Executor,
     archive: Archive,
     settings: Settings,
     written: Collection[str],
@@ -48,7 +50,8 @@ def finish(
         choices = select(new, settings.max_tests)
         fresh = [choice for choice in choices if choice not in trimmed]
         with ThreadPoolExecutor(max(_TRIMMERS, settings.concurrency or 0), "llmgen-trim") as trimmers:
-            trimmed.update(zip(fresh, trimmers.map(language.trim, fresh), strict=True))
+            shortened = trimmers.map(lambda choice: executor.solve(Trimming(choice), language), fresh)
+            trimmed.update(zip(fresh, shortened, strict=True))
         results = {choice.test.key: trimmed[choice] for choice in choices}
         failures = {key: result for key, result in results.items() if isinstance(result, Rejected)}
         kept = [result for result in results.values() if isinstance(result, Choice)]

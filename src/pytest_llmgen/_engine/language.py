@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from pytest_llmgen._core.records import (
     Effort,
@@ -131,59 +131,49 @@ class RefreshResult:
     findings: tuple[Finding, ...] = ()
 
 
-class Language(Protocol):
-    """Methods that return a Results are called from many threads."""
-
-    def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
-        """Get ready to work on these. Returns them with their final goals, or a reason to skip them."""
+class Analyser(Protocol):
+    """Reads the source, and runs nothing."""
 
     def fingerprint(self, name: str) -> str | None:
         """Of any function, target or not; None if it is not in the selected source."""
 
-    def mutants(self, target: Target) -> frozenset[Goal]:
-        """Those that the user's suite is known not to kill."""
-
-    def survivors(self, targets: Sequence[Target]) -> tuple[Survivor, ...]:
-        """The mutants among their goals, for people to read."""
+    def is_gone(self, name: str) -> bool:
+        """The function no longer exists. False where that cannot be told."""
 
     def context_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext: ...
 
     def context_size(self, target: Target, tokens: int) -> int:
         """A quick estimate, in tokens."""
 
+
+class Prover(Protocol):
+    """Proves the tests of each source. Methods that return Results are called from many threads."""
+
+    def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
+        """Get ready to work on these. Returns them with their final goals, or a reason to skip them."""
+
     def from_docs(self, target: Target) -> Results: ...
 
     def from_signature(self, target: Target) -> Results:
-        """Calls made up from types and defaults, and leads from the user's own tests."""
+        """Calls made up from types and defaults, and starting points from the user's own tests."""
 
     def has_code(self, targets: Sequence[Target], reply: Reply) -> bool:
         """Quick, and runs nothing."""
 
     def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results: ...
 
-    def explore(
-        self,
-        target: Target,
-        starting_points: Sequence[StartingPoint],
-        wanted: frozenset[Goal],
-        unreached: frozenset[Goal],
-    ) -> Results:
-        """`wanted` is what no public test reaches, and `unreached` what no test at all does."""
-
     def without_observed(self, test: Proven) -> Results:
         """What is left of the test without its observed values."""
 
-    def reproduce(self, finding: Finding) -> Results:
-        """A test that is expected to fail for as long as the finding stands."""
+    def hurry(self) -> None:
+        """Make work that is under way return what it has. Trimming and rendering still work."""
 
-    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> RefreshResult:
-        """Record anew where only observed values fail, and no implicated function runs. Writes nothing."""
 
-    def is_gone(self, name: str) -> bool:
-        """The function no longer exists. False where that cannot be told."""
+class Writer(Protocol):
+    """Makes test files, and reads them back. It changes nothing on disk."""
 
     def trim(self, choice: Choice) -> Choice | Rejected:
-        """The shortest form that still does its duty, proved again. Its key stays the same."""
+        """The shortest form that still does what it is kept for, proved again. Its key stays the same."""
 
     def render(self, choices: Sequence[Choice]) -> Rendering: ...
 
@@ -196,5 +186,43 @@ class Language(Protocol):
     def without(self, path: Path, names: Collection[str]) -> bytes | None:
         """The file without these tests; None if no test is left."""
 
-    def hurry(self) -> None:
-        """Make work that is under way return what it has. Trimming and rendering still work."""
+
+class Language(Analyser, Prover, Writer, Protocol):
+    """It may also implement any of the protocols below."""
+
+
+@runtime_checkable
+class Explorer(Protocol):
+    def explore(
+        self,
+        target: Target,
+        starting_points: Sequence[StartingPoint],
+        wanted: frozenset[Goal],
+        unreached: frozenset[Goal],
+    ) -> Results:
+        """`wanted` is what no public test reaches, and `unreached` what no test at all does."""
+
+
+@runtime_checkable
+class Mutator(Protocol):
+    def mutants(self, target: Target) -> frozenset[Goal]:
+        """Those that the user's suite is known not to kill."""
+
+    def survivors(self, targets: Sequence[Target]) -> tuple[Survivor, ...]:
+        """The mutants among their goals, for people to read."""
+
+
+@runtime_checkable
+class Reproducer(Protocol):
+    def reproduce(self, finding: Finding) -> Results:
+        """A test that is expected to fail for as long as the finding stands."""
+
+
+@runtime_checkable
+class Recorder(Protocol):
+    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> RefreshResult:
+        """Record anew where only observed values fail, and no implicated function runs. Writes nothing."""
+
+
+def mutants_of(language: Language, target: Target) -> frozenset[Goal]:
+    return language.mutants(target) if isinstance(language, Mutator) else frozenset()

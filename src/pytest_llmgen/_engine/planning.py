@@ -6,7 +6,8 @@ from enum import Enum
 from typing import Protocol
 
 from pytest_llmgen._core.records import Goal, Rejected, Request, Target
-from pytest_llmgen._engine.language import Language, PromptContext
+from pytest_llmgen._engine.context import Contexts
+from pytest_llmgen._engine.language import PromptContext
 
 # A gap of a line or two, with its branches. Most gaps in a mature suite are like this.
 _SMALL_GAP = 4
@@ -58,7 +59,7 @@ def batches_of(
 
 
 def request_for(
-    language: Language,
+    contexts: Contexts,
     prompts: Prompts,
     wanted: Sequence[tuple[Target, Collection[Goal]]],
     *,
@@ -67,7 +68,7 @@ def request_for(
     shrink: int = 1,
 ) -> Request:
     tokens = prompts.context_tokens // shrink // (2 if len(wanted) > 1 else 1)
-    contexts = [language.context_for(target, goals, tokens) for target, goals in wanted]
+    built = [contexts.build(target, goals, tokens) for target, goals in wanted]
     return prompts.request(
-        [target.name for target, _ in wanted], contexts, round_number=round_number, errors=errors
+        [target.name for target, _ in wanted], built, round_number=round_number, errors=errors
     )

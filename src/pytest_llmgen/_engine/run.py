@@ -7,6 +7,7 @@ from functools import partial
 
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.log import log
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import (
     Estimate,
     Goal,
@@ -21,13 +22,15 @@ from pytest_llmgen._core.records import (
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.asking import Asker, prompt_tokens
+from pytest_llmgen._engine.context import ContextProvider, Contexts
 from pytest_llmgen._engine.keeping import Gatekeeper, finish
-from pytest_llmgen._engine.language import Language, PromptContext, Results
+from pytest_llmgen._engine.language import Language, Mutator, PromptContext, Reproducer, Results, mutants_of
 from pytest_llmgen._engine.ledger_entries import Attempt
 from pytest_llmgen._engine.model import Model, ReplyStore
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.search import Progress, Search
 from pytest_llmgen._engine.storage import Storage
+from pytest_llmgen._engine.work import Executor, InProcess
 
 # The mean length of recorded GPT-4o replies, for estimates.
 _USUAL_REPLY_TOKENS = 350
@@ -43,7 +46,13 @@ class Engine:
         replies: ReplyStore | None,
         progress: Progress,
         gatekeeper: Gatekeeper | None = None,
+        *,
+        providers: Sequence[ContextProvider] = (),
+        executor: Executor | None = None,
     ) -> None:
+        self._mode = MODES[settings.mode]
+        self._contexts = Contexts(language, providers)
+        self._executor = executor or InProcess()
         self._gatekeeper = gatekeeper
         self._settings, self._language, self._prompts = settings, language, prompts
         self._model, self._replies, self._progress = model, replies, progress
@@ -53,7 +62,7 @@ class Engine:
         limits = (
             sorted(settings.skip),
             sorted(settings.dismiss),
-            settings.allow_private,
+            not settings.no_private,
             settings.temperature,
             settings.style,
         )
@@ -73,8 +82,8 @@ class Engine:
         planned = self._planned(targets, self.plan(targets))
         if self._model is None:
             return Estimate(len(planned), Usage())
-        size = partial(self._language.context_size, tokens=self._prompts.context_tokens)
-        if self._settings.mode == "coverage":
+        size = partial(self._contexts.size, tokens=self._prompts.context_tokens)
+        if self._mode.fills_gaps:
             batched = not self._model.small
             requests = sum(
                 len(batches_of(w, planned, lambda t: t.goals, size, batched=batched)) for w in Wave
@@ -91,7 +100,7 @@ class Engine:
         )
 
     def first_request(self, target: Target) -> Request:
-        return request_for(self._language, self._prompts, [(target, target.goals)])
+        return request_for(self._contexts, self._prompts, [(target, target.goals)])
 
     def run(self, targets: Sequence[Target]) -> Outcome:
         log.info("run: mode %s, approach %s", self._settings.mode, self._approach)
@@ -114,22 +123,25 @@ class Engine:
         if not planned:
             with storage.writing():
                 return plan
+        self._executor.start(planned)
         prepared, problems = language.prepare(planned)
         work = [target for target in prepared if target.goals and not target.skip_reason]
         archive = Archive(language, plan.findings, storage.ledger.deleted_cases())
         asker = Asker(settings, self._model, self._replies, self._progress.sending) if self._model else None
-        search = Search(settings, language, self._prompts, asker, archive, self._progress)
+        search = Search(
+            settings, language, self._executor, self._contexts, self._prompts, asker, archive, self._progress
+        )
         search.run(work)
-        if settings.mode == "bugs":
+        if self._mode.hunts_bugs and isinstance(language, Reproducer):
             archive.keep_only(Results.of(map(language.reproduce, archive.findings.values())).tests)
         log.info("stage: selecting and verifying tests")
         self._progress.stage("selecting and verifying tests", 0)
         with storage.writing():
             written = {case for test in storage.ledger.tests.values() for case in test.cases}
-            kept = finish(language, archive, settings, written, self._gatekeeper)
+            kept = finish(language, self._executor, archive, settings, written, self._gatekeeper)
             choices, rendering = kept.choices, kept.rendering
             results = {target.name: self._result(target, kept.done, search) for target in prepared}
-            owners = {goal: target for target in work for goal in target.goals | language.mutants(target)}
+            owners = {goal: target for target in work for goal in target.goals | mutants_of(language, target)}
             storage.add(rendering, kept.dropped, owners)
             for target in work:
                 result = results[target.name]
@@ -160,7 +172,7 @@ class Engine:
         )
 
     def _survivors(self, targets: Sequence[Target], done: set[Goal]) -> tuple[Survivor, ...]:
-        if self._settings.mode != "mutants":
+        if not (self._mode.kills_survivors and isinstance(self._language, Mutator)):
             return ()
         return self._language.survivors([replace(target, goals=target.goals - done) for target in targets])
 
@@ -206,7 +218,7 @@ class Engine:
         # In the other modes a target's goals are not its gaps, so their number says nothing.
         ledger, gaps = (
             self._storage.ledger,
-            target.goals if self._settings.mode == "coverage" else frozenset(),
+            target.goals if self._mode.fills_gaps else frozenset(),
         )
         if ledger.settles(replace(target, goals=gaps), self._approach):
             return result(ledger.targets[target.name].status, reason="tried in an earlier run")

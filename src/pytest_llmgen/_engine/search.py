@@ -14,15 +14,25 @@ from typing import NoReturn, Protocol
 
 from pytest_llmgen._core.errors import ContextTooLong
 from pytest_llmgen._core.log import log
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import Goal, Rejected, Rejection, Stop, Target, Usage
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.asking import Answer, Asker
-from pytest_llmgen._engine.language import Language, Results
+from pytest_llmgen._engine.context import Contexts
+from pytest_llmgen._engine.language import Explorer, Language, Results, mutants_of
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.selection import select
-from pytest_llmgen._engine.work import Exploration, FromDocs, FromReply, FromSignature, contained
+from pytest_llmgen._engine.work import (
+    Executor,
+    Exploration,
+    FromDocs,
+    FromReply,
+    FromSignature,
+    Work,
+    contained,
+)
 
 # Pieces of work under way. More keeps a hosted model busy; fewer wastes less on gaps that others close.
 _WINDOW = 16
@@ -70,12 +80,15 @@ class Search:
         self,
         settings: Settings,
         language: Language,
+        executor: Executor,
+        contexts: Contexts,
         prompts: Prompts,
         asker: Asker | None,
         archive: Archive,
         progress: Progress,
     ) -> None:
         self._settings, self._language, self._prompts = settings, language, prompts
+        self._executor, self._contexts = executor, contexts
         self._asker, self._archive, self._progress = asker, archive, progress
         self._deadline = None if settings.max_time is None else time.monotonic() + settings.max_time
         self._dialogues: dict[str, _Dialogue] = defaultdict(_Dialogue)
@@ -105,6 +118,7 @@ class Search:
             pass
         finally:
             self._language.hurry()
+            self._executor.hurry()
             if self._asker:
                 self._asker.close()
             self._solvers.shutdown(cancel_futures=True)
@@ -197,22 +211,25 @@ class Search:
     def _missing(self, target: Target) -> frozenset[Goal]:
         return target.goals - self._archive.reached
 
-    def _solving(self, solve: Callable[[Language], Results]) -> "Future[_Done]":
-        return self._solvers.submit(lambda: _Done(contained(solve, self._language)))
+    def _solve(self, work: Work[Results]) -> Results:
+        return contained(lambda: self._executor.solve(work, self._language))
+
+    def _solving(self, work: Work[Results]) -> "Future[_Done]":
+        return self._solvers.submit(lambda: _Done(self._solve(work)))
 
     def _start_docs(self, batch: Batch) -> "Future[_Done]":
-        if "seeds" not in self._settings.skip:
-            return self._solving(FromDocs(batch[0]).solve)
-        # Even so, a result that contradicts the docs must not be recorded.
-        return self._solving(lambda language: Results(findings=FromDocs(batch[0]).solve(language).findings))
+        # Even without seeds, a result that contradicts the docs must not be recorded.
+        return self._solving(FromDocs(batch[0], findings_only="seeds" in self._settings.skip))
 
     def _start_signature(self, batch: Batch) -> "Future[_Done] | None":
         wanted = batch[0].goals - self._archive.reached_publicly
-        return self._solving(FromSignature(batch[0]).solve) if wanted else None
+        return self._solving(FromSignature(batch[0])) if wanted else None
 
     def _exploration(self, target: Target) -> Exploration | None:
+        if not isinstance(self._language, Explorer):
+            return None
         archive = self._archive
-        wanted = (target.goals | self._language.mutants(target)) - archive.reached_publicly
+        wanted = (target.goals | mutants_of(self._language, target)) - archive.reached_publicly
         if not wanted or target.name in archive.implicated or self._settings.oracle == "predicted":
             return None
         starting_points = tuple(
@@ -230,17 +247,17 @@ class Search:
         if (work := self._exploration(batch[0])) is None:
             return None
         self._explored[work.target.name] |= {point.key for point in work.starting_points}
-        return self._solving(work.solve)
+        return self._solving(work)
 
     def _ask(self, targets: Sequence[Target], round_number: int, waves: Sequence[Wave]) -> None:
         if (asker := self._asker) is None:
             return
         small = asker.model.small
-        batched = not small and self._settings.mode in ("coverage", "mutants")
+        batched = not small and not MODES[self._settings.mode].checks_docs
         hopeful = [
             target for target in targets if self._dialogues[target.name].fruitless < _FRUITLESS_REPLIES
         ]
-        size = partial(self._language.context_size, tokens=self._prompts.context_tokens)
+        size = partial(self._contexts.size, tokens=self._prompts.context_tokens)
         for wave in waves:
             batches = batches_of(wave, hopeful, self._missing, size, batched=batched)
             name = f"round {round_number}: {wave.value} functions"
@@ -256,19 +273,20 @@ class Search:
             return None
         dialogues = [self._dialogues[target.name] for target in targets]
         request = request_for(
-            self._language,
+            self._contexts,
             self._prompts,
             [(target, self._missing(target)) for target in targets],
             round_number=round_number,
             errors=list(dict.fromkeys(error for dialogue in dialogues for error in dialogue.errors)),
             shrink=max(dialogue.shrink for dialogue in dialogues),
         )
+        documented = tuple(map(self._contexts.documented, targets))
         asked = asker.ask(request, partial(self._language.has_code, targets))
 
         def solve() -> _Done:
             answer = asked.result()
             if answer.reply:
-                return _Done(contained(FromReply(targets, answer.reply).solve, self._language), answer)
+                return _Done(self._solve(FromReply(documented, answer.reply)), answer)
             failures = [Rejected(Rejection.REQUEST_FAILED, str(answer.failure))] if answer.failure else []
             return _Done(Results(rejected=tuple(failures)), answer)
 

@@ -13,7 +13,7 @@ from pytest_llmgen._core.errors import StorageError
 from pytest_llmgen._core.files import ignored_folder, remove_partial_files, write_atomically
 from pytest_llmgen._core.records import Finding, Goal, KeptTest, Oracle, Problem, Refreshed, Status, Target
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.language import Language, Recorded, Rendering
+from pytest_llmgen._engine.language import Language, Recorded, Recorder, Rendering
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._engine.ledger_entries import Open, Written
 
@@ -102,6 +102,7 @@ class Storage:
             for key in self._unedited(keys)
         }
         findings = self.open_findings()
+        assert isinstance(self._language, Recorder), "a codebase refuses what its language cannot do"
         result = self._language.refresh(list(recorded), {finding.target for finding in findings})
         hashes = self._write(result.files)
         refreshed = []

@@ -1,20 +1,51 @@
 """The units of work. Each can be pickled, and solving one depends on nothing else that the run has done."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.log import HOW_TO_LOG, log
 from pytest_llmgen._core.records import Goal, Rejected, Rejection, Reply, Target
-from pytest_llmgen._engine.language import Language, Results, StartingPoint
+from pytest_llmgen._engine.language import Choice, Explorer, Language, Results, StartingPoint
+
+T_co = TypeVar("T_co", covariant=True)
 
 
-def contained(solve: Callable[[Language], Results], language: Language) -> Results:
+class Work(Protocol[T_co]):
+    def solve(self, language: Language) -> T_co: ...
+
+
+class Executor(Protocol):
+    """Decides where a unit is solved. `solve` is called from many threads."""
+
+    def start(self, targets: Sequence[Target]) -> None:
+        """These are about to be prepared."""
+
+    def solve(self, work: Work[T_co], language: Language) -> T_co:
+        """`language` is the one of this process."""
+
+    def hurry(self) -> None:
+        """Nobody waits any more for the searches that are under way."""
+
+
+class InProcess:
+    def start(self, targets: Sequence[Target]) -> None:
+        pass
+
+    def solve(self, work: Work[T_co], language: Language) -> T_co:
+        return work.solve(language)
+
+    def hurry(self) -> None:
+        pass
+
+
+def contained(solve: Callable[[], Results]) -> Results:
     """A fault of ours on one odd function or reply must not cost what the run has proved and paid for."""
     try:
-        return solve(language)
+        return solve()
     except (LlmgenError, OSError):
         raise
     except Exception as error:
@@ -28,9 +59,11 @@ def contained(solve: Callable[[Language], Results], language: Language) -> Resul
 @dataclass(frozen=True)
 class FromDocs:
     target: Target
+    findings_only: bool = False
 
     def solve(self, language: Language) -> Results:
-        return language.from_docs(self.target)
+        results = language.from_docs(self.target)
+        return Results(findings=results.findings) if self.findings_only else results
 
 
 @dataclass(frozen=True)
@@ -58,4 +91,13 @@ class Exploration:
     unreached: frozenset[Goal]
 
     def solve(self, language: Language) -> Results:
+        assert isinstance(language, Explorer)
         return language.explore(self.target, self.starting_points, self.wanted, self.unreached)
+
+
+@dataclass(frozen=True)
+class Trimming:
+    choice: Choice
+
+    def solve(self, language: Language) -> Choice | Rejected:
+        return language.trim(self.choice)

@@ -6,14 +6,12 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from pytest_llmgen._core.records import Finding, Goal, Problem, Rejected, Rejection, Reply, Target
+from pytest_llmgen._core.records import Goal, Problem, Rejected, Rejection, Reply, Target
 from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._engine.language import (
     Choice,
     PromptContext,
     Proven,
-    Recorded,
-    RefreshResult,
     Rendering,
     Results,
     StartingPoint,
@@ -70,10 +68,6 @@ class JavaLanguage:
     def fingerprint(self, name: str) -> str | None:
         return self._methods[name].fingerprint if name in self._methods else None
 
-    def survivors(self, targets: Sequence[Target]) -> tuple[()]:
-        """Java has no mutants."""
-        return ()
-
     def is_gone(self, name: str) -> bool:
         """While an overload is left, it may be the same method with a new parameter."""
         return self._everywhere is not None and name.partition("#")[0] not in self._everywhere
@@ -84,9 +78,6 @@ class JavaLanguage:
         if any(file.has_error for file in found):
             return None
         return {method.name.partition("#")[0] for file in found for method in file.methods}
-
-    def mutants(self, target: Target) -> frozenset[Goal]:
-        return frozenset()
 
     def context_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
         method, entry = self._methods[target.name], self._entry(target)
@@ -140,14 +131,6 @@ class JavaLanguage:
     def without_observed(self, test: Proven) -> Results:
         with self._turn:
             return self._examiner.prove([without_observed(test.payload)])
-
-    def reproduce(self, finding: Finding) -> Results:
-        """The bugs mode is refused for Java."""
-        return Results()
-
-    def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> RefreshResult:
-        """--llmgen-refresh is refused for Java."""
-        return RefreshResult()
 
     def trim(self, choice: Choice) -> Choice | Rejected:
         with self._turn:

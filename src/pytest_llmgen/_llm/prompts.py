@@ -10,6 +10,7 @@ from pathlib import Path
 from string import Template
 
 from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import Message, Rejected, Rejection, Request
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._core.settings import Settings
@@ -27,7 +28,6 @@ _REPLY_TOKENS, _SMALL_REPLY_TOKENS = 4096, 200
 _RETRY_TEMPERATURE = 0.7
 _ERRORS_SHOWN = 3
 _CODE_SHOWN = 400
-_LACKING = {"spec": "could not be used", "bugs": "showed no disagreement with the docs"}
 # These say nothing that a model could act on.
 _UNHELPFUL = {
     Rejection.INTERNAL_ERROR,
@@ -103,7 +103,7 @@ class Prompter:
     def _feedback(self, round_number: int, errors: Sequence[Rejected], *, small: bool) -> str:
         if round_number == 1:
             return ""
-        lacking = _LACKING.get(self._settings.mode, "did not reach the marked code")
+        lacking = MODES[self._settings.mode].shortfall
         lines = [f"\nAttempt {round_number}: earlier tests {lacking}. Use other inputs."]
         by_detail = {
             error.detail: error for error in errors if error.detail and error.reason not in _UNHELPFUL

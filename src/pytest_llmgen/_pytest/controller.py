@@ -40,10 +40,10 @@ class Controller:
         settings = self._settings = read_settings(config, start.sources)
         self._ledger = Ledger.load(settings.out)
         self._console = Console(config)
-        self._generation = Generation(start, settings, self._console)
+        self._executor = XdistExecutor()
+        self._generation = Generation(start, settings, self._console, self._executor)
         self._history = History(start)
         self._late = LateItems(settings.root, settings.out)
-        self._executor = XdistExecutor()
         self._opened: Hosted | None = None
         self._summary_is_due = False
         for name, plugin in {"history": self._history, "late": self._late, "xdist": self._executor}.items():

@@ -10,9 +10,11 @@ from pytest_llmgen._core.errors import LlmgenError, SettingsError
 from pytest_llmgen._core.records import KeptTest, Rejected, Request, Status, Stop, Target
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.codebase import Survey
+from pytest_llmgen._engine.context import ContextProvider
 from pytest_llmgen._engine.language import Language
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._engine.run import Engine
+from pytest_llmgen._engine.work import Executor
 from pytest_llmgen._pytest.codebases import Hosted
 from pytest_llmgen._pytest.console import Console
 from pytest_llmgen._pytest.guards import own_work, sigterm_as_interrupt
@@ -33,7 +35,8 @@ _RETRIEVAL_INDEX = "index.sqlite3"
 class Generation:
     """Made before any test runs, so that wrong settings are found then. `report` is always up to date."""
 
-    def __init__(self, start: Start, settings: Settings, console: Console) -> None:
+    def __init__(self, start: Start, settings: Settings, console: Console, executor: Executor) -> None:
+        self._executor = executor
         self._start, self._settings, self._console = start, settings, console
         self._hooks = Hooks(start.config)
         self._proposer = Proposer(start, settings, self._hooks, console)
@@ -65,6 +68,8 @@ class Generation:
 
     def anticipate(self, codebase: Hosted, ledger: Ledger) -> None:
         """Load the model's client while the user's tests are collected and run."""
+        if self._retrieval:
+            self._retrieval.use_source(codebase.index)
         if codebase.has_news(ledger) and not self._settings.dry_run:
             self._proposer.start_early()
 
@@ -84,7 +89,7 @@ class Generation:
 
     def _first_requests(self, codebase: Hosted, survey: Survey) -> tuple[tuple[Target, Request | None], ...]:
         with codebase.language() as language:
-            engine = self._engine(self._enriched(language, codebase), asking=False)
+            engine = self._engine(language, asking=False)
             return tuple(
                 (each, None if each.skip_reason else engine.first_request(each)) for each in survey.targets
             )
@@ -118,7 +123,7 @@ class Generation:
                 targets = self._survey(codebase)
                 if self._settings.check:
                     return
-                language = self._enriched(stack.enter_context(codebase.language()), codebase)
+                language = stack.enter_context(codebase.language())
                 if self._settings.dry_run:
                     self._plan(language, targets)
                     return
@@ -149,10 +154,6 @@ class Generation:
                 self.fail(wording.unchecked(unchecked))
         return targets
 
-    def _enriched(self, language: Language, codebase: Hosted) -> Language:
-        language = self._hooks.with_context(language)
-        return self._retrieval.wrap(language, codebase.index) if self._retrieval else language
-
     def _plan(self, language: Language, targets: Sequence[Target]) -> None:
         engine = self._engine(language, asking=False)
         self.tell(outcome=engine.plan(targets), estimate=engine.estimate(targets))
@@ -170,8 +171,19 @@ class Generation:
         proposer = self._proposer
         prompts = proposer.prompts(self._retrieval.identity if self._retrieval else "")
         replies = proposer.replies() if asking else None
+        providers: list[ContextProvider] = (
+            [self._retrieval, self._hooks] if self._retrieval else [self._hooks]
+        )
         return Engine(
-            proposer.settings, language, prompts, proposer.model, replies, self._console, self._gate
+            proposer.settings,
+            language,
+            prompts,
+            proposer.model,
+            replies,
+            self._console,
+            self._gate,
+            providers=providers,
+            executor=self._executor,
         )
 
     def _gate(self, test: KeptTest) -> Rejected | None:

@@ -4,7 +4,6 @@ import contextlib
 import traceback
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, cast
 
 import pytest
 
@@ -13,11 +12,12 @@ from pytest_llmgen._core.records import Goal, KeptTest, Rejected, Rejection, Rep
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._engine.asking import prompt_tokens
-from pytest_llmgen._engine.language import Language, PromptContext
 from pytest_llmgen._pytest.own_model import Model
 
 
 class Hooks:
+    """Also a `ContextProvider`, for `pytest_llmgen_context`."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
 
@@ -29,15 +29,16 @@ class Hooks:
             names = {target.name for target in left}
         return [target for target in targets if target.name in names]
 
-    def with_context(self, language: Language) -> Language:
-        if not self._config.hook.pytest_llmgen_context.get_hookimpls():
-            return language
-        return cast(Language, _WithContext(language, self))
-
-    def context(self, target: Target) -> str:
+    def text_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> str:
         with _blaming("pytest_llmgen_context"):
             texts = self._config.hook.pytest_llmgen_context(config=self._config, target=target)
             return mask_secrets("\n".join(texts)).strip()
+
+    def size(self, tokens: int) -> int:
+        return 0
+
+    def documentation_of(self, target: Target) -> str:
+        return ""
 
     def model(self, name: str | None) -> "Supplied | None":
         with _blaming("pytest_llmgen_model"):
@@ -50,20 +51,6 @@ class Hooks:
         with _blaming("pytest_llmgen_veto"):
             reason = self._config.hook.pytest_llmgen_veto(config=self._config, test=test)
         return Rejected(Rejection.VETOED, str(reason), test.code) if reason else None
-
-
-class _WithContext:
-    def __init__(self, language: Language, hooks: Hooks) -> None:
-        self._language, self._hooks = language, hooks
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._language, name)
-
-    def context_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
-        context_for = self._language.context_for(target, wanted, tokens)
-        return replace(
-            context_for, context="\n\n".join(filter(None, [self._hooks.context(target), context_for.context]))
-        )
 
 
 class Supplied:

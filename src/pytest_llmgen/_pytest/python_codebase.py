@@ -10,6 +10,7 @@ from itertools import starmap
 from pathlib import Path
 
 from pytest_llmgen._core.errors import LlmgenError
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import FileCoverage, KeptTest, Problem, Target
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.codebase import Survey
@@ -49,6 +50,7 @@ class PythonCodebase:
         self, start: Start, settings: Settings, history: History, late: LateItems, executor: XdistExecutor
     ) -> None:
         self._start, self._settings = start, settings
+        self._mode = MODES[settings.mode]
         self._history, self._late, self._executor = history, late, executor
         self._source = PythonSource(start, settings)
         self.index = self._source.index
@@ -62,7 +64,7 @@ class PythonCodebase:
             start.measurement.add(read_recorded(settings.coverage_file, self.index, start.scope.original_of))
 
     def names_that_reach(self) -> frozenset[str] | None:
-        if self._settings.coverage_file and self._settings.mode != "mutants":
+        if self._settings.coverage_file and not self._mode.kills_survivors:
             return frozenset()
         if self._selected is None:
             return None
@@ -78,7 +80,7 @@ class PythonCodebase:
     def survey(self) -> Survey:
         settings = self._settings
         gaps = self._gaps()
-        covered_too = settings.mode != "coverage" or settings.refresh
+        covered_too = not self._mode.fills_gaps or settings.refresh
         found = gaps.targets(exact=self._exact, covered_too=covered_too)
         names = None if self._selected is None else {function.name for function in self._selected}
         settled = self._settled_natives()
@@ -207,7 +209,8 @@ class PythonCodebase:
         workers = _WORKERS_BESIDE_XDIST if self._executor.size else None
         language = self._language = self._source.language(suite, workers)
         try:
-            yield self._executor.spread(language, self._settings, suite, self._source.digest)
+            self._executor.share(self._settings, suite, self._source.digest)
+            yield language
         finally:
             with own_work(self._start.measurement):
                 self._executor.dismiss()
@@ -254,7 +257,7 @@ class PythonCodebase:
 
     def _settled_natives(self) -> set[tuple[str, str]]:
         """No coverage shows that a native function has its test, so the ledger must."""
-        if not self._source.natives or self._settings.mode != "coverage" or self._settings.refresh:
+        if not self._source.natives or not self._mode.fills_gaps or self._settings.refresh:
             return set()
         tests = Ledger.load(self._settings.out).tests.values()
         return {pair for test in tests for pair in test.covers.items()}

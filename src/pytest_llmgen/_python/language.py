@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import Finding, Goal, Problem, Rejected, Rejection, Reply, Survivor, Target
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import (
@@ -45,7 +46,6 @@ from pytest_llmgen._sandbox.protocol import Launch
 
 # Fresh processes that run the finished files, each with its own order, hash seed, clock and locale.
 _VERIFICATIONS = 4
-_TOLERATED: dict[str, set[Rejection | None]] = {"spec": {None, Rejection.FAILED}, "bugs": {Rejection.SKIPPED}}
 _EXISTING_TESTS = 3
 _MUTANTS_SHOWN = 8
 
@@ -58,13 +58,13 @@ class PythonLanguage:
         self._workers = workers or default_size()
         self._pool = Pool(launch, self._workers)
         self._contexts = ContextBuilder(index, suite, settings.context)
-        self._from_docs_alone = settings.mode in ("spec", "bugs")
+        self._mode = MODES[settings.mode]
         self._hurried = threading.Event()
         self._mend = lru_cache(64)(self._mend_reply)
 
     @cached_property
     def _mender(self) -> Mender:
-        return Mender(self._index, self._suite, allow_private=self._settings.allow_private)
+        return Mender(self._index, self._suite, allow_private=not self._settings.no_private)
 
     def warm(self) -> None:
         self._pool.start(1)
@@ -81,13 +81,13 @@ class PythonLanguage:
         unsafe = self._trials.find_unsafe_modules()
         broken |= {path: f"it {unsafe[name]}" for name, path in modules.items() if name in unsafe}
         usable = [target for target in targets if target.path not in broken]
-        if self._settings.mode == "mutants":
+        if self._mode.kills_survivors:
             reach = SuiteReach(self._trials, self._suite.passed, self._workers)
             usable = with_survivors(usable, index, reach, self._workers)
-        elif self._from_docs_alone:
+        elif self._mode.checks_docs:
             usable = [replace(t, goals=frozenset({contract(index.functions[t.name])})) for t in usable]
         self._scope = Scope(
-            index, usable, mutate="mutate" not in self._settings.skip and not self._from_docs_alone
+            index, usable, mutate="mutate" not in self._settings.skip and not self._mode.checks_docs
         )
         self._examiner = Examiner(self._settings, self._scope, self._trials, self._mender)
         self._specifier = Specifier(self._scope, self._trials, self._mender)
@@ -118,8 +118,8 @@ class PythonLanguage:
 
     def context_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
         function = self._index.functions[target.name]
-        gaps = [] if self._from_docs_alone else [goal for goal in wanted if not is_mutant(goal)]
-        context = self._contexts.build(function, gaps, tokens, hide_body=self._settings.mode == "spec")
+        gaps = [] if self._mode.checks_docs else [goal for goal in wanted if not is_mutant(goal)]
+        context = self._contexts.build(function, gaps, tokens, hide_body=self._mode.precedes_code)
         text = context.text
         if any(map(is_mutant, wanted)):
             alive = [
@@ -129,10 +129,12 @@ class PythonLanguage:
             ]
             changes = "".join(f"\n- {describe(mutant)}" for mutant in alive[:_MUTANTS_SHOWN])
             text += f"\nThe existing tests miss each of these changes. Write tests that fail:{changes}"
-        start = {"spec": f"assert {context.call_opening}", "bugs": '# docs: "'}
-        if self._settings.mode == "bugs" and not self._index.docstring(function):
-            del start["bugs"]
-        first_line = start.get(self._settings.mode, f"result = {context.call_opening}")
+        if self._mode.precedes_code:
+            first_line = f"assert {context.call_opening}"
+        elif self._mode.hunts_bugs and self._index.docstring(function):
+            first_line = '# docs: "'
+        else:
+            first_line = f"result = {context.call_opening}"
         opening = f"def test_{subject_name(context.entry)}():\n    {first_line}"
         return PromptContext("Python", text, f"```python\n{context.import_line}\n\n\n{opening}")
 
@@ -141,7 +143,7 @@ class PythonLanguage:
 
     def from_docs(self, target: Target) -> Results:
         function = self._index.functions[target.name]
-        if self._settings.mode == "spec":
+        if self._mode.precedes_code:
             return self._specify(
                 self._documented.as_written(function), function, settles=self._settings.model == "none"
             )
@@ -149,7 +151,7 @@ class PythonLanguage:
 
     def from_signature(self, target: Target) -> Results:
         function = self._index.functions[target.name]
-        if self._settings.mode == "spec":
+        if self._mode.precedes_code:
             return Results()
 
         def parts() -> Iterator[Results]:
@@ -170,7 +172,7 @@ class PythonLanguage:
     def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results:
         mended = self._mend(targets[0].name, reply)
         self._scope.documentation |= {target.name: target.documentation for target in targets}
-        if self._settings.mode == "spec":
+        if self._mode.precedes_code:
             results = self._specify(mended.cases, self._index.functions[targets[0].name], settles=True)
         else:
             results = self._gather(map(self._examiner.examine, mended.cases))
@@ -236,7 +238,8 @@ class PythonLanguage:
             if test.may_fail and not any(file in run for run in runs):
                 # It must fail, or be an expected failure, in every run or in none.
                 reasons = {failure.reason if failure else None for failure in found}
-                if len(reasons) == 1 and reasons <= _TOLERATED[self._settings.mode]:
+                tolerated = {Rejection.SKIPPED} if self._mode.hunts_bugs else {None, Rejection.FAILED}
+                if len(reasons) == 1 and reasons <= tolerated:
                     continue
                 found = found if any(found) else [Rejected(Rejection.UNSTABLE, "it does not fail")]
             if failure := next(filter(None, found), None):

@@ -9,6 +9,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from pytest_llmgen._core.log import HOW_TO_LOG
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import FileCoverage, Finding, Rejection
 from pytest_llmgen._report import wording
 from pytest_llmgen._report.record import Report
@@ -54,7 +55,9 @@ def _findings(report: Report) -> Iterator[str]:
         yield "### Findings"
         yield from map(_finding, findings[:_LISTED])
         yield from _more(findings, _LISTED)
-        yield f"{wording.HOW_TO_SETTLE} `llmgen_dismiss`." + f" {wording.XFAIL}" * (report.mode == "bugs")
+        yield (
+            f"{wording.HOW_TO_SETTLE} `llmgen_dismiss`." + f" {wording.XFAIL}" * MODES[report.mode].hunts_bugs
+        )
 
 
 def _finding(finding: Finding) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import FileCoverage, Goal, KeptTest, Target, TargetResult
 from pytest_llmgen._report.listing import Mark, Place, coloured, gap_marks, kill_marks, source_lines
 from pytest_llmgen._report.record import Report, percent
@@ -82,7 +83,7 @@ def _functions(report: Report) -> dict[str, list[Function]]:
 
 def _marks(report: Report) -> dict[Place, Mark]:
     reached = frozenset(goal for test in report.outcome.tests for goal in test.goals)
-    if report.mode == "coverage":
+    if MODES[report.mode].fills_gaps:
         return gap_marks((goal for gap in report.gaps for goal in gap.goals), reached)
     # The other modes do not record which lines a test runs.
     return kill_marks(reached)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import Finding, Rejection
 from pytest_llmgen._report import wording
 from pytest_llmgen._report.record import Report
@@ -63,7 +64,7 @@ def _findings(report: Report) -> Iterator[Line]:
         )
     if findings:
         yield Line(f"{wording.HOW_TO_SETTLE}: llmgen_dismiss = {findings[0].id}")
-        if report.mode == "bugs":
+        if MODES[report.mode].hunts_bugs:
             yield Line(wording.XFAIL)
         yield Line()
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import Problem, Refreshed, Status
 from pytest_llmgen._report.record import Report, percent
 from pytest_llmgen._report.text import counted, dollars, percentage, spending
@@ -83,7 +84,7 @@ def unchecked(problems: Sequence[Problem]) -> str:
 
 def hunted(report: Report) -> bool:
     """Whether a bug hunt ran, so that having no finding says something."""
-    return report.mode == "bugs" and report.searched and not report.outcome.error
+    return MODES[report.mode].hunts_bugs and report.searched and not report.outcome.error
 
 
 def notices(report: Report) -> list[Notice]:

@@ -1,15 +1,14 @@
-"""Retrieval for one run: it wraps a Language, and adds documents to its briefs."""
+"""Retrieval for one run: a `ContextProvider` that adds documents."""
 
-import dataclasses
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import Any, Literal, cast
+from collections.abc import Collection
+from typing import Literal
 
 from pytest_llmgen._core.errors import SettingsError
-from pytest_llmgen._core.records import Goal, Reply, Target
+from pytest_llmgen._core.modes import MODES
+from pytest_llmgen._core.records import Goal, Target
 from pytest_llmgen._core.settings import Settings
-from pytest_llmgen._engine.language import Language, PromptContext, Results
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._report.record import UsedDocument
 from pytest_llmgen._retrieval.quoting import defused, quoted
@@ -21,8 +20,7 @@ from pytest_llmgen._retrieval.subjects import named_subject, python_subject
 
 # For estimates: what a whole issue or page usually takes, as a share of the limit.
 _USUAL_WHOLE_TOKENS = WHOLE_DOCUMENT_TOKENS // 4
-_FROM_SPECIFICATION = ("spec", "bugs")
-# In those modes the tests are written from the API's own page, so it gets more room.
+# Where a mode checks the docs, tests are written from the API's own page, so it gets more room.
 _SPECIFICATION_BUDGETS = 3
 
 
@@ -31,6 +29,8 @@ class Retrieval:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._checks_docs = MODES[settings.mode].checks_docs
+        self._index: SourceIndex | None = None
         try:
             self._store = Store(settings.cache, model_name(settings.embedding_model, settings.root))
         except RetrievalError as error:
@@ -66,25 +66,24 @@ class Retrieval:
         facts = (settings.retrieval or "api", settings.retrieval_tokens, sizes)
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
-    def wrap(self, language: Language, index: SourceIndex | None = None) -> Language:
+    def use_source(self, index: SourceIndex | None) -> None:
         """With the index of Python source, queries hold the uncovered code."""
-        return cast(Language, _Augmented(language, index, self))
+        self._index = index
 
     def close(self) -> None:
         self._ranker.close()
         self._store.close()
 
-    def subject(self, index: SourceIndex | None, target: Target, wanted: Collection[Goal]) -> Subject:
-        if index is None:
+    def _subject(self, target: Target, wanted: Collection[Goal]) -> Subject:
+        if self._index is None:
             return named_subject(target)
-        return python_subject(index, target, wanted, body=self._settings.mode not in _FROM_SPECIFICATION)
+        return python_subject(self._index, target, wanted, body=not self._checks_docs)
 
-    def augment(
-        self, context_for: PromptContext, target: Target, subject: Subject, tokens: int
-    ) -> PromptContext:
+    def text_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> str:
+        subject = self._subject(target, wanted)
         budget = self._budget(tokens)
         hits = self._retriever.retrieve(subject, budget) if self._retriever.kinds else []
-        if self._settings.mode in _FROM_SPECIFICATION:
+        if self._checks_docs:
             if page := self._retriever.own_page(subject, budget and budget * _SPECIFICATION_BUDGETS):
                 hits = [page, *(hit for hit in hits if hit.document != page.document)]
         for hit in hits:
@@ -92,14 +91,10 @@ class Retrieval:
             self._used[UsedDocument(target.name, document.title, document.link, document.licence)] = None
             if self._retriever.specifies(hit, subject):
                 self._specifications[target.name][defused(hit.text)] = None
-        # The code comes last, next to the instruction: a small model follows what it read last.
-        context = "\n\n".join(filter(None, [quoted(hits), context_for.context]))
-        return dataclasses.replace(context_for, context=context)
+        return quoted(hits)
 
-    def documented(self, target: Target) -> Target:
-        """With the docs that its prompts have held, which a test may then quote."""
-        texts = [target.documentation, *self._specifications.get(target.name, ())]
-        return dataclasses.replace(target, documentation="\n\n".join(filter(None, texts)))
+    def documentation_of(self, target: Target) -> str:
+        return "\n\n".join(self._specifications.get(target.name, ()))
 
     def size(self, tokens: int) -> int:
         budget = self._budget(tokens)
@@ -111,23 +106,3 @@ class Retrieval:
         if budget is None and tokens >= full:
             return None
         return (budget or WHOLE_DOCUMENT_TOKENS) * min(tokens, full) // full
-
-
-class _Augmented:
-    def __init__(self, language: Language, index: SourceIndex | None, retrieval: Retrieval) -> None:
-        self._language, self._index, self._retrieval = language, index, retrieval
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._language, name)
-
-    def context_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
-        subject = self._retrieval.subject(self._index, target, wanted)
-        return self._retrieval.augment(
-            self._language.context_for(target, wanted, tokens), target, subject, tokens
-        )
-
-    def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results:
-        return self._language.from_reply([self._retrieval.documented(each) for each in targets], reply)
-
-    def context_size(self, target: Target, tokens: int) -> int:
-        return self._language.context_size(target, tokens) + self._retrieval.size(tokens)

@@ -11,7 +11,7 @@ from pytest_llmgen._sandbox.outside import Outside
 from pytest_llmgen._sandbox.protocol import Job, Sandbox, Trial
 
 if TYPE_CHECKING:
-    pass
+    from pytest_llmgen._sandbox.session import PytestSandbox
 
 _MAX_DETAIL = 300
 _VARYING = re.compile(r"0x[0-9a-fA-F]{6,}|[^\s'\"]*llmgen-\w{8}[^\s'\"]*")

@@ -17,7 +17,7 @@ from pytest_llmgen._sandbox.probe import one_line
 from pytest_llmgen._sandbox.protocol import Job, Sandbox, Trial
 
 if TYPE_CHECKING:
-    pass
+    from pytest_llmgen._sandbox.session import PytestSandbox
 
 
 @dataclass(frozen=True)

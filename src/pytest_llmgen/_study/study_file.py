@@ -57,8 +57,8 @@ class ModelEntry(_Table):
         return Settings(
             folder,
             (),
-            folder,
-            folder,
+            out=folder,
+            cache=folder,
             model=self.name,
             api_base=self.api_base,
             model_size=self.size,

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_llmgen._core.errors import SettingsError
-from pytest_llmgen._core.options import OPTIONS
+from pytest_llmgen._core.settings import OPTIONS
 from pytest_llmgen._report.text import printable
 
 if TYPE_CHECKING:

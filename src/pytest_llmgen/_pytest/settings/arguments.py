@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_llmgen._core.options import OPTIONS
+from pytest_llmgen._core.settings import OPTIONS
 
 _FLAGS_WITH_VALUE = frozenset(option.flag for option in OPTIONS if option.kind != "bool")
 

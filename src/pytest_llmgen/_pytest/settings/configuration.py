@@ -3,14 +3,15 @@
 import glob
 import os
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
 import pytest
 
 from pytest_llmgen._core.errors import SettingsError
-from pytest_llmgen._core.settings import Allowances, DocumentKind, Settings, Step
+from pytest_llmgen._core.settings import OPTIONS, Allowances, Settings
 from pytest_llmgen._pytest.settings.sources import TEST_FOLDERS, Sources
 from pytest_llmgen._pytest.settings.values import Value
 
@@ -23,66 +24,46 @@ _FILE_NAME = re.compile(r"\S+\.\w{1,4}")
 
 def read_settings(config: pytest.Config, sources: Sources) -> Settings:
     value = partial(Value, config)
-    root = config.rootpath
     model = value("model").text() or os.environ.get("LLMGEN_MODEL", "").strip() or NO_MODEL_NAMED
-    choices = {name: get_args(hint) for name, hint in get_type_hints(Settings).items()}
-    cache, skip, documents = value("cache"), value("skip"), value("documents")
-    given: dict[str, Any] = {
-        "targets": value("target").texts(),
-        "model": model,
-        "model_size": value("model-size").choice(choices["model_size"]),
-        "api_base": _api_base(value("api-base"), model),
-        "reports": _reports(value("report")),
-        "dry_run": value("dry-run").switch(),
-        "max_cost": value("max-cost").number(zero=True),
-        "max_tokens": value("max-tokens").count(),
-        "max_time": value("max-time").number(),
-        "max_tests": value("max-tests").count(),
-        "rounds": value("rounds").count(),
-        "concurrency": value("concurrency").count(),
-        "request_timeout": value("request-timeout").number(),
-        "mode": value("mode").choice(choices["mode"]),
-        "prompt": _prompt(value("prompt")),
-        "context": value("context").choice(choices["context"]),
-        "context_tokens": value("context-tokens").count(),
-        "temperature": value("temperature").number(zero=True),
-        "skip": frozenset(skip.one_of(word, get_args(Step)) for word in skip.words()),
-        "oracle": value("oracle").choice(choices["oracle"]),
-        "allow": _allowances(value("allow")),
-        "allow_private": not value("no-private").switch(),
-        "keep_env": tuple(value("keep-env").words()),
-        "dismiss": frozenset(value("dismiss").words()),
-        "trial_seconds": value("trial-seconds").number(),
-        "trial_memory_mb": value("trial-memory").count(),
-        "fail_on_findings": value("fail-on-findings").switch(),
-        "diff": value("diff").text(),
-        "coverage_file": _existing_file(value("coverage")),
-        "check": value("check").switch(),
-        "review": value("review").switch(),
-        "refresh": value("refresh").switch(),
-        "prune": value("prune").switch(),
-        "style": value("style").choice(choices["style"]),
-        "conventions": _conventions(value("conventions")),
-        "classpath": value("classpath").classpath(),
-        "retrieval": value("retrieval").choice(("off", "basic", "api")),
-        "documents": frozenset(documents.one_of(word, get_args(DocumentKind)) for word in documents.words()),
-        "embedding_model": value("embedding-model").text(),
+    # An option that is not here is read as its type says.
+    readers: dict[str, Callable[[Value], object]] = {
+        "sources": lambda _: sources.paths,
+        "targets": Value.texts,
+        "coverage_file": _existing_file,
+        "classpath": Value.classpath,
+        "out": partial(_out, config=config, sources=sources),
+        "cache": partial(_cache, root=config.rootpath),
+        "reports": _reports,
+        "log": _log,
+        "model": lambda _: model,
+        "api_base": partial(_api_base, model=model),
+        "prompt": _prompt,
+        "conventions": _conventions,
+        "retrieval_tokens": lambda budget: None if budget.text() == "whole" else budget.count(),
+        "allow": _allowances,
+        "keep_env": Value.words,
     }
-    given = {name: setting for name, setting in given.items() if setting is not None}
-    if (budget := value("retrieval-tokens")).text():
-        given["retrieval_tokens"] = None if budget.text() == "whole" else budget.count()
-    if given["check"] and (given["refresh"] or given["prune"]):
+    given: dict[str, Any] = {}
+    for option in OPTIONS:
+        setting = readers.get(option.attribute, Value.read)(value(option.name))
+        if setting is not None or value(option.name).is_given:
+            given[option.attribute] = setting
+    settings = Settings(config.rootpath, **given)
+    if settings.check and (settings.refresh or settings.prune):
         raise SettingsError(
             "--llmgen-check changes no file; run --llmgen-refresh or --llmgen-prune apart from it"
         )
-    cache_name = cache.text()
-    return Settings(
-        root=root,
-        sources=sources.paths,
-        out=_out(value("out"), config, sources),
-        cache=cache.writable(cache_name, folder=True) if cache_name else root / ".llmgen_cache",
-        **given,
-    )
+    return settings
+
+
+def _log(value: Value) -> Path | None:
+    text = value.text()
+    return value.path(text) if text else None
+
+
+def _cache(value: Value, root: Path) -> Path:
+    text = value.text()
+    return value.writable(text, folder=True) if text else root / ".llmgen_cache"
 
 
 def configured_test_paths(config: pytest.Config) -> list[Path]:

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from pytest_llmgen._core.errors import SettingsError
-from pytest_llmgen._core.options import OPTIONS
+from pytest_llmgen._core.settings import OPTIONS
 
 _FILES = (
     *("pyproject.toml", "pytest.toml", ".pytest.toml", "tox.toml"),

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_llmgen._core.errors import SettingsError
-from pytest_llmgen._core.options import OPTIONS
+from pytest_llmgen._core.settings import OPTIONS
 
 _BY_NAME = {option.name: option for option in OPTIONS}
 
@@ -18,7 +18,7 @@ class Value:
     """A flag replaces its ini key. Every reader returns None, or nothing, where neither is given."""
 
     def __init__(self, config: pytest.Config, name: str) -> None:
-        option = _BY_NAME[name]
+        option = self._option = _BY_NAME[name]
         self._raw: Any = getattr(config.known_args_namespace, option.key)
         self.label = option.flag
         self.base = config.invocation_params.dir
@@ -32,6 +32,27 @@ class Value:
 
     def error(self, message: str) -> SettingsError:
         return SettingsError(f"{self.label}: {message}")
+
+    @property
+    def is_given(self) -> bool:
+        return self._raw is not None
+
+    def read(self) -> object:
+        """As the type of its field in `Settings` says."""
+        option = self._option
+        match option.kind:
+            case "bool":
+                return self.switch()
+            case "int":
+                return self.count()
+            case "float":
+                return self.number(zero=option.may_be_zero)
+            case "args" if option.choices:
+                return frozenset(self.one_of(word, option.choices) for word in self.words())
+            case "args":
+                return frozenset(self.words())
+            case "string":
+                return self.choice(option.choices) if option.choices else self.text()
 
     def switch(self) -> bool:
         return bool(self._raw)

@@ -13,22 +13,25 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import pytest
 
-from pytest_llmgen._core.records import Problem, Target
+from pytest_llmgen._core.records import Target
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Language, Results
+from pytest_llmgen._engine.work import Trimming, Work
 from pytest_llmgen._python.source.records import Suite
 
 INPUT_KEY = "llmgen"
 SLOTS = 2
 """Pieces of work that a worker holds: one is in its trial while it reads or repairs the other."""
 
-_SEARCHING = frozenset({"from_docs", "from_signature", "from_reply", "explore"})
-_SPREAD = _SEARCHING | {"trim"}
+HURRY = (0, None)
+"""The message that takes the place of a numbered unit of work."""
 _GONE = "gone"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,16 +53,17 @@ class _Node:
     name: str
     channel: Any
     ready: bool = False
-    held: dict[int, tuple[str, "Future[Any]"]] = field(default_factory=dict)
+    held: dict[int, tuple[Work[object], "Future[bytes]"]] = field(default_factory=dict)
 
 
 class XdistExecutor:
-    """A pytest plugin. Without xdist, it has no hands and does nothing."""
+    """An `Executor`, and a pytest plugin. Without xdist, it solves each unit in this process."""
 
     def __init__(self) -> None:
         self.orders: dict[str, Any] = {}
         """What each worker must know before it collects. Plain data."""
         self._nodes: list[_Node] = []
+        self._assignment: Callable[[Sequence[Target]], Assignment] | None = None
         self._changed = threading.Condition()
         self._numbers = itertools.count()
         self._hurried = False
@@ -86,50 +90,47 @@ class XdistExecutor:
         shares = ", ".join(f"{name} {count:,}" for name, count in sorted(self._done.items()))
         return [*([f"Pieces of work by xdist worker: {shares}."] if shares else []), *sorted(self._losses)]
 
-    def spread(
-        self, language: Language, settings: Settings, suite: Suite, digest: Callable[[], str]
-    ) -> Language:
-        if not self._nodes:
-            return language
-        return cast(
-            Language, _Spread(language, self, lambda found: Assignment(settings, suite, digest(), found))
-        )
+    def share(self, settings: Settings, suite: Suite, digest: Callable[[], str]) -> None:
+        """Only a codebase that calls this has its work done by the workers."""
+        self._assignment = lambda targets: Assignment(settings, suite, digest(), tuple(targets))
 
-    def assign(self, assignment: Assignment) -> None:
-        message = pickle.dumps(assignment)
+    def start(self, targets: Sequence[Target]) -> None:
+        if not (self._assignment and self._nodes):
+            return
+        message = pickle.dumps(self._assignment(targets))
         for node in list(self._nodes):
             node.channel.setcallback(partial(self._receive, node), endmarker=(_GONE, 0, "it died"))
             self._send(node, message)
 
-    def call(self, method: str, arguments: tuple[Any, ...], here: Callable[..., Any]) -> Any:
-        """On the first worker with a free slot; again on another if that one is lost; `here` if all are."""
-        while True:
-            answer: Future[Any] = Future()
+    def solve(self, work: Work[T], language: Language) -> T:
+        """On the first worker with a free slot; again on another if that one is lost; here if all are."""
+        while self._assignment and self._nodes:
+            answer: Future[bytes] = Future()
             with self._changed:
-                while (node := self._free_node()) is None and self._nodes and not self._is_moot(method):
+                while (node := self._free_node()) is None and self._nodes and not self._is_moot(work):
                     self._changed.wait()
-                if self._is_moot(method):
-                    return Results()
+                if self._is_moot(work):
+                    return cast(T, Results())
                 if node is None:
                     break
                 number = next(self._numbers)
-                node.held[number] = (method, answer)
-            self._send(node, pickle.dumps((number, method, arguments)))
+                node.held[number] = (work, answer)
+            self._send(node, pickle.dumps((number, work)))
             with contextlib.suppress(_Lost):
-                return pickle.loads(answer.result())
-        return here(*arguments)
+                return cast(T, pickle.loads(answer.result()))
+        return work.solve(language)
 
     def hurry(self) -> None:
         """Nobody waits for a search that is under way, so a worker that has hung holds nothing up."""
         with self._changed:
             self._hurried = True
-            nodes = list(self._nodes)
-            for method, answer in (held for node in nodes for held in node.held.values()):
-                if method in _SEARCHING and not answer.done():
+            nodes = list(self._nodes) if self._assignment else []
+            for work, answer in (held for node in nodes for held in node.held.values()):
+                if self._is_moot(work) and not answer.done():
                     answer.set_result(pickle.dumps(Results()))
             self._changed.notify_all()
         for node in nodes:
-            self._send(node, pickle.dumps((0, "hurry", ())))
+            self._send(node, pickle.dumps(HURRY))
 
     def dismiss(self) -> None:
         for node in list(self._nodes):
@@ -137,8 +138,8 @@ class XdistExecutor:
             with contextlib.suppress(OSError):
                 node.channel.close()
 
-    def _is_moot(self, method: str) -> bool:
-        return self._hurried and method in _SEARCHING
+    def _is_moot(self, work: Work[object]) -> bool:
+        return self._hurried and not isinstance(work, Trimming)
 
     def _free_node(self) -> _Node | None:
         free = (node for node in self._nodes if node.ready and len(node.held) < SLOTS)
@@ -175,27 +176,3 @@ class XdistExecutor:
                 if not answer.done():
                     answer.set_exception(_Lost())
             self._changed.notify_all()
-
-
-class _Spread:
-    """A Language whose slow methods run on the crew."""
-
-    def __init__(
-        self,
-        language: Language,
-        executor: XdistExecutor,
-        assignment: Callable[[tuple[Target, ...]], Assignment],
-    ) -> None:
-        self._language, self._executor, self._assignment = language, executor, assignment
-
-    def __getattr__(self, name: str) -> Any:
-        here = getattr(self._language, name)
-        return (lambda *arguments: self._executor.call(name, arguments, here)) if name in _SPREAD else here
-
-    def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
-        self._executor.assign(self._assignment(tuple(targets)))
-        return self._language.prepare(targets)
-
-    def hurry(self) -> None:
-        self._language.hurry()
-        self._executor.hurry()

@@ -12,9 +12,10 @@ from typing import Any
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Language
+from pytest_llmgen._engine.work import Work
 from pytest_llmgen._pytest.python_source import PythonSource
 from pytest_llmgen._pytest.start import Start
-from pytest_llmgen._pytest.xdist.executor import SLOTS, Assignment
+from pytest_llmgen._pytest.xdist.executor import HURRY, SLOTS, Assignment
 from pytest_llmgen._python.source.records import Suite
 
 
@@ -32,16 +33,16 @@ def help_controller(channel: Any, start: Start) -> None:
             with ThreadPoolExecutor(SLOTS, "llmgen-help") as threads, contextlib.closing(language):
                 language.prepare(assignment.targets)
                 channel.send(("ready", 0, None))
-                for number, method, arguments in map(pickle.loads, channel):
-                    if method == "hurry":
+                for number, work in map(pickle.loads, channel):
+                    if (number, work) == HURRY:
                         language.hurry()
                     else:
-                        threads.submit(_solve, channel, language, number, method, arguments)
+                        threads.submit(_solve, channel, language, number, work)
 
 
-def _solve(channel: Any, language: Language, number: int, method: str, arguments: tuple[Any, ...]) -> None:
+def _solve(channel: Any, language: Language, number: int, work: Work[object]) -> None:
     with _resigning(channel):
-        channel.send(("done", number, pickle.dumps(getattr(language, method)(*arguments))))
+        channel.send(("done", number, pickle.dumps(work.solve(language))))
 
 
 @contextlib.contextmanager

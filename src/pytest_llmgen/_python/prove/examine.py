@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import Effort, Goal, Oracle, Overruled, Rejected, Rejection
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._core.settings import Settings
@@ -86,7 +87,7 @@ class Examiner:
         return again if again.tests else results
 
     def _judge(self, case: Case, first: Observation, staged: Collection[Goal] = ()) -> Results:
-        if not self._settings.allow_private and self._mender.touches_private(case):
+        if self._settings.no_private and self._mender.touches_private(case):
             return Results(rejected=(Rejected(Rejection.PRIVATE, "it would have to patch a private name"),))
         if first.rejected:
             hangs = [f for f in find_hang(self._scope, case, first) if f.id not in self._settings.dismiss]
@@ -100,7 +101,8 @@ class Examiner:
         ):
             useless = Rejected(Rejection.ADDS_NOTHING, "it reaches no marked line")
             return Results(
-                starting_points=starting_points, rejected=() if self._settings.mode == "bugs" else (useless,)
+                starting_points=starting_points,
+                rejected=() if MODES[self._settings.mode].hunts_bugs else (useless,),
             )
         second = self._trials.observe(case, varied=True, staged=staged)
         if second.rejected:
@@ -117,7 +119,7 @@ class Examiner:
         ]
         if faults:
             return Results(findings=tuple(faults), rejected=(Rejected(Rejection.FINDING, faults[0].message),))
-        if self._settings.mode == "bugs":
+        if MODES[self._settings.mode].hunts_bugs:
             return replace(self._unproved_suspicions(case, first, second), starting_points=starting_points)
         return replace(self._repair_and_prove(case, first, second), starting_points=starting_points)
 

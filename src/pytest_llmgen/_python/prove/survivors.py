@@ -15,7 +15,7 @@ from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.source.index import SourceIndex
 
 if TYPE_CHECKING:
-    pass
+    from pytest_llmgen._python.prove.warm import WarmProject
 
 # A test that crashes its trial takes the rest of its group with it.
 _GROUP = 50

@@ -1,0 +1,43 @@
+"""What a model is told about a target: the language's analysis, and what providers add to it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from pytest_llmgen._core.records import Goal, Target
+from pytest_llmgen._engine.language import Analyser, PromptContext
+
+
+class ContextProvider(Protocol):
+    """A source of more text, such as a hook or retrieval."""
+
+    def text_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> str: ...
+
+    def size(self, tokens: int) -> int:
+        """A quick estimate of one text, in tokens."""
+
+    def documentation_of(self, target: Target) -> str:
+        """The part of its texts so far that specifies the target, and that a test may therefore quote."""
+
+
+class Contexts:
+    def __init__(self, analyser: Analyser, providers: Sequence[ContextProvider] = ()) -> None:
+        self._analyser, self._providers = analyser, providers
+
+    def build(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
+        analysed = self._analyser.context_for(target, wanted, tokens)
+        added = [provider.text_for(target, wanted, tokens) for provider in self._providers]
+        # The code comes last, next to the instruction: a small model follows what it read last.
+        return replace(analysed, context=_joined([*added, analysed.context]))
+
+    def size(self, target: Target, tokens: int) -> int:
+        added = sum(provider.size(tokens) for provider in self._providers)
+        return self._analyser.context_size(target, tokens) + added
+
+    def documented(self, target: Target) -> Target:
+        added = [provider.documentation_of(target) for provider in self._providers]
+        return replace(target, documentation=_joined([target.documentation, *added]))
+
+
+def _joined(texts: Sequence[str]) -> str:
+    return "\n\n".join(text for text in texts if text)
