@@ -6,7 +6,7 @@ DEMO_DIR := build/demo
 # Installed first, so that sentence-transformers doesn't choose a build. On Linux, name a CPU build or its
 # index here to save several GB of CUDA libraries.
 TORCH ?= torch==2.13.0
-EXTRAS := local,rag,java,eval
+EXTRAS := local,rag,java,eval,mcp
 OLDEST_PYTEST := pytest==8.4.0
 # Real runs of `pytest --llmgen`, and the code that depends most on the versions of pytest and Python.
 END_TO_END := tests/session/test_main_job.py tests/trust/test_projects.py tests/trust/test_faults.py \

@@ -125,6 +125,8 @@ class Request:
     """The opening of the reply, for the model to continue."""
     stop_on_repeat: bool = False
     """End the reply once it repeats itself."""
+    disputes: int = 0
+    """It asks for a verdict on this many disputes, and for no test."""
 
 
 @dataclass(frozen=True)
@@ -158,12 +160,12 @@ class Reply:
 
 @dataclass(frozen=True)
 class Finding:
-    """Code that disagrees with its docs, or crashes on input that its type hints allow."""
+    """Code that disagrees with its docs, crashes on input that it allows, or is judged wrong by a model."""
 
     id: str
     """Short and stable; the user lists it in `llmgen_dismiss`."""
     target: str
-    kind: Literal["example", "statement", "crash", "hang"]
+    kind: Literal["example", "statement", "crash", "hang", "judgement"]
     message: str
     reproduction: str
     calls: tuple[str, ...] = ()
@@ -194,6 +196,25 @@ class Overruled:
     got: str
     reversed: bool
     """The meaning changed, as from an error to success, so a person should look."""
+    reproduction: str = field(default="", compare=False)
+    """The test as its author wrote it."""
+    suspects: tuple[str, ...] = field(default=(), compare=False)
+    """Other functions that ran in it."""
+
+
+@dataclass(frozen=True)
+class Dispute:
+    """A large model expected one thing, and the code did another. Running it cannot say which is wrong."""
+
+    target: str
+    subject: str
+    expected: str
+    got: str
+    reproduction: str
+    suspects: tuple[str, ...] = ()
+    verdict: Literal["open", "code", "test"] = "open"
+    """Which is wrong. `code` also makes a finding."""
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -276,6 +297,7 @@ class Outcome:
     tests: tuple[KeptTest, ...] = ()
     files: tuple[Path, ...] = ()
     findings: tuple[Finding, ...] = ()
+    disputes: tuple[Dispute, ...] = ()
     overruled: tuple[Overruled, ...] = ()
     rejected: tuple[Rejected, ...] = ()
     problems: tuple[Problem, ...] = ()

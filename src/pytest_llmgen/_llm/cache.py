@@ -38,6 +38,7 @@ class ReplyCache:
 
     def _path(self, request: Request) -> Path:
         content = dataclasses.asdict(request) | {"temperature": float(request.temperature)}
+        del content["disputes"]  # the messages hold them, and stored keys were made without this field
         return self._folder / f"{_digest([self._model_identity, content])}.json"
 
 

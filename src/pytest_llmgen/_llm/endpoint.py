@@ -89,6 +89,8 @@ class Endpoint:
         if request.targets:
             names = (quote(target, safe=":<>[]()$@", errors="backslashreplace") for target in request.targets)
             arguments["extra_headers"] = {"X-Llmgen-Target": ",".join(names)}
+        if request.disputes:
+            arguments["extra_headers"] = {"X-Llmgen-Disputes": str(request.disputes)}
         if "temperature" not in refused:
             arguments["temperature"] = request.temperature
         if "token limit" not in refused:

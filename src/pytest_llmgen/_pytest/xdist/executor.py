@@ -72,9 +72,9 @@ class XdistExecutor:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node = _Node(node.gateway.id, node.gateway.newchannel())
-        node.workerinput[INPUT_KEY] = {**self.orders, "channel": node.channel}
-        self._nodes.append(node)
+        channel = node.gateway.newchannel()
+        node.workerinput[INPUT_KEY] = {**self.orders, "channel": channel}
+        self._nodes.append(_Node(node.gateway.id, channel))
 
     # Before xdist waits for its workers to end.
     @pytest.hookimpl(tryfirst=True)
