@@ -7,6 +7,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
 from pytest_llmgen._core.records import (
+    Dispute,
     FileCoverage,
     Finding,
     KeptTest,
@@ -69,12 +70,18 @@ def full_report(text="", root=Path("/project")):
     reached = frozenset({"shop.py:3>4", "shop.py:4"})
     outcome = Outcome(
         targets=(
-            TargetResult(total, Status.EXHAUSTED, 4, 2, usage=Usage(3, 1000, 234, 0.021)),
+            TargetResult(
+                total, Status.EXHAUSTED, 4, 2, f"no input takes the branch{text}", Usage(3, 1000, 234, 0.021)
+            ),
             TargetResult(f"shop:_unused{text}", Status.SKIPPED, 1, 1, f"nothing refers to it{text}"),
         ),
         tests=(KeptTest(nodeid, total, {Oracle.OBSERVED: 2}, (), reached, TEST + text),),
         files=(root / "tests/test_shop.py",),
         findings=(Finding("f1", f"shop:tax{text}", "example", f"said 2, got 3{text}", f"tax(1){text}"),),
+        disputes=(
+            Dispute(total, f"total([2]){text}", f"3{text}", f"2{text}", f"assert total([2]) == 3{text}"),
+            Dispute(total, "total([1])", "2", "1", "assert total([1]) == 2", (), "test", f"A sum.{text}"),
+        ),
         overruled=(
             Overruled(total, f"total(None){text}", f"ValueError{text}", f"0{text}", True),
             Overruled(total, "total([1])", "2", "1", False),

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from report.samples import awkward_text, full_report, large_report, seeded, with_outcome
 
-from pytest_llmgen._core.records import Estimate, FileCoverage, Outcome, Status, TargetResult, Usage
+from pytest_llmgen._core.records import Estimate, FileCoverage, Finding, Outcome, Status, TargetResult, Usage
 from pytest_llmgen._report import wording
+from pytest_llmgen._report.formats import FORMATS
 from pytest_llmgen._report.record import Measured, Report
 from pytest_llmgen._report.summary import summarize
 
@@ -27,6 +28,12 @@ def test_what_needs_a_person_comes_first():
         "",
         "Fix the code or the docs. To dismiss a finding for good, "
         "add its id to the ini key: llmgen_dismiss = f1",
+        "",
+        "open dispute: shop:total",
+        "  total([2]): expected 3, got 2",
+        "      assert total([2]) == 3",
+        "",
+        wording.HOW_TO_DECIDE,
         "",
         "Regression: 1 generated test failed.",
         "  tests/test_shop.py::test_regressed",
@@ -63,10 +70,12 @@ def test_what_needs_a_person_comes_first():
         "kept        1 test, killing 5 mutants",
         "            tests/test_shop.py (1)",
         "assertions  0 documented, 0 predicted, 2 observed",
+        "disputes    1 open, 1 against the test",
         "withdrawn   tests/test_shop.py::test_tax fails after your suite: KeyError",
         "rejected    failed (2)",
         "            uses the network (1): --llmgen-allow=network would allow it",
         "functions   1 with a gap left",
+        "gaps left   2 in shop:total: no input takes the branch",
         "skipped     old.py: invalid syntax",
         "            shop:_unused: nothing refers to it",
         "documents   1 in the prompts for 1 function",
@@ -74,6 +83,31 @@ def test_what_needs_a_person_comes_first():
         "time        1 min 15 s",
         "note        A note.",
         "stopped     the cost budget is spent (--llmgen-max-cost); another run goes on from here",
+    ]
+
+
+@pytest.mark.parametrize("suffix", [None, ".md", ".html", ".json"])
+def test_findings_are_ranked_by_evidence_and_come_before_open_disputes(suffix):
+    kinds = ["judgement", "hang", "statement"]
+    findings = tuple(Finding(kind, f"shop:by_{kind}", kind, "wrong", "f()") for kind in kinds)
+    report = with_outcome(full_report(), findings=findings)
+
+    text = FORMATS[suffix](report).decode() if suffix else "\n".join(shown(report))
+
+    places = [text.index(part) for part in ("by_statement", "by_hang", "by_judgement", "total([2])")]
+    assert places == sorted(places)
+    assert ("A sum." in text) == (suffix == ".json")
+
+
+def test_the_largest_gaps_that_are_left_are_explained():
+    left = [TargetResult(f"shop:f{n}", Status.EXHAUSTED, 9, n, f"reason {n}") for n in range(1, 6)]
+
+    lines = shown(with_outcome(QUIET, targets=tuple(left)))
+
+    assert lines[lines.index("gaps left   5 in shop:f5: reason 5") + 1 :][:3] == [
+        "            4 in shop:f4: reason 4",
+        "            3 in shop:f3: reason 3",
+        "            and 2 more",
     ]
 
 

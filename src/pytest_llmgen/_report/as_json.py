@@ -63,7 +63,19 @@ def render_json(report: Report) -> str:
                 "message": finding.message,
                 "reproduction": finding.reproduction,
             }
-            for finding in outcome.findings
+            for finding in report.findings
+        ],
+        "disputes": [
+            {
+                "target": dispute.target,
+                "subject": dispute.subject,
+                "expected": dispute.expected,
+                "got": dispute.got,
+                "verdict": dispute.verdict,
+                "reason": dispute.reason or None,
+                "reproduction": dispute.reproduction,
+            }
+            for dispute in outcome.disputes
         ],
         "overruled": [
             {

@@ -30,6 +30,7 @@ def render_markdown(report: Report) -> str:
     blocks = [
         title,
         *_findings(report),
+        *_disputes(report),
         *_trouble(report),
         *_refreshed(report),
         *figures,
@@ -50,7 +51,7 @@ def _size(block: str) -> int:
 
 
 def _findings(report: Report) -> Iterator[str]:
-    findings = report.outcome.findings
+    findings = report.findings
     if findings:
         yield "### Findings"
         yield from map(_finding, findings[:_LISTED])
@@ -61,11 +62,23 @@ def _findings(report: Report) -> Iterator[str]:
 
 
 def _finding(finding: Finding) -> str:
-    # In a code span, a long sentence would be hard to read.
-    message = textwrap.wrap(clipped(finding.message, 3 * _LINE_LENGTH), _WRAP, break_on_hyphens=False)
-    lines = [*(f"# {line}" for line in message), *finding.reproduction.strip("\n").split("\n")]
     title = f"{_code(finding.target)}: **{wording.FINDING_KINDS[finding.kind]}** (id {_code(finding.id)})"
-    return f"{title}\n\n{_fence(lines, 'python')}"
+    return f"{title}\n\n{_reproduction(finding.message, finding.reproduction)}"
+
+
+def _disputes(report: Report) -> Iterator[str]:
+    if disputes := report.open_disputes:
+        yield "### Open disputes"
+        for each in disputes[:_LISTED]:
+            yield f"{_code(each.target)}\n\n{_reproduction(wording.disagreement(each), each.reproduction)}"
+        yield from _more(disputes, _LISTED)
+        yield wording.HOW_TO_DECIDE
+
+
+def _reproduction(message: str, test: str) -> str:
+    # In a code span, a long sentence would be hard to read.
+    comment = textwrap.wrap(clipped(message, 3 * _LINE_LENGTH), _WRAP, break_on_hyphens=False)
+    return _fence([*(f"# {line}" for line in comment), *test.strip("\n").split("\n")], "python")
 
 
 def _trouble(report: Report) -> Iterator[str]:
@@ -91,6 +104,7 @@ def _figures(report: Report) -> Iterator[str]:
         "Coverage": (wording.coverage(report) or "").replace("->", "→"),
         "Kept": searched and wording.kept(report),
         "Assertions": report.outcome.tests and wording.assertions(report),
+        "Disputes": wording.disputes(report),
         "Functions": wording.functions(report),
         "Estimate": report.estimate and f"{_code(wording.estimate(report))}. {wording.DRY_RUN}",
         "Model": searched and report.model != "none" and f"{_code(report.model)}, {wording.spent(report)}",
@@ -109,6 +123,7 @@ def _details(report: Report) -> Iterator[str]:
     ]
     sections = {
         "Largest gaps": _list(wording.largest_gaps(report)),
+        "Gaps left": _list(wording.gaps_left(report)),
         "Coverage by file": _gains(report),
         counted(len(tests), "new test"): _list(tests, most=3 * _LISTED),
         "Withdrawn": _list(wording.withdrawn(report)),

@@ -6,7 +6,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_llmgen._core.records import Estimate, FileCoverage, Oracle, Outcome, Problem, Rejection, Target
+from pytest_llmgen._core.records import (
+    Dispute,
+    Estimate,
+    FileCoverage,
+    Finding,
+    Oracle,
+    Outcome,
+    Problem,
+    Rejection,
+    Target,
+)
+
+# The docs are stronger evidence than a crash, and a crash than a model's opinion.
+_RANKS = {"example": 0, "statement": 0, "crash": 1, "hang": 1, "judgement": 2}
 
 
 @dataclass(frozen=True)
@@ -69,6 +82,15 @@ class Report:
         if self.refusal or self.estimate or (self.untested is not None and not self.outcome.tests):
             return False
         return self.coverage.before is not None or bool(self.outcome.targets or self.outcome.tests)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Those with the strongest evidence first."""
+        return sorted(self.outcome.findings, key=lambda finding: _RANKS[finding.kind])
+
+    @property
+    def open_disputes(self) -> list[Dispute]:
+        return [dispute for dispute in self.outcome.disputes if dispute.verdict == "open"]
 
     @property
     def credits(self) -> dict[UsedDocument, list[str]]:

@@ -13,6 +13,7 @@ from pytest_llmgen._report.wording import Tone
 # The JSON report has the rest.
 _LISTED = 5
 _LISTED_GAPS = 10
+_LISTED_LEFT = 3
 _LISTED_FINDINGS = 10
 _REPRODUCTION_LINES = 12
 _LINE_LENGTH = 300
@@ -34,7 +35,7 @@ class Line:
 
 
 def summarize(report: Report) -> list[Line]:
-    lines = [*_findings(report), *_notices(report), *_refreshed(report), *_result(report)]
+    lines = [*_findings(report), *_disputes(report), *_notices(report), *_refreshed(report), *_result(report)]
     if report.refusal:
         lines.append(Line(report.refusal, "yellow"))
     elif report.estimate:
@@ -55,13 +56,10 @@ def summarize(report: Report) -> list[Line]:
 
 
 def _findings(report: Report) -> Iterator[Line]:
-    findings = report.outcome.findings
+    findings = report.findings
     for finding in findings[:_LISTED_FINDINGS]:
         yield from _finding(finding)
-    if rest := findings[_LISTED_FINDINGS:]:
-        yield Line(
-            f"and {counted(len(rest), 'more finding')}, which --llmgen-report=report.html shows", "yellow"
-        )
+    yield from _more(findings[_LISTED_FINDINGS:], "finding")
     if findings:
         yield Line(f"{wording.HOW_TO_SETTLE}: llmgen_dismiss = {findings[0].id}")
         if MODES[report.mode].hunts_bugs:
@@ -73,7 +71,30 @@ def _finding(finding: Finding) -> Iterator[Line]:
     kind = wording.FINDING_KINDS[finding.kind]
     yield Line(f"finding {finding.id}: {_one_line(finding.target)}: {kind}", "yellow")
     yield Line(f"  {_one_line(finding.message)}")
-    code = finding.reproduction.strip("\n").split("\n")
+    yield from _reproduction(finding.reproduction)
+
+
+def _disputes(report: Report) -> Iterator[Line]:
+    disputes = report.open_disputes
+    for dispute in disputes[:_LISTED]:
+        yield Line(f"open dispute: {_one_line(dispute.target)}", "yellow")
+        yield Line(f"  {_one_line(wording.disagreement(dispute))}")
+        yield from _reproduction(dispute.reproduction)
+    yield from _more(disputes[_LISTED:], "open dispute")
+    if disputes:
+        yield Line(wording.HOW_TO_DECIDE)
+        yield Line()
+
+
+def _more(rest: Sequence[object], noun: str) -> Iterator[Line]:
+    if rest:
+        yield Line(
+            f"and {counted(len(rest), f'more {noun}')}, which --llmgen-report=report.html shows", "yellow"
+        )
+
+
+def _reproduction(test: str) -> Iterator[Line]:
+    code = test.strip("\n").split("\n")
     for line in code[:_REPRODUCTION_LINES]:
         yield Line(f"      {line[:_LINE_LENGTH]}".rstrip())
     if len(code) > _REPRODUCTION_LINES:
@@ -120,6 +141,8 @@ def _kept(report: Report) -> Iterator[Line]:
         yield from _rows("kept", [wording.kept(report)])
     if wording.hunted(report) and (coverage := wording.coverage(report)):
         yield from _rows("coverage", [coverage])
+    if disputes := wording.disputes(report):
+        yield from _rows("disputes", [disputes])
     yield from _rows("withdrawn", wording.withdrawn(report), "yellow")
 
 
@@ -135,6 +158,7 @@ def _rejected(report: Report) -> Iterator[Line]:
 def _targets(report: Report) -> Iterator[Line]:
     if functions := wording.functions(report):
         yield from _rows("functions", [functions])
+    yield from _rows("gaps left", wording.gaps_left(report), most=_LISTED_LEFT)
     yield from _rows("skipped", wording.skipped(report))
 
 

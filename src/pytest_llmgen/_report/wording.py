@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_llmgen._core.modes import MODES
-from pytest_llmgen._core.records import Problem, Refreshed, Status
+from pytest_llmgen._core.records import Dispute, Problem, Refreshed, Status
 from pytest_llmgen._report.record import Report, percent
 from pytest_llmgen._report.text import counted, dollars, percentage, spending
 
@@ -18,6 +18,7 @@ FINDING_KINDS = {
     "statement": "code and docs disagree",
     "crash": "crashes on input that its type hints allow",
     "hang": "hangs on input that its type hints allow",
+    "judgement": "the model judges the code wrong",
 }
 _STATUSES = {
     Status.DONE: "done",
@@ -33,6 +34,9 @@ _EXHAUSTED = {
 }
 _UNCHECKED_LISTED = 20
 HOW_TO_SETTLE = "Fix the code or the docs. To dismiss a finding for good, add its id to the ini key"
+HOW_TO_DECIDE = (
+    "Decide whether the code or the test is right. No result of such a function is recorded until then."
+)
 XFAIL = "A finding's test is a strict xfail: once the bug is fixed, pytest asks you to remove the mark."
 DRY_RUN = "This was a dry run: nothing was sent, and no test was written."
 
@@ -52,6 +56,7 @@ def headline(report: Report) -> str:
     outcome = report.outcome
     counts = {
         "finding": len(outcome.findings),
+        "open dispute": len(report.open_disputes),
         "regression": len(report.regressions),
         "untested function": len(report.untested or ()),
         "new test": len(outcome.tests),
@@ -87,6 +92,16 @@ def hunted(report: Report) -> bool:
     return MODES[report.mode].hunts_bugs and report.searched and not report.outcome.error
 
 
+def disagreement(dispute: Dispute) -> str:
+    return f"{dispute.subject}: expected {dispute.expected}, got {dispute.got}"
+
+
+def disputes(report: Report) -> str:
+    counts = Counter[str](dispute.verdict for dispute in report.outcome.disputes)
+    labels = {"code": "against the code", "open": "open", "test": "against the test"}
+    return ", ".join(f"{counts[verdict]:,} {label}" for verdict, label in labels.items() if verdict in counts)
+
+
 def notices(report: Report) -> list[Notice]:
     """The most urgent first."""
     return [notice for notice in _notices(report) if notice.items]
@@ -111,10 +126,11 @@ def _notices(report: Report) -> Iterator[Notice]:
         report.red,
         "These tests are red until the code is right. Check that they say what you meant.",
     )
+    disputed = {(each.target, each.subject) for each in outcome.disputes}
     reversals = (
         f"{each.target}: {each.subject}: expected {each.expected}, got {each.got}"
         for each in outcome.overruled
-        if each.reversed
+        if each.reversed and (each.target, each.subject) not in disputed
     )
     yield Notice(
         "The code did the opposite of what the model expected. Is it right?", list(dict.fromkeys(reversals))
@@ -205,6 +221,17 @@ def largest_gaps(report: Report) -> list[str]:
     gaps = sorted((gap for gap in report.gaps if gap.name in planned), key=lambda g: (-len(g.goals), g.name))
     width = len(str(len(gaps[0].goals))) if gaps else 0
     return [f"{len(gap.goals):>{width}} missing in {gap.name} ({gap.path}:{gap.first_line})" for gap in gaps]
+
+
+def gaps_left(report: Report) -> list[str]:
+    """Why each gap is still there, the largest first."""
+    left = [
+        target
+        for target in report.outcome.targets
+        if target.status in (Status.EXHAUSTED, Status.STOPPED) and target.goals_after and target.reason
+    ]
+    left.sort(key=lambda target: (-target.goals_after, target.name))
+    return [f"{target.goals_after:,} in {target.name}: {target.reason}" for target in left]
 
 
 def withdrawn(report: Report) -> list[str]:
