@@ -41,13 +41,12 @@ def finding(name, kind="example", **fields):
 
 
 def results(*parts):
-    """Of tests, findings, starting points and rejections, in any order."""
+    """Of tests, findings, predictions, starting points and rejections, in any order."""
     by_type = defaultdict(tuple)
     for part in parts:
         by_type[type(part).__name__] += (part,)
-    return Results(
-        by_type["Proven"], by_type["StartingPoint"], by_type["Finding"], rejected=by_type["Rejected"]
-    )
+    kinds = ("Proven", "StartingPoint", "Finding", "Overruled", "Rejected")
+    return Results(*(by_type[kind] for kind in kinds))
 
 
 class FakeLanguage:
@@ -144,7 +143,7 @@ class FakeModel:
 
     def complete(self, request):
         self.requests.append(request)
-        replies = self._script.get(request.targets[0])
+        replies = self._script.get("shop:disputes" if request.disputes else request.targets[0])
         reply = replies.pop(0) if replies else "No."
         if isinstance(reply, Exception):
             raise reply

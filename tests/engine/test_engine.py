@@ -65,14 +65,18 @@ class TestSearch:
         assert (kept(outcome), statuses(outcome)) == (["first", "second"], [Status.DONE])
         assert sorted(language.path.read_text().split()) == ["first", "second"]
 
-    def test_what_the_docs_or_a_public_test_cover_is_not_asked_about(self, language):
+    @pytest.mark.parametrize(("small", "asked"), [(True, ["f"]), (False, ["f", "g"])])
+    def test_the_docs_pre_empt_only_a_small_model_and_a_public_test_a_private_request(
+        self, language, small, asked
+    ):
         language.docs["shop:g"] = results(proven("example", "g1"))
         language.replies["both"] = results(proven("public", "f1 f2 _h1"))
         model = FakeModel({"f": ["both"]})
+        model.small = small
 
         outcome = run(language, [target("_h"), F, G], model)
 
-        assert (model.asked, statuses(outcome)) == (["f"], [Status.DONE] * 3)
+        assert (model.asked, statuses(outcome)) == (asked, [Status.DONE] * 3)
 
     @pytest.mark.parametrize(("small", "asked"), [(False, ["a b", "big"]), (True, ["a", "b", "big"])])
     def test_small_gaps_of_one_file_share_a_request_to_a_large_model(self, language, small, asked):
@@ -267,9 +271,10 @@ class TestFindings:
 
         assert kept(run(language, [G, F])) == expected
 
-    def test_a_crash_blocks_only_its_own_input(self, language):
-        tests = proven("same", "f1", code="raises: f([])"), proven("other", "f2", observed=True)
-        language.docs["shop:f"] = results(finding("f", "crash", calls=("f([])",)), *tests)
+    def test_a_crash_also_blocks_a_test_that_expects_it(self, language):
+        tests = proven("same", "f1", code="raises: f([])"), proven("other", "f2")
+        seen = proven("seen", "f1", observed=True)
+        language.docs["shop:f"] = results(finding("f", "crash", calls=("f([])",)), *tests, seen)
 
         assert kept(run(language, [F])) == ["other"]
 
@@ -332,3 +337,39 @@ class TestFaults:
             run(language, [F])
 
         assert "in from_docs" in (tmp_path / "log").read_text()
+
+
+class TestAuthors:
+    def test_a_named_test_beats_a_shorter_one_of_ours(self, language):
+        language.docs["shop:f"] = results(proven("row", "f1 f2", example_of=frozenset({"shop:f"})))
+        language.replies["both"] = results(
+            proven("one", "f1", authored=True, cost=9), proven("two", "f2", authored=True, cost=9)
+        )
+
+        assert kept(run(language, [F], FakeModel({"f": ["both"]}))) == ["one", "two"]
+
+    def test_it_is_dropped_only_where_others_do_all_that_it_does(self, language):
+        language.replies["all"] = results(
+            proven("broad", "f1 f2", authored=True),
+            proven("copy", "f1", authored=True),
+            proven("sharper", "f1", authored=True, kills=frozenset({"mutant"})),
+            proven("quoting", "", runs="f", authored=True, quotes=frozenset({"never negative"})),
+        )
+
+        assert kept(run(language, [F], FakeModel({"f": ["all"]}))) == ["broad", "quoting", "sharper"]
+
+
+@pytest.mark.parametrize(
+    ("rejected", "reason"),
+    [
+        (Rejected(Rejection.FAILED, "no such name"), "name a model"),
+        (Rejected(Rejection.NETWORK, "use --llmgen-allow=network"), "use --llmgen-allow=network"),
+    ],
+)
+def test_a_gap_that_is_left_has_a_reason_and_a_next_step(language, rejected, reason):
+    language.signatures = {"shop:f": results(rejected), "shop:g": results(proven("seed", "g1"))}
+
+    left, done = run(language, [F, G]).targets
+
+    assert reason in left.reason
+    assert done.reason is None

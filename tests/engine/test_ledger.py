@@ -13,7 +13,8 @@ from pytest_llmgen._core.errors import StorageError
 from pytest_llmgen._core.records import Finding, Status
 from pytest_llmgen._engine import ledger_files
 from pytest_llmgen._engine.ledger import Ledger
-from pytest_llmgen._engine.ledger_entries import SECTIONS, Attempt, Open, Written
+from pytest_llmgen._engine.ledger_entries import Attempt, Open, Written
+from pytest_llmgen._engine.ledger_format_1 import SECTIONS
 
 OLD_FILE, FOLDER = "llmgen-ledger.json", "llmgen-ledger"
 GOLDEN = (FORMAT_1 / f"base/tests/generated/{OLD_FILE}.txt").read_text()

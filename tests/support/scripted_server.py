@@ -6,6 +6,7 @@
 
 A request gets the next unused entry of each target in its X-Llmgen-Target header. An identical request gets
 the same text again; a fault is served once. A callable in place of the dict gets each `Received`.
+Every dispute gets the same `verdict`, which concedes it by default.
 """
 
 import contextlib
@@ -88,7 +89,9 @@ class Endless:
 
 
 class ScriptedServer:
-    def __init__(self, replies, delay=0.0):
+    def __init__(self, replies, delay=0.0, verdict="test: I misread the code"):
+        self.verdict = verdict
+        self.disputes = []
         self.requests = []
         self.most_in_flight = 0
         self.delay = delay
@@ -112,6 +115,9 @@ class ScriptedServer:
         self._thread.join()
 
     def _respond(self, request):
+        if count := int(request.headers.get("X-Llmgen-Disputes", 0)):
+            self.disputes.append(request)
+            return Answer("\n".join(f"{number}: {self.verdict}" for number in range(1, count + 1)))
         with self._lock:
             self.requests.append(request)
             self._in_flight += 1

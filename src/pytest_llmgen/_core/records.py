@@ -1,5 +1,6 @@
 """Frozen records that the stages pass on. All of them can be pickled."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
@@ -156,6 +157,8 @@ class Reply:
     """The whole reply, with `Request.reply_start` where the model continued it."""
     cut_off: bool = False
     usage: Usage = Usage()
+    started: bool = False
+    """We wrote its opening, so its tests are not the model's own. The engine sets this."""
 
 
 @dataclass(frozen=True)
@@ -215,6 +218,11 @@ class Dispute:
     verdict: Literal["open", "code", "test"] = "open"
     """Which is wrong. `code` also makes a finding."""
     reason: str = ""
+
+    @property
+    def id(self) -> str:
+        """Shared by the disputes about one function, and by their finding. It can be dismissed."""
+        return hashlib.sha256(f"{self.target} judgement".encode(errors="replace")).hexdigest()[:8]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from pytest_llmgen._core.log import log
-from pytest_llmgen._core.records import Effort, Finding, Goal, Overruled, Rejected, Rejection
+from pytest_llmgen._core.records import Dispute, Effort, Finding, Goal, Rejected, Rejection
+from pytest_llmgen._engine.disputes import finding_of
 from pytest_llmgen._engine.language import Proven, Prover, Results, StartingPoint
 
 
@@ -19,17 +20,17 @@ class Archive:
         self._seen: set[str] = set()
         self.tests: dict[str, Proven] = {}
         self.findings = {finding.id: finding for finding in findings}
-        self.overruled: dict[Overruled, None] = {}
+        self.disputes: list[Dispute] = []
         self.rejected: list[Rejected] = []
         self.effort = Effort()
         self.reached: set[Goal] = set()
         """Goals and mutants."""
         self.reached_publicly: set[Goal] = set()
         self.implicated: set[str] = set()
+        """The functions of which no observed result may be kept."""
         self._reconsider()
 
     def add(self, results: Results) -> None:
-        self.overruled.update(dict.fromkeys(results.overruled))
         for why in results.rejected:
             self.reject(why)
         self.effort += results.effort
@@ -50,6 +51,19 @@ class Archive:
                 self._seen.add(test.key)
                 log.info("proved: reaches %d, kills %d\n%s", len(test.goals), len(test.kills), test.code)
                 self._admit(test)
+
+    def add_disputes(self, disputes: Iterable[Dispute]) -> None:
+        """Once the model has had its say. A function gets no second finding for a judgement."""
+        for dispute in disputes:
+            log.info("dispute in %s about %s: %s", dispute.target, dispute.subject, dispute.verdict)
+            self.disputes.append(dispute)
+            is_reported = any(finding.target == dispute.target for finding in self.findings.values())
+            if dispute.verdict == "code" and not is_reported:
+                self._note(finding_of(dispute))
+        self._reconsider()
+
+    def is_disputed(self, name: str) -> bool:
+        return any(each.target == name and each.verdict != "test" for each in self.disputes)
 
     def starting_points(self, name: str) -> list[StartingPoint]:
         return sorted(self._starting_points[name].values(), key=lambda point: (point.cost, point.key))
@@ -83,10 +97,10 @@ class Archive:
 
     def _reconsider(self) -> None:
         """A bug may be in any function that its reproduction ran, unless that one's own example holds."""
-        suspects = {name for finding in self.findings.values() for name in finding.suspects}
-        # A crash or a hang contradicts no documented result, and no other input can record it.
-        contradicted = {f.target for f in self.findings.values() if f.kind in ("example", "statement")}
-        self.implicated = contradicted | suspects - self._with_example
+        doubts: list[Finding | Dispute] = [*self.findings.values()]
+        doubts += [dispute for dispute in self.disputes if dispute.verdict != "test"]
+        suspects = {name for doubt in doubts for name in doubt.suspects}
+        self.implicated = {doubt.target for doubt in doubts} | (suspects - self._with_example)
         tests, self.tests, self.reached, self.reached_publicly = self.tests, {}, set(), set()
         for test in tests.values():
             self._admit(test)

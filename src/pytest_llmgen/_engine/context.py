@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from pytest_llmgen._core.records import Goal, Target
-from pytest_llmgen._engine.language import Analyser, PromptContext
+from pytest_llmgen._engine.language import Analyser, Describer, PromptContext
 
 
 class ContextProvider(Protocol):
@@ -29,6 +29,12 @@ class Contexts:
         added = [provider.text_for(target, wanted, tokens) for provider in self._providers]
         # The code comes last, next to the instruction: a small model follows what it read last.
         return replace(analysed, context=_joined([*added, analysed.context]))
+
+    def interface_of(self, name: str, target: Target | None, tokens: int) -> str:
+        """For a dispute. The function may have no gap, and then is no target."""
+        if isinstance(self._analyser, Describer):
+            return self._analyser.interface_of(name, tokens)
+        return self._analyser.context_for(target, (), tokens).context if target else ""
 
     def size(self, target: Target, tokens: int) -> int:
         added = sum(provider.size(tokens) for provider in self._providers)

@@ -46,7 +46,11 @@ def finish(
     admitted: set[str] = set()
     dropped: list[KeptTest] = []
     while True:
-        new = [test for test in archive.tests.values() if not test.goals | test.kills <= theirs]
+        new = [
+            test
+            for key, test in archive.tests.items()
+            if key not in written and not test.goals | test.kills | test.quotes <= theirs
+        ]
         choices = select(new, settings.max_tests)
         fresh = [choice for choice in choices if choice not in trimmed]
         with ThreadPoolExecutor(max(_TRIMMERS, settings.concurrency or 0), "llmgen-trim") as trimmers:

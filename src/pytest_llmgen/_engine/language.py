@@ -40,6 +40,10 @@ class Proven:
     payload: Any = field(compare=False, repr=False)
     shows: str = ""
     """An ordinary use of one function. A reader looks for it, even where other tests cover the same lines."""
+    authored: bool = False
+    """It proved itself as its author wrote it, and is kept whole or not at all."""
+    quotes: frozenset[str] = frozenset()
+    """The sentences of the docs that its checks rest on. It is kept for those too."""
 
 
 @dataclass(frozen=True)
@@ -210,6 +214,12 @@ class Mutator(Protocol):
 
     def survivors(self, targets: Sequence[Target]) -> tuple[Survivor, ...]:
         """The mutants among their goals, for people to read."""
+
+
+@runtime_checkable
+class Describer(Protocol):
+    def interface_of(self, name: str, tokens: int) -> str:
+        """What a caller knows of any function, target or not: its context, without its body."""
 
 
 @runtime_checkable

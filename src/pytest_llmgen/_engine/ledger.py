@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pytest_llmgen._core.records import Oracle, Status, Target
-from pytest_llmgen._engine.ledger_entries import SECTIONS, Attempt, Line, Open, Written
+from pytest_llmgen._engine.ledger_entries import SECTIONS, Attempt, Disputed, Line, Open, Written
 from pytest_llmgen._engine.ledger_files import LedgerFiles
 
 
@@ -32,6 +32,7 @@ class Ledger:
         """By "file::name", with the file relative to the folder."""
         self.deleted: dict[str, Written] = {}
         self.findings: dict[str, Open] = {}
+        self.disputes: dict[str, Disputed] = {}
         self._loaded: set[Line] = set()
 
     @classmethod
@@ -97,7 +98,7 @@ def _brought_up_to_date(
     current = []
     for line in lines:
         entry = line.entry
-        if isinstance(entry, Open) and _changed(entry.fingerprints, working_copy):
+        if isinstance(entry, Open | Disputed) and _changed(entry.fingerprints, working_copy):
             continue
         if isinstance(entry, Written):
             if line.section == "tests" and hash_of(line.name) is None:
@@ -116,7 +117,7 @@ def _mismatches(line: Line, working_copy: WorkingCopy, hash_of: Callable[[str], 
     entry = line.entry
     if isinstance(entry, Attempt):
         return _changed({line.name: entry.fingerprint}, working_copy)
-    if isinstance(entry, Open):
+    if isinstance(entry, Open | Disputed):
         return 0
     if line.section == "deleted":
         return _changed(entry.covers, working_copy)
@@ -134,7 +135,7 @@ def _caution(line: Line) -> int:
     if isinstance(entry, Attempt):
         # Any gap beyond those that it left is tried again.
         return entry.left
-    if isinstance(entry, Open):
+    if isinstance(entry, Open | Disputed):
         return 0
     if line.section == "deleted":
         return -len(entry.covers)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_llmgen._core.records import Finding, KeptTest, Oracle, Status
+from pytest_llmgen._core.records import Dispute, Finding, KeptTest, Oracle, Status
 
 FORMAT = 2
-SECTIONS = ("targets", "tests", "deleted", "findings")
+SECTIONS = ("targets", "tests", "deleted", "findings", "disputes")
 # What JSON of the wrong shape raises on its way to an entry.
 DAMAGE = (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError)
 
@@ -58,7 +58,15 @@ class Open:
     fingerprints: Mapping[str, str]
 
 
-Entry = Attempt | Written | Open
+@dataclass(frozen=True)
+class Disputed:
+    """An open dispute, which stands until it is decided, or its function or a suspect changes."""
+
+    dispute: Dispute
+    fingerprints: Mapping[str, str]
+
+
+Entry = Attempt | Written | Open | Disputed
 
 
 @dataclass(frozen=True, order=True)
@@ -90,6 +98,8 @@ class Line:
             return self.entry.target
         if isinstance(self.entry, Open):
             return self.entry.finding.target
+        if isinstance(self.entry, Disputed):
+            return self.entry.dispute.target
         return self.name
 
 
@@ -111,9 +121,15 @@ def _open(entry: dict[str, Any]) -> Open:
     return Open(Finding(**(finding | lists)), dict(entry["fingerprints"]))
 
 
+def _disputed(entry: dict[str, Any]) -> Disputed:
+    dispute = entry["dispute"] | {"suspects": tuple(entry["dispute"]["suspects"])}
+    return Disputed(Dispute(**dispute), dict(entry["fingerprints"]))
+
+
 _PARSERS: Mapping[str, Callable[[dict[str, Any]], Entry]] = {
     "targets": _attempt,
     "tests": _written,
     "deleted": _written,
     "findings": _open,
+    "disputes": _disputed,
 }

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_llmgen._engine.ledger_entries import SECTIONS, Line
+from pytest_llmgen._engine.ledger_entries import Line
 
+SECTIONS = ("targets", "tests", "deleted", "findings")
 _FRAME = re.compile(rf'[{{}}]?,?|"format": 1,|"({"|".join(SECTIONS)})": \{{\}}?,?')
 _ENTRY = re.compile(r'".*": \{.+\},?')
 

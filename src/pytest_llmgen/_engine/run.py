@@ -28,6 +28,7 @@ from pytest_llmgen._engine.language import Language, Mutator, PromptContext, Rep
 from pytest_llmgen._engine.ledger_entries import Attempt
 from pytest_llmgen._engine.model import Model, ReplyStore
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
+from pytest_llmgen._engine.reasons import why_left
 from pytest_llmgen._engine.search import Progress, Search
 from pytest_llmgen._engine.storage import Storage
 from pytest_llmgen._engine.work import Executor, InProcess
@@ -75,7 +76,10 @@ class Engine:
         declined = self._storage.ledger.declined()
         results = () if self._is_upkeep else tuple(self._standing(target, declined) for target in targets)
         return Outcome(
-            targets=results, findings=self._storage.open_findings(), orphans=self._storage.orphans()
+            targets=results,
+            findings=self._storage.open_findings(),
+            disputes=self._storage.open_disputes(),
+            orphans=self._storage.orphans(),
         )
 
     def estimate(self, targets: Sequence[Target]) -> Estimate:
@@ -131,7 +135,7 @@ class Engine:
         search = Search(
             settings, language, self._executor, self._contexts, self._prompts, asker, archive, self._progress
         )
-        search.run(work)
+        search.run(work, plan.disputes)
         if self._mode.hunts_bugs and isinstance(language, Reproducer):
             archive.keep_only(Results.of(map(language.reproduce, archive.findings.values())).tests)
         log.info("stage: selecting and verifying tests")
@@ -140,7 +144,7 @@ class Engine:
             written = {case for test in storage.ledger.tests.values() for case in test.cases}
             kept = finish(language, self._executor, archive, settings, written, self._gatekeeper)
             choices, rendering = kept.choices, kept.rendering
-            results = {target.name: self._result(target, kept.done, search) for target in prepared}
+            results = {target.name: self._result(target, kept.done, search, archive) for target in prepared}
             owners = {goal: target for target in work for goal in target.goals | mutants_of(language, target)}
             storage.add(rendering, kept.dropped, owners)
             for target in work:
@@ -151,6 +155,7 @@ class Engine:
                 attempt = Attempt(target.fingerprint, result.status, result.goals_after, self._approach)
                 storage.ledger.targets[target.name] = attempt
             storage.record_findings(archive.findings.values())
+            storage.record_disputes(archive.disputes)
         return Outcome(
             targets=tuple(results.get(result.name, result) for result in plan.targets),
             tests=rendering.tests,
@@ -158,7 +163,8 @@ class Engine:
             findings=tuple(
                 sorted(archive.findings.values(), key=lambda finding: (finding.target, finding.id))
             ),
-            overruled=tuple(archive.overruled),
+            disputes=tuple(archive.disputes),
+            overruled=tuple(each for each in search.overruled if each.target not in archive.implicated),
             rejected=tuple(archive.rejected),
             problems=tuple(problems),
             orphans=plan.orphans,
@@ -229,15 +235,14 @@ class Engine:
         names = {result.name for result in plan.targets if result.status is Status.PLANNED}
         return [target for target in targets if target.name in names]
 
-    @staticmethod
-    def _result(target: Target, done: set[Goal], search: Search) -> TargetResult:
+    def _result(self, target: Target, done: set[Goal], search: Search, archive: Archive) -> TargetResult:
         left = len(target.goals - done)
+        reason = target.skip_reason
         if target.skip_reason:
             status = Status.SKIPPED
         elif left:
             status = Status.STOPPED if search.was_cut_short(target) else Status.EXHAUSTED
+            reason = why_left(target, archive, search.dialogue_of(target), search.stopped, self._model)
         else:
             status = Status.DONE
-        return TargetResult(
-            target.name, status, len(target.goals), left, target.skip_reason, search.usage_of(target)
-        )
+        return TargetResult(target.name, status, len(target.goals), left, reason, search.usage_of(target))

@@ -8,21 +8,23 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NoReturn, Protocol
 
 from pytest_llmgen._core.errors import ContextTooLong
 from pytest_llmgen._core.log import log
 from pytest_llmgen._core.modes import MODES
-from pytest_llmgen._core.records import Goal, Rejected, Rejection, Stop, Target, Usage
+from pytest_llmgen._core.records import Dispute, Goal, Overruled, Rejected, Rejection, Stop, Target, Usage
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.asking import Answer, Asker
 from pytest_llmgen._engine.context import Contexts
+from pytest_llmgen._engine.disputes import dispute_of, settle
 from pytest_llmgen._engine.language import Explorer, Language, Results, mutants_of
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
+from pytest_llmgen._engine.reasons import Dialogue
 from pytest_llmgen._engine.selection import select
 from pytest_llmgen._engine.work import (
     Executor,
@@ -58,19 +60,6 @@ class _Done:
     answer: Answer | None = None
 
 
-@dataclass
-class _Dialogue:
-    """How asking about one target has gone."""
-
-    errors: tuple[Rejected, ...] = ()
-    fruitless: int = 0
-    shrink: int = 1
-    usage: Usage = field(default_factory=Usage)
-    interrupted: bool = False
-    faulted: bool = False
-    """A fault of ours cost some of its work, so a later run must try it again."""
-
-
 class _Halt(Exception):
     pass
 
@@ -91,12 +80,16 @@ class Search:
         self._executor, self._contexts = executor, contexts
         self._asker, self._archive, self._progress = asker, archive, progress
         self._deadline = None if settings.max_time is None else time.monotonic() + settings.max_time
-        self._dialogues: dict[str, _Dialogue] = defaultdict(_Dialogue)
+        self._dialogues: dict[str, Dialogue] = defaultdict(Dialogue)
         self._explored: dict[str, set[str]] = defaultdict(set)
         self._window = max(_WINDOW, 2 * (asker.model.concurrency if asker else settings.concurrency or 0))
         # Room beyond the window for exploring, so that it does not queue behind the wait for replies.
         self._solvers = ThreadPoolExecutor(3 * self._window, "llmgen-solve")
         self._halted: Stop | None = None
+        self._targets: dict[str, Target] = {}
+        self._reached_by_replies: set[Goal] = set()
+        self._undecided: list[Dispute] = []
+        self.overruled: dict[Overruled, None] = {}
 
     @property
     def stopped(self) -> Stop | None:
@@ -105,12 +98,19 @@ class Search:
     def usage_of(self, target: Target) -> Usage:
         return self._dialogues[target.name].usage
 
+    def dialogue_of(self, target: Target) -> Dialogue:
+        return self._dialogues[target.name]
+
     def was_cut_short(self, target: Target) -> bool:
         dialogue = self._dialogues[target.name]
         return self._halted is not None or dialogue.interrupted or dialogue.faulted
 
-    def run(self, targets: Sequence[Target]) -> None:
+    def run(self, targets: Sequence[Target], open_disputes: Sequence[Dispute] = ()) -> None:
+        """`open_disputes` are those of earlier runs."""
+        self._targets = {target.name: target for target in targets}
+        self._undecided += open_disputes
         try:
+            self._settle_disputes()
             self._stages(targets)
         except KeyboardInterrupt:
             self._halted = Stop.INTERRUPTED
@@ -122,6 +122,7 @@ class Search:
             if self._asker:
                 self._asker.close()
             self._solvers.shutdown(cancel_futures=True)
+            self._archive.add_disputes(self._undecided)
 
     def _stages(self, targets: Sequence[Target]) -> None:
         singly = [(target,) for target in targets]
@@ -131,6 +132,7 @@ class Search:
             steps = [[wave] for wave in Wave] if self._asker and self._asker.model.small else [list(Wave)]
             for waves in steps:
                 self._ask(targets, round_number, waves)
+                self._settle_disputes()
                 # After the model: its inputs read better, and its predictions can reveal a bug.
                 if round_number == 1 and Wave.PUBLIC in waves and "seeds" not in self._settings.skip:
                     self._stage("calling by signature", singly, self._start_signature, self._window // 4)
@@ -175,9 +177,7 @@ class Search:
 
     def _merge(self, batch: Batch, future: "Future[_Done]") -> None:
         try:
-            done = future.result(
-                None if self._deadline is None else max(0, self._deadline - time.monotonic())
-            )
+            done = future.result(self._time_left())
         except TimeoutError:
             self._halt(Stop.MAX_TIME)
         before = len(self._archive.reached)
@@ -185,9 +185,11 @@ class Search:
         if batch:
             log.info("results for %s", ", ".join(target.name for target in batch))
         self._archive.add(done.results)
-        if any(each.reason is Rejection.INTERNAL_ERROR for each in done.results.rejected):
-            for target in batch:
-                self._dialogues[target.name].faulted = True
+        if done.answer:
+            self._reached_by_replies.update(*(test.goals for test in done.results.tests))
+            self._note_disagreements(done.results.overruled)
+        for target in batch:
+            self._dialogues[target.name].rejected += done.results.rejected
         if done.answer:
             self._note_answer(batch, missing, done.answer, done.results)
         if batch:
@@ -198,6 +200,39 @@ class Search:
         if limit is not None and len(self._archive.reached) > before:
             if len(select(self._archive.tests.values())) >= limit:
                 self._halt(Stop.MAX_TESTS)
+
+    def _note_disagreements(self, predictions: Sequence[Overruled]) -> None:
+        """A small model is asked for calls, and not for expectations, so its mistakes say nothing."""
+        if self._asker is None or self._asker.model.small:
+            return
+        for prediction in predictions:
+            dispute = dispute_of(prediction)
+            if prediction not in self.overruled and dispute.id not in self._settings.dismiss:
+                self._undecided.append(dispute)
+            self.overruled[prediction] = None
+
+    def _settle_disputes(self) -> None:
+        if not self._undecided:
+            return
+        asker, disputes = self._asker, list(dict.fromkeys(self._undecided))
+        if asker and not asker.model.small:
+            log.info("stage: asking about disputes (%d)", len(disputes))
+            self._progress.stage("asking who is wrong where a test and the code disagree", 0)
+            disputes = settle(disputes, asker, self._describe, self._time_left)
+        self._undecided = []
+        self._archive.add_disputes(disputes)
+        # Told what the code gave, a model would expect just that in its next test.
+        unsettled = {dispute.got for dispute in disputes if dispute.verdict != "test"}
+        for dialogue in self._dialogues.values():
+            dialogue.errors = tuple(
+                error for error in dialogue.errors if not any(got in error.detail for got in unsettled)
+            )
+
+    def _describe(self, name: str) -> str:
+        return self._contexts.interface_of(name, self._targets.get(name), self._prompts.context_tokens // 2)
+
+    def _time_left(self) -> float | None:
+        return None if self._deadline is None else max(0, self._deadline - time.monotonic())
 
     def _halt(self, why: Stop) -> NoReturn:
         self._halted = why
@@ -255,27 +290,39 @@ class Search:
         small = asker.model.small
         batched = not small and not MODES[self._settings.mode].checks_docs
         hopeful = [
-            target for target in targets if self._dialogues[target.name].fruitless < _FRUITLESS_REPLIES
+            target
+            for target in targets
+            if self._dialogues[target.name].fruitless < _FRUITLESS_REPLIES
+            and (round_number == 1 or not self._archive.is_disputed(target.name))
         ]
+        missing = self._missing if small or round_number > 1 else self._missing_in_first_round
         size = partial(self._contexts.size, tokens=self._prompts.context_tokens)
         for wave in waves:
-            batches = batches_of(wave, hopeful, self._missing, size, batched=batched)
+            batches = batches_of(wave, hopeful, missing, size, batched=batched)
             name = f"round {round_number}: {wave.value} functions"
             window = asker.model.concurrency + 1 if small else self._window
             # A small model mostly runs on this machine, and leaves no core idle.
             meanwhile = not small and "explore" not in self._settings.skip
-            start = partial(self._start_asking, asker, round_number)
+            start = partial(self._start_asking, asker, round_number, missing)
             self._stage(name, batches, start, window, explore_meanwhile=meanwhile)
 
-    def _start_asking(self, asker: Asker, round_number: int, batch: Batch) -> "Future[_Done] | None":
-        targets = tuple(target for target in batch if self._missing(target))
+    def _missing_in_first_round(self, target: Target) -> frozenset[Goal]:
+        """A large model's test of a public function is better than our own, so ours do not pre-empt it."""
+        if target.private or not MODES[self._settings.mode].fills_gaps:
+            return self._missing(target)
+        return target.goals - self._reached_by_replies
+
+    def _start_asking(
+        self, asker: Asker, round_number: int, missing: Callable[[Target], frozenset[Goal]], batch: Batch
+    ) -> "Future[_Done] | None":
+        targets = tuple(target for target in batch if missing(target))
         if not targets:
             return None
         dialogues = [self._dialogues[target.name] for target in targets]
         request = request_for(
             self._contexts,
             self._prompts,
-            [(target, self._missing(target)) for target in targets],
+            [(target, missing(target)) for target in targets],
             round_number=round_number,
             errors=list(dict.fromkeys(error for dialogue in dialogues for error in dialogue.errors)),
             shrink=max(dialogue.shrink for dialogue in dialogues),
@@ -286,7 +333,8 @@ class Search:
         def solve() -> _Done:
             answer = asked.result()
             if answer.reply:
-                return _Done(self._solve(FromReply(documented, answer.reply)), answer)
+                reply = replace(answer.reply, started=bool(request.reply_start))
+                return _Done(self._solve(FromReply(documented, reply)), answer)
             failures = [Rejected(Rejection.REQUEST_FAILED, str(answer.failure))] if answer.failure else []
             return _Done(Results(rejected=tuple(failures)), answer)
 

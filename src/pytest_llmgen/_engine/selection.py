@@ -1,8 +1,14 @@
-"""A small set of tests that reaches and kills all that the whole archive does."""
+"""A small set of tests that reaches and kills all that the whole archive does.
+
+The smallest such set is too costly to find, so this is the usual greedy cover: always take the test that
+gains most for what it asks of a reader. It runs tier by tier, best kind of test first. So a row of ours
+never displaces a test that its author named, however much shorter it is.
+"""
 
 import heapq
 from collections import Counter
 from collections.abc import Collection, Iterable
+from enum import IntEnum
 
 from pytest_llmgen._core.records import Goal
 from pytest_llmgen._engine.language import Choice, Proven
@@ -11,14 +17,32 @@ from pytest_llmgen._engine.language import Choice, Proven
 _GOAL_WEIGHT = 3
 
 
+class _Tier(IntEnum):
+    AUTHORED = 0
+    DOCUMENTED = 1
+    AUTHORED_PRIVATE = 2
+    PUBLIC = 3
+    PRIVATE = 4
+
+    @classmethod
+    def of(cls, test: Proven) -> "_Tier":
+        if test.private:
+            return cls.AUTHORED_PRIVATE if test.authored else cls.PRIVATE
+        if test.authored:
+            return cls.AUTHORED
+        return cls.DOCUMENTED if test.example_of else cls.PUBLIC
+
+
 def select(tests: Collection[Proven], limit: int | None = None) -> list[Choice]:
-    """Best first. A test of private names counts only if it reaches a goal that no public test does."""
-    public = [test for test in tests if not test.private]
-    reached_publicly = {goal for test in public for goal in test.goals}
-    private = [test for test in tests if test.private and not test.goals <= reached_publicly]
+    """Best first. Our own test of private names counts only for a goal that no public test reaches."""
+    reached_publicly = {goal for test in tests if not test.private for goal in test.goals}
+    eligible = [
+        test for test in tests if _Tier.of(test) is not _Tier.PRIVATE or not test.goals <= reached_publicly
+    ]
     done: set[Goal] = set()
-    documented = [test for test in public if test.example_of]
-    picked = [test for tier in (documented, public, private) for test in _greedy(tier, done)]
+    picked: list[Proven] = []
+    for tier in _Tier:
+        picked += _greedy([test for test in eligible if _Tier.of(test) is tier], done)
     return _with_purposes(_without_redundant(picked)[:limit])
 
 
@@ -44,24 +68,23 @@ def _greedy(tests: Iterable[Proven], done: set[Goal]) -> list[Proven]:
 
 
 def _without_redundant(picked: list[Proven]) -> list[Proven]:
-    """Later picks may have made an earlier one needless. A weaker kind of test never displaces a stronger."""
+    """Later picks may have made an earlier one needless. A lower tier never displaces a higher one."""
     kept = {test.key: test for test in picked}
-    for rank in (0, 1, 2):
-        peers = [test for test in kept.values() if _rank(test) <= rank]
+    for tier in _Tier:
+        peers = [test for test in kept.values() if _Tier.of(test) <= tier]
         counts = Counter(goal for test in peers for goal in _aims(test))
         for test in sorted(peers, key=lambda test: (-test.cost, test.key)):
-            if _rank(test) == rank and all(counts[goal] > 1 for goal in _aims(test)):
+            if _Tier.of(test) is tier and all(counts[goal] > 1 for goal in _aims(test)):
                 counts.subtract(_aims(test))
                 del kept[test.key]
     return list(kept.values())
 
 
 def _aims(test: Proven) -> frozenset[Goal]:
-    return test.goals | test.kills | ({test.shows} if test.shows and not test.private else set())
-
-
-def _rank(test: Proven) -> int:
-    return 2 if test.private else 0 if test.example_of else 1
+    aims = {*test.goals, *test.kills, *test.quotes}
+    if test.shows and not test.private:
+        aims.add(test.shows)
+    return frozenset(aims)
 
 
 def _with_purposes(tests: list[Proven]) -> list[Choice]:

@@ -50,7 +50,9 @@ class Recorded(Model):
         request = dataclasses.replace(
             request, max_tokens=min(filter(None, (request.max_tokens, order.reply_tokens)))
         )
-        key = [order.model.name, order.model.api_base, order.repeat, dataclasses.asdict(request)]
+        content = dataclasses.asdict(request)
+        del content["disputes"]  # the messages hold them, and stored keys were made without this field
+        key = [order.model.name, order.model.api_base, order.repeat, content]
         try:
             if exchange := self._replies.get(key):
                 exchange = dataclasses.replace(exchange, replayed=True)
@@ -59,7 +61,8 @@ class Recorded(Model):
                 self._replies.put(key, exchange)
         except StorageError as error:
             raise ModelUnusable(str(error)) from None
-        self._write_down(exchange)
+        # A verdict costs what any reply does, but holds no test of its targets.
+        self._write_down(dataclasses.replace(exchange, targets=()) if request.disputes else exchange)
         assert exchange.reply
         return dataclasses.replace(exchange.reply, usage=Usage(requests=1))
 

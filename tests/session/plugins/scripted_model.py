@@ -14,6 +14,9 @@ class Scripted(Model):
         self._replies = json.loads(script.read_text())
 
     def complete(self, request):
+        if request.disputes:
+            verdict = self._replies.get("disputes", "test: I misread the code")
+            return Reply("\n".join(f"{number}: {verdict}" for number in range(1, request.disputes + 1)))
         prompt = "\n".join(message.content for message in request.messages)
         with self._script.with_suffix(".log").open("a") as log:
             log.write(json.dumps({"targets": request.targets, "prompt": prompt}) + "\n")
