@@ -1,12 +1,12 @@
 """What a probed run saw, turned into assertions under the oracle rules."""
 
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from pytest_llmgen._core import oracle
 from pytest_llmgen._core.records import Finding, Oracle, Overruled, Rejected, Rejection
 from pytest_llmgen._java.context import plain_docs
 from pytest_llmgen._java.prove.case import Case, Step, up_to_last_check
@@ -21,8 +21,6 @@ from pytest_llmgen._java.source.project import Project
 from pytest_llmgen._java.write import printing
 
 _MOST_FACTS = 3
-# Fewer words than this occur in any Javadoc by chance.
-_SHORTEST_QUOTE = 3
 _SHORTEST_VARIABLE = 6
 _BOXES = {"Integer", "Long", "Double", "Float", "Short", "Byte", "Character"}
 _TOO_GENERAL = {"Throwable", "Exception", "RuntimeException", "Error"}
@@ -50,6 +48,7 @@ class Repair:
         self._project, self._probes, self._case, self._types = project, probes, case, types
         self._run, self._guessed = run, guessed
         self._ran = [project.index.methods[name] for name in sorted(probes.ran(run.hits))]
+        self._docs = "\n".join(method.docs for method in self._ran)
         self._imports = list(case.imports)
         self._variables = set(case.variables)
         self._result = Repaired()
@@ -86,7 +85,7 @@ class Repair:
             return []
         if step.kind == "value" and thrown and "value" in seen:
             got = next((fact[3] for fact in seen["value"] if not fact[0]), "something else")
-            if _is_rounding(step.expected, got):
+            if oracle.is_rounding(step.expected, got):
                 return self._observed(step.subject, seen["value"])
             allowed = self._overrule(
                 number, step, step.expected, got, reverses=step.expected in ("true", "false")
@@ -94,10 +93,12 @@ class Repair:
             return self._observed(step.subject, seen["value"]) if allowed else []
         if thrown:
             return self._raised(number, step, thrown)
-        if step.kind == "throws" and not self._overrule(
-            number, step, step.expected, "no exception", reverses=True
-        ):
-            return []
+        if step.kind == "throws":
+            if not self._overrule(number, step, step.expected, "no exception", reverses=True):
+                return []
+            if oracle.documents(self._docs, step.expected.rpartition(".")[2]):
+                self._reject(Rejection.FAILED, f"`{step.subject[:120]}` throws no {step.expected}")
+                return []
         if step.kind in ("call", "throws"):
             return self._observed(step.subject, seen["value"]) if "value" in seen else self._changes(number)
         return [step]
@@ -111,7 +112,9 @@ class Repair:
         if not foreseen and step.oracle:
             if not self._overrule(number, step, step.expected, thrown.kind, reverses=step.kind != "throws"):
                 return []
-        if not (place and thrower and self._is_deliberate(thrown, thrower, place[2])):
+        deliberate = bool(place and thrower and self._is_deliberate(thrown, thrower, place[2]))
+        docs = f"{self._docs}\n{thrower.docs}" if thrower else ""
+        if not oracle.may_record_error(thrown.kind, docs, deliberate=deliberate):
             if thrower and place == thrown.frames[0] and thrown.kind in _CRASHES and self._is_fair():
                 line = self._line(thrower, thrown.frames[0][2])
                 message = (
@@ -131,9 +134,7 @@ class Repair:
         return [Step("throws", subject=step.subject, expected=kind, oracle=Oracle.OBSERVED)]
 
     def _is_deliberate(self, thrown: Thrown, thrower: Method, line: int) -> bool:
-        if any(
-            thrown.kind in method.docs or f"throws {thrown.kind}" in method.source for method in self._ran
-        ):
+        if any(f"throws {thrown.kind}" in method.source for method in self._ran):
             return True
         if thrown.message.startswith(("Cannot invoke", "Cannot read", "Cannot load")):
             return False
@@ -159,9 +160,9 @@ class Repair:
             self._find(method, "example", step.subject, f"the docs have an example, but {outcome}", number)
             return False
         for candidate in sorted(self._ran, key=lambda each: each is not method):
-            if quote := _quoted(step.quote, plain_docs(candidate)):
+            if quote := oracle.quoted_from(step.quote, plain_docs(candidate)):
                 message = f'the docs say "{quote}", but {outcome}'
-                self._find(candidate, "statement", _words(quote), message, number)
+                self._find(candidate, "statement", oracle.words(quote), message, number)
                 return False
         if "repair" in self._project.settings.skip:
             self._reject(Rejection.FAILED, outcome)
@@ -241,7 +242,7 @@ class Repair:
         message: str,
         number: int,
     ) -> None:
-        identity = hashlib.sha256(f"{method.name} {kind} {about}".encode(errors="replace")).hexdigest()[:8]
+        identity = oracle.finding_id(method.name, kind, about)
         if identity in self._project.settings.dismiss:
             return
         last = self._case.steps[number]
@@ -254,25 +255,6 @@ class Repair:
                 message=message,
                 reproduction=printing.method(self._project, shown, "reproduction", throws=True) + "\n",
                 calls=tuple(step.subject for step in shown.steps if f"{method.called}(" in step.subject),
-                suspects=() if kind == "crash" else tuple(m.name for m in self._ran if m is not method),
+                suspects=oracle.suspects(kind, method.name, (each.name for each in self._ran)),
             )
         )
-
-
-def _is_rounding(expected: str, got: str) -> bool:
-    try:
-        return "." in got and abs(float(expected.rstrip("fFdD")) - float(got.rstrip("f"))) < 1e-9
-    except ValueError:
-        return False
-
-
-def _quoted(comment: str, docs: str) -> str | None:
-    """The part of the comment that is marked as a quote and really is in the docs."""
-    for quote in re.findall(r'["“]([^"”]+)["”]', comment):
-        if len(_words(quote).split()) >= _SHORTEST_QUOTE and f" {_words(quote)} " in f" {_words(docs)} ":
-            return str(quote)
-    return None
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"\w+|[<>=%+]", re.sub(r"\{@\w+", "", text).lower()))
