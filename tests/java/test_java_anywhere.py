@@ -4,8 +4,8 @@ import socket
 import subprocess
 
 import pytest
-from java.bench import opened
 from java.debian import JUNIT_4, JUNIT_5, MOCKITO, jars, newest_jdk
+from java.open_project import opened
 from support.project import Project
 
 from pytest_llmgen._core.records import Rejection
@@ -197,12 +197,12 @@ def depot(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def bench(tmp_path_factory, library):
+def usual(tmp_path_factory, library):
     root = depot(tmp_path_factory)
     own = "package depot; class VanTest { @org.junit.jupiter.api.Test void pins() { Van.pin(); } }"
     Project(root).write({"src/test/java/depot/VanTest.java": own})
-    with opened(root, (*jars(*JUNIT_5, *MOCKITO), library), "Depot") as bench:
-        yield bench
+    with opened(root, (*jars(*JUNIT_5, *MOCKITO), library), "Depot") as usual:
+        yield usual
 
 
 @pytest.fixture(scope="module")
@@ -211,23 +211,23 @@ def newest(tmp_path_factory, library):
     root, variables = depot(tmp_path_factory), {"JAVA_HOME": str(newest_jdk())}
     (root / "spool").mkdir()
     allow = Allowances(write=(root / "spool",))
-    with opened(root, (*jars(*JUNIT_4), library), "Depot", variables, allow=allow) as bench:
-        assert bench.codebase.project.toolchain.version >= 24
-        yield bench
+    with opened(root, (*jars(*JUNIT_4), library), "Depot", variables, allow=allow) as java:
+        assert java.codebase.project.toolchain.version >= 24
+        yield java
 
 
-@pytest.fixture(params=["bench", "newest"])
+@pytest.fixture(params=["usual", "newest"])
 def either(request):
     return request.getfixturevalue(request.param)
 
 
-def verdicts(bench, method, expressions):
+def verdicts(java, method, expressions):
     """For each, the reason and detail of its rejection; None where it is kept."""
     reply = "\n".join(
         f"@Test void number{number}() {{ Depot.{method}(() -> {expression}); }}"
         for number, expression in enumerate(expressions)
     )
-    results = bench.reply(method, reply)
+    results = java.reply(method, reply)
     found = {}
     for number, expression in enumerate(expressions):
         rejections = [(each.reason, each.detail) for each in results.rejected if expression in each.code]
@@ -379,8 +379,8 @@ INDEPENDENT = [
 
 
 @pytest.mark.parametrize("what", DEPENDENT)
-def test_a_result_that_may_differ_elsewhere_is_not_recorded(bench, what):
-    found = verdicts(bench, "ask", DEPENDENT[what])
+def test_a_result_that_may_differ_elsewhere_is_not_recorded(usual, what):
+    found = verdicts(usual, "ask", DEPENDENT[what])
     assert {code: verdict for code, verdict in found.items() if not verdict or what not in verdict[1]} == {}
 
 
@@ -395,9 +395,9 @@ def test_what_is_the_same_anywhere_is_recorded(either):
     assert verdicts(either, "ask", INDEPENDENT) == dict.fromkeys(INDEPENDENT)
 
 
-def test_a_library_that_remembers_an_answer_is_asked_anew(bench):
+def test_a_library_that_remembers_an_answer_is_asked_anew(usual):
     for _ in range(2):
-        assert list(verdicts(bench, "ask", ["kit.Kit.hasTown()"]).values()) == [
+        assert list(verdicts(usual, "ask", ["kit.Kit.hasTown()"]).values()) == [
             (Rejection.OUTSIDE, "it depends on the environment variable DEPOT_TOWN")
         ]
 
@@ -421,16 +421,16 @@ def test_what_is_only_logged_or_stored_costs_no_test(either):
         ("Parcel.mentionsLeapDay", "new Parcel(1).mentionsLeapDay();", "the time zone"),
     ],
 )
-def test_a_stored_answer_counts_where_it_is_used(bench, name, code, what):
-    results = bench.reply(name, code)
+def test_a_stored_answer_counts_where_it_is_used(usual, name, code, what):
+    results = usual.reply(name, code)
     assert (results.tests, [each.detail for each in results.rejected]) == ((), [f"it depends on {what}"])
 
 
-def test_one_tests_answer_does_not_count_against_the_next(bench):
+def test_one_tests_answer_does_not_count_against_the_next(usual):
     replies = {"Parcel.new": "new Parcel(5);", "Parcel.monthOf": "Parcel.monthOf(LocalDate.of(2020, 3, 1));"}
-    tests = [test for name, code in replies.items() for test in bench.reply(name, code).tests]
-    rendering = bench.language.render(select(tests))
-    assert (len(rendering.tests), bench.language.verify(rendering)) == (2, {})
+    tests = [test for name, code in replies.items() for test in usual.reply(name, code).tests]
+    rendering = usual.language.render(select(tests))
+    assert (len(rendering.tests), usual.language.verify(rendering)) == (2, {})
 
 
 @pytest.mark.parametrize(
@@ -453,41 +453,41 @@ def test_one_tests_answer_does_not_count_against_the_next(bench):
         ("save", "Van.save(new Van());", False),
     ],
 )
-def test_a_value_of_an_ignored_source_counts_wherever_a_test_could_see_it(bench, name, code, is_kept):
-    results = bench.reply(f"Van.{name}", f"@Test void drives() {{ {code} }}")
+def test_a_value_of_an_ignored_source_counts_wherever_a_test_could_see_it(usual, name, code, is_kept):
+    results = usual.reply(f"Van.{name}", f"@Test void drives() {{ {code} }}")
     details = [] if is_kept else ["it uses what comes from a file that git ignores"]
     assert (len(results.tests), [each.detail for each in results.rejected]) == (is_kept, details)
 
 
-def test_the_projects_own_tests_may_use_an_ignored_source(bench):
-    assert (bench.survey.notes, "depot:Van.pin" in bench.survey.never_run) == ((), False)
+def test_the_projects_own_tests_may_use_an_ignored_source(usual):
+    assert (usual.survey.notes, "depot:Van.pin" in usual.survey.never_run) == ((), False)
 
 
-def test_an_ignored_source_is_no_target(bench):
-    assert [name for name in bench.targets if name.startswith("Local.")] == []
+def test_an_ignored_source_is_no_target(usual):
+    assert [name for name in usual.targets if name.startswith("Local.")] == []
 
 
-def test_a_test_may_set_a_property_itself(bench):
+def test_a_test_may_set_a_property_itself(usual):
     steps = [
         'System.setProperty("depot.strict", "true");',
         "assertTrue(Depot.isStrict());",
         'System.clearProperty("depot.strict");',
     ]
-    assert bench.bodies("isStrict", f"@Test void strict() {{ {' '.join(steps)} }}") == [steps]
+    assert usual.bodies("isStrict", f"@Test void strict() {{ {' '.join(steps)} }}") == [steps]
 
 
-def test_a_test_may_move_the_home_folder(bench):
+def test_a_test_may_move_the_home_folder(usual):
     code = """@Test void moved(@TempDir Path home) {
         String old = System.setProperty("user.home", home.toString());
         assertEquals(false, Depot.ask(() -> new File(System.getProperty("user.home"), "a").delete()));
         System.setProperty("user.home", old);
     }"""
-    assert len(bench.reply("ask", code).tests) == 1
+    assert len(usual.reply("ask", code).tests) == 1
 
 
-def test_mockito_may_ask_what_it_likes(bench):
+def test_mockito_may_ask_what_it_likes(usual):
     code = "Callable<Object> job = mock(Callable.class); when(job.call()).thenReturn(4); Depot.ask(job);"
-    assert bench.bodies("ask", code)[0][-1] == "assertEquals(4, Depot.ask(job)); // observed"
+    assert usual.bodies("ask", code)[0][-1] == "assertEquals(4, Depot.ask(job)); // observed"
 
 
 @pytest.mark.parametrize(
@@ -498,8 +498,8 @@ def test_mockito_may_ask_what_it_likes(bench):
         ("isThere", "assertTrue(Depot.isThere(tempDir.toString()));"),
     ],
 )
-def test_a_path_parameter_gets_a_temporary_folder(bench, name, check):
-    tests = bench.language.from_signature(bench.targets[name]).tests
+def test_a_path_parameter_gets_a_temporary_folder(usual, name, check):
+    tests = usual.language.from_signature(usual.targets[name]).tests
     assert any("(@TempDir Path tempDir)" in test.code and check in test.code for test in tests)
 
 
@@ -518,7 +518,7 @@ def test_a_models_temporary_folder_is_written_for_the_projects_junit(either):
 def test_a_process_that_is_allowed_sees_no_credentials(tmp_path_factory):
     variables = {"DEPOT_API_KEY": "not-for-trials"}
     allow = Allowances(subprocess=True)
-    with opened(depot(tmp_path_factory), jars(*JUNIT_4), "Depot", variables, allow=allow) as bench:
+    with opened(depot(tmp_path_factory), jars(*JUNIT_4), "Depot", variables, allow=allow) as java:
         status = 'new ProcessBuilder("printenv", "DEPOT_API_KEY").start().waitFor()'
         code = f"assertEquals(1, Depot.ask(() -> {status}));"
-        assert bench.bodies("ask", code) == [[code]]
+        assert java.bodies("ask", code) == [[code]]

@@ -4,8 +4,8 @@ import threading
 from dataclasses import replace
 
 import pytest
-from java.bench import opened
 from java.debian import JUNIT_5, MOCKITO, jars
+from java.open_project import opened
 from support.project import Project
 
 from pytest_llmgen._core.records import Rejection
@@ -109,23 +109,23 @@ SOURCES = {
 
 
 @pytest.fixture(scope="module")
-def bench(tmp_path_factory):
+def shop(tmp_path_factory):
     root = tmp_path_factory.mktemp("a shop")
     Project(root).write(SOURCES)
-    with opened(root, jars(*JUNIT_5, *MOCKITO), "Till") as bench:
-        yield bench
+    with opened(root, jars(*JUNIT_5, *MOCKITO), "Till") as shop:
+        yield shop
 
 
-def test_gaps_are_what_the_projects_tests_leave(bench):
-    context = bench.context("share")
+def test_gaps_are_what_the_projects_tests_leave(shop):
+    context = shop.context("share")
     assert 'throw new IllegalArgumentException("negative");  // not run' in context
     assert "if (people < 0) {  // a branch here is not run" in context
     assert "return total / people;\n" in context
-    assert {"shop:Till.share", "shop:Till.even"} & bench.survey.never_run == {"shop:Till.even"}
+    assert {"shop:Till.share", "shop:Till.even"} & shop.survey.never_run == {"shop:Till.even"}
 
 
-def test_context_resolves_overloads_inheritance_static_imports_and_nested_types(bench):
-    lines = bench.context("weigh").split("\n")
+def test_context_resolves_overloads_inheritance_static_imports_and_nested_types(shop):
+    lines = shop.context("weigh").split("\n")
     for expected in (
         "- double java.lang.Math.max(double, double)",
         "- int java.lang.Math.max(int, int)",
@@ -211,19 +211,19 @@ def test_context_resolves_overloads_inheritance_static_imports_and_nested_types(
         ),
     ],
 )
-def test_repair(bench, name, code, kept):
-    assert bench.bodies(name, code) == [kept]
+def test_repair(shop, name, code, kept):
+    assert shop.bodies(name, code) == [kept]
 
 
-def test_an_overruled_prediction_is_told(bench):
-    (told,) = bench.reply(
+def test_an_overruled_prediction_is_told(shop):
+    (told,) = shop.reply(
         "share", "assertThrows(ArithmeticException.class, () -> Till.share(4711, 0));"
     ).overruled
     assert (told.expected, told.got, told.reversed) == ("ArithmeticException", "no exception", True)
 
 
-def test_a_test_that_does_not_compile_costs_no_neighbour(bench):
-    results = bench.reply(
+def test_a_test_that_does_not_compile_costs_no_neighbour(shop):
+    results = shop.reply(
         "length",
         """@Test void wrong() { assertEquals(1, Till.lenght("a")); }
         @Test void foreign() { assertEquals(1, Till.length(org.apache.commons.Text.of("a"))); }
@@ -241,18 +241,18 @@ def test_a_test_that_does_not_compile_costs_no_neighbour(bench):
         ("share", "Till.share(1, 0);", "crash"),
     ],
 )
-def test_a_finding_is_never_recorded(bench, name, code, kind):
-    results = bench.reply(name, code)
+def test_a_finding_is_never_recorded(shop, name, code, kind):
+    results = shop.reply(name, code)
     assert ([finding.kind for finding in results.findings], results.tests) == ([kind], ())
 
 
-def test_an_invented_quote_is_no_finding(bench):
-    results = bench.reply("even", '// docs: "Always returns six exactly"\nassertEquals(6, Till.even(5));')
+def test_an_invented_quote_is_no_finding(shop):
+    results = shop.reply("even", '// docs: "Always returns six exactly"\nassertEquals(6, Till.even(5));')
     assert (results.findings, len(results.tests)) == ((), 1)
 
 
-def test_a_contradicted_example_is_a_finding(bench):
-    results = bench.language.from_docs(bench.targets["even"])
+def test_a_contradicted_example_is_a_finding(shop):
+    results = shop.language.from_docs(shop.targets["even"])
     assert [finding.message for finding in results.findings] == [
         "the docs have an example, but `Till.even(3)` gives 2, not 4"
     ]
@@ -287,25 +287,25 @@ def test_a_contradicted_example_is_a_finding(bench):
         ("act", 'Till.act(() -> System.setProperty("shop", "open"));', Rejection.LEAKS),
     ],
 )
-def test_a_bad_candidate_costs_only_itself(bench, name, code, reason):
-    results = bench.reply(name, f"@Test void test() {{ {code} }}\n@Test void fine() {{ Till.price(5); }}")
+def test_a_bad_candidate_costs_only_itself(shop, name, code, reason):
+    results = shop.reply(name, f"@Test void test() {{ {code} }}\n@Test void fine() {{ Till.price(5); }}")
     assert [each.reason for each in results.rejected] == [reason]
     assert results.tests[-1].payload.name == "fine"
-    assert (bench.root / "src/main/java/shop/Till.java").exists()
+    assert (shop.root / "src/main/java/shop/Till.java").exists()
 
 
-def test_exploring_finds_the_constant_that_guards_a_branch(bench):
-    target = bench.targets["share"]
-    starting_points = bench.reply("share", "Till.share(6, 3);").starting_points
-    tests = bench.language.explore(target, starting_points, target.goals, target.goals).tests
+def test_exploring_finds_the_constant_that_guards_a_branch(shop):
+    target = shop.targets["share"]
+    starting_points = shop.reply("share", "Till.share(6, 3);").starting_points
+    tests = shop.language.explore(target, starting_points, target.goals, target.goals).tests
     assert target.goals <= {goal for test in tests for goal in test.goals}
     assert any("assertEquals(-1, Till.share(4711, 3));" in test.code for test in tests)
 
 
-def test_seeds_fill_an_object_and_watch_a_mock(bench):
-    greeting, *_ = bench.language.from_signature(bench.targets["greet"]).tests
+def test_seeds_fill_an_object_and_watch_a_mock(shop):
+    greeting, *_ = shop.language.from_signature(shop.targets["greet"]).tests
     assert 'verify(mailer).send("hello"); // observed' in greeting.code
-    tests = bench.language.from_signature(bench.targets["isFull"]).tests
+    tests = shop.language.from_signature(shop.targets["isFull"]).tests
     assert any(
         'till.add("abc");' in test.code and "assertTrue(till.isFull());" in test.code for test in tests
     )
@@ -319,28 +319,28 @@ def test_seeds_fill_an_object_and_watch_a_mock(bench):
         ("getItems", "    Till till = new Till();\n    till"),
     ],
 )
-def test_a_reply_is_started_up_to_the_first_choice(bench, name, ending):
-    assert bench.language.context_for(bench.targets[name], (), 900).reply_start.endswith(ending)
+def test_a_reply_is_started_up_to_the_first_choice(shop, name, ending):
+    assert shop.language.context_for(shop.targets[name], (), 900).reply_start.endswith(ending)
 
 
-def test_a_run_of_calls_is_cut_where_its_duty_is_done(bench):
+def test_a_run_of_calls_is_cut_where_its_duty_is_done(shop):
     calls = 'Till till = new Till(); till.isFull(); till.add("a"); till.isFull(); till.isFull();'
-    (test,) = bench.reply("isFull", calls).tests
-    kept_for = frozenset(goal for goal in test.goals & bench.targets["isFull"].goals if ">" not in goal)
-    trimmed = bench.language.trim(Choice(test, kept_for)).test
+    (test,) = shop.reply("isFull", calls).tests
+    kept_for = frozenset(goal for goal in test.goals & shop.targets["isFull"].goals if ">" not in goal)
+    trimmed = shop.language.trim(Choice(test, kept_for)).test
     assert (trimmed.key, trimmed.payload.body) == (
         test.key,
         "Till till = new Till();\nassertFalse(till.isFull());",
     )
 
 
-def test_needless_calls_go_and_every_changed_accessor_stays(bench, monkeypatch):
+def test_needless_calls_go_and_every_changed_accessor_stays(shop, monkeypatch):
     calls = " ".join(f"tally.add({number});" for number in (5, 3, 8, 1))
-    [test] = bench.reply("Tally.add", f"Tally tally = new Tally(); {calls}").tests
+    [test] = shop.reply("Tally.add", f"Tally tally = new Tally(); {calls}").tests
     # The engine trims after it has hurried the search.
-    monkeypatch.setattr(bench.language, "_hurried", threading.Event())
-    bench.language.hurry()
-    trimmed = bench.language.trim(Choice(test, test.goals))
+    monkeypatch.setattr(shop.language, "_hurried", threading.Event())
+    shop.language.hurry()
+    trimmed = shop.language.trim(Choice(test, test.goals))
     assert [line.strip() for line in trimmed.test.code.split("\n")[3:-1]] == [
         "tally.add(5);",
         "tally.add(3);",
@@ -349,7 +349,7 @@ def test_needless_calls_go_and_every_changed_accessor_stays(bench, monkeypatch):
     ]
 
 
-def test_helpers_and_imports_that_clash_share_a_file(bench):
+def test_helpers_and_imports_that_clash_share_a_file(shop):
     replies = (
         (
             "length",
@@ -366,18 +366,18 @@ def test_helpers_and_imports_that_clash_share_a_file(bench):
     tests = [
         test
         for name, code, value in replies
-        for test in bench.reply(
+        for test in shop.reply(
             name, code.replace("; @", ";\n@") + f"\nString text(Date d) {{ return {value}; }}"
         ).tests
     ]
-    rendering = bench.language.render(select(tests))
+    rendering = shop.language.render(select(tests))
     assert [test.nodeid.rpartition("::")[2] for test in rendering.tests] == ["a", "a2"]
-    assert bench.language.verify(rendering) == {}
+    assert shop.language.verify(rendering) == {}
     ((path, content),) = rendering.files.items()
     broken = replace(rendering, files={path: content.replace(b'"it is b"', b'"it is c"')})
-    assert list(bench.language.verify(broken)) == [rendering.tests[1].nodeid]
+    assert list(shop.language.verify(broken)) == [rendering.tests[1].nodeid]
 
 
-def test_only_a_method_that_is_nowhere_is_gone(bench):
-    assert bench.language.is_gone("shop:Till.close")
-    assert not bench.language.is_gone("shop:Till.add#int")
+def test_only_a_method_that_is_nowhere_is_gone(shop):
+    assert shop.language.is_gone("shop:Till.close")
+    assert not shop.language.is_gone("shop:Till.add#int")

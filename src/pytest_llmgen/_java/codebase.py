@@ -86,7 +86,7 @@ class JavaCodebase:
         for file in dict.fromkeys(test.nodeid.partition("::")[0] for test in tests):
             path = self._settings.root / file
             source = files.read(path)
-            for _, line, message in self.project.workshop.ask("compile", path.stem, source, folder)["errors"]:
+            for _, line, message in self.project.tools.ask("compile", path.stem, source, folder)["errors"]:
                 raise StorageError(f"{file}:{line} does not compile: {one_line(message)}")
             classes[file] = class_name(path, source)
         for test in tests:

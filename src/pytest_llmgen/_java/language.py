@@ -83,7 +83,7 @@ class JavaLanguage:
         method, entry = self._methods[target.name], self._entry(target)
         marks = self._probes.marks(target.name, wanted) if self._probes else {}
         opening = printing.opening(self._project, opening_name(entry), throws=False)
-        first_lines = printing.indented("\n".join(seeds.Maker(self._project, entry).opening()))
+        first_lines = printing.indented("\n".join(seeds.SeedWriter(self._project, entry).opening()))
         text = context.build(self._project, method, entry, marks, tokens)
         return PromptContext("java", text, f"```java\n{opening}\n{first_lines}")
 
@@ -100,7 +100,7 @@ class JavaLanguage:
     def from_signature(self, target: Target) -> Results:
         if self._project.settings.oracle == "predicted":
             return Results()
-        return self._examine(seeds.Maker(self._project, self._entry(target)).calls(), target.goals)
+        return self._examine(seeds.SeedWriter(self._project, self._entry(target)).calls(), target.goals)
 
     def has_code(self, targets: Sequence[Target], reply: Reply) -> bool:
         mended = self._mend(targets[0], reply)

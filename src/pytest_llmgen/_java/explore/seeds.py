@@ -71,7 +71,7 @@ def documented(method: Method) -> list[Case]:
     return cases
 
 
-class Maker:
+class SeedWriter:
     """Writes expressions of the types that a method takes."""
 
     def __init__(self, project: Project, method: Method) -> None:
@@ -162,8 +162,8 @@ class Maker:
         ]
         found: list[list[Step]] = [[]]
         for other in fillers[:_MOST_FILLERS]:
-            maker = Maker(self._project, other)
-            rows = _sample([maker._values(kind, 1) for kind in maker._uses["parameters"]])[:2]
+            writer = SeedWriter(self._project, other)
+            rows = _sample([writer._values(kind, 1) for kind in writer._uses["parameters"]])[:2]
             found.append(
                 [Step("other", f"{self._receiver}.{other.member}({', '.join(row)});") for row in rows]
             )

@@ -14,7 +14,7 @@ from typing import Any
 
 from pytest_llmgen._core.records import Rejected, Rejection
 from pytest_llmgen._java.jvm import QUICK, Died, Jvm, argument_file, joined
-from pytest_llmgen._java.prove.looks import SCRATCH, Owner, Owners
+from pytest_llmgen._java.prove.file_owners import SCRATCH, Owner, Owners
 from pytest_llmgen._java.source.project import Project
 from pytest_llmgen._sandbox.environment import without_credentials
 from pytest_llmgen._sandbox.folders import remove_tree
@@ -113,15 +113,15 @@ class Runner:
             except Died as death:
                 self.close()
                 return Run(stopped=_why(death.status), cost_the_jvm=True)
-            stopped, is_spent = self._judged(reply) if self._confined else (None, False)
+            stopped, must_restart = self._judged(reply) if self._confined else (None, False)
             if not reply["finished"]:
                 stopped = stopped or Rejected(Rejection.TIMEOUT, "it does not finish within the time limit")
             # A thread that still runs would count towards the next test.
-            is_spent = is_spent or not reply["finished"] or reply["leak"].endswith("running")
-            if is_spent:
+            must_restart = must_restart or not reply["finished"] or reply["leak"].endswith("running")
+            if must_restart:
                 self.close()
         if stopped:
-            return Run(stopped=stopped, cost_the_jvm=is_spent)
+            return Run(stopped=stopped, cost_the_jvm=must_restart)
         return Run(
             tuple(
                 Result(chosen, name, status, error and Thrown.of(error))
@@ -136,26 +136,26 @@ class Runner:
 
     def _judged(self, reply: dict[str, Any]) -> tuple[Rejected | None, bool]:
         """Why the run does not count, and whether a library may remember something from it."""
-        looks = {Path(path): self._owners.of(Path(path)) for path in sorted(reply["looks"])}
-        foreign = [path for path, owner in looks.items() if owner is not Owner.PROJECT]
-        is_spent = reply["spent"] or any(reply["looks"][str(path)] for path in foreign)
-        private = {path for path, owner in looks.items() if owner is Owner.PRIVATE}
-        is_spent = is_spent or not private <= self._unreadable
+        owners = {Path(path): self._owners.of(Path(path)) for path in sorted(reply["paths"])}
+        foreign = [path for path, owner in owners.items() if owner is not Owner.PROJECT]
+        must_restart = reply["restart"] or any(reply["paths"][str(path)] for path in foreign)
+        private = {path for path, owner in owners.items() if owner is Owner.PRIVATE}
+        must_restart = must_restart or not private <= self._unreadable
         self._unreadable |= private
         # In this order, since a file's name may be made of a secret or of a variable's value.
         if private or reply["dependency"] == "private":
-            return _PRIVATE, is_spent
+            return _PRIVATE, must_restart
         if reply["dependency"]:
-            return Rejected(Rejection.OUTSIDE, f"it depends on {reply['dependency']}"), is_spent
+            return Rejected(Rejection.OUTSIDE, f"it depends on {reply['dependency']}"), must_restart
         if reply["violation"]:
             reason, detail = reply["violation"]
-            return Rejected(Rejection[reason], detail), is_spent
+            return Rejected(Rejection[reason], detail), must_restart
         if foreign:
             detail = (
                 f"it looks for {foreign[0].name}, which is no file of the project; use a temporary folder"
             )
-            return Rejected(Rejection.OUTSIDE, detail), is_spent
-        return None, is_spent
+            return Rejected(Rejection.OUTSIDE, detail), must_restart
+        return None, must_restart
 
     def close(self) -> None:
         if self._jvm:
@@ -185,7 +185,7 @@ class Runner:
                 f"-Djava.io.tmpdir={temporary}",
                 f"-Xbootclasspath/a:{agent}",
                 f"-javaagent:{agent}",
-                f"-Dllmgen.rewriter={joined(project.tools)}",
+                f"-Dllmgen.rewriter={joined(project.tool_classpath)}",
                 f"-Dllmgen.writable={joined([Path(os.devnull), *settings.allow.write])}",
                 f"-Dllmgen.network={settings.allow.network}",
                 f"-Dllmgen.subprocess={settings.allow.subprocess}",

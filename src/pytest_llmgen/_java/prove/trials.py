@@ -67,7 +67,7 @@ class Trials:
     def need_throws(self, cases: Sequence[Case]) -> list[bool]:
         """Whether each must declare a checked exception."""
         source, places = self._source(cases, self.as_kept, False)
-        errors = self._project.workshop.ask("compile", _CLASS, source, "")["errors"]
+        errors = self._project.tools.ask("compile", _CLASS, source, "")["errors"]
         throwing = {
             number for _, line, _ in errors for number, _ in self._blamed(cases, source, places, line)
         }
@@ -82,7 +82,7 @@ class Trials:
             if not batch.cases:
                 break
             source, places = self._source(batch.cases, printer, True)
-            answer = self._project.workshop.ask("compile", _CLASS, source, folder or "")
+            answer = self._project.tools.ask("compile", _CLASS, source, folder or "")
             if not answer["errors"]:
                 batch.types = [{} for _ in batch.cases]
                 for line, code, kind in answer["types"]:

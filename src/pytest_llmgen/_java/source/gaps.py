@@ -26,7 +26,7 @@ class Probes:
         self.of: dict[str, set[Goal]] = defaultdict(set)
         """By method."""
         folders, copies = [project.classes, project.test_classes], project.folder / "measured"
-        for name, found in project.workshop.ask("instrument", folders, copies, [*self._paths]).items():
+        for name, found in project.tools.ask("instrument", folders, copies, [*self._paths]).items():
             path = self._sources[name.replace("/", ".")] = self._paths[found["source"]]
             for number, member, lines in found["probes"]:
                 around = project.index.at(path, lines[-1]) if member != "<clinit>" else []
@@ -59,5 +59,5 @@ class Probes:
         return partly | {int(line): "not run" for line, _, probe in places if not probe}
 
     def measure(self, hits: Collection[str]) -> dict[str, FileCoverage]:
-        counts = self._project.workshop.ask("measure", sorted(hits))
+        counts = self._project.tools.ask("measure", sorted(hits))
         return {path: FileCoverage(*counts[name]) for name, path in self._paths.items() if name in counts}

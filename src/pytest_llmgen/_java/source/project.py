@@ -21,7 +21,7 @@ from pytest_llmgen._java.source.toolchain import Toolchain
 from pytest_llmgen._sandbox.folders import remove_tree
 
 _JUNIT_5, _JUNIT_4, _MOCKITO = "org.junit.jupiter.api.Test", "org.junit.Test", "org.mockito.Mockito"
-_WORKSHOP = ["ClassFiles.java", "workshop/*.java", "agent/*.java"]
+_TOOL_SOURCES = ["ClassFiles.java", "tools/*.java", "agent/*.java"]
 # A class file's major version is this much above its Java release.
 _MAJOR_VERSION_OFFSET = 44
 _ERRORS_SHOWN = 5
@@ -51,17 +51,18 @@ class Project:
         """How to get an object of each type that a resolved method needs, by qualified name."""
 
     @cached_property
-    def tools(self) -> list[Path]:
+    def tool_classpath(self) -> list[Path]:
         """The classpath of our programs that rewrite classes."""
         jacoco = self.toolchain.jacoco(self.libraries)
-        return [compiled(self.toolchain, self.cache, _WORKSHOP, jacoco), *jacoco]
+        return [compiled(self.toolchain, self.cache, _TOOL_SOURCES, jacoco), *jacoco]
 
     @cached_property
-    def workshop(self) -> Jvm:
-        command = [str(self.toolchain.java), *QUICK, "-cp", joined(self.tools), "llmgen.Workshop"]
-        workshop = Jvm(command, self.module, self.toolchain.environment)
-        workshop.ask("configure", self.libraries, [])
-        return workshop
+    def tools(self) -> Jvm:
+        """The JVM that compiles, resolves and instruments."""
+        command = [str(self.toolchain.java), *QUICK, "-cp", joined(self.tool_classpath), "llmgen.Tools"]
+        tools = Jvm(command, self.module, self.toolchain.environment)
+        tools.ask("configure", self.libraries, [])
+        return tools
 
     @cached_property
     def source_roots(self) -> list[Path]:
@@ -82,8 +83,8 @@ class Project:
         """First asked for after Maven has run, since that makes more of them."""
         return PrivateFiles(self.settings.root)
 
-    def _conceal(self) -> None:
-        """Finds the source files that git ignores. From then on the workshop keeps their values to itself."""
+    def _find_ignored_sources(self) -> None:
+        """Finds the source files that git ignores. From then on no answer of the tools holds their values."""
         if self._private_sources is not None:
             return
         generated = [
@@ -96,7 +97,7 @@ class Project:
         private = [file for file in files if file in self.private_files]
         if private:
             # Of two files that declare one class, such as a template and its copy, javac takes the first.
-            self.workshop.ask("conceal", list(dict.fromkeys([*private, *files])), private)
+            self.tools.ask("findIgnored", list(dict.fromkeys([*private, *files])), private)
         self._private_sources = private
 
     def build(self) -> None:
@@ -109,9 +110,9 @@ class Project:
         if by_maven:
             self.libraries = self.toolchain.build_with_maven(self.folder / "classpath.txt")
             self.classes, self.test_classes = (self.module / "target" / f"{x}classes" for x in ("", "test-"))
-            self.workshop.ask("configure", self.libraries, [])
+            self.tools.ask("configure", self.libraries, [])
         self._find_libraries(by_maven)
-        self._conceal()
+        self._find_ignored_sources()
         if not by_maven:
             self._build_with_javac()
         self._find_release()
@@ -122,12 +123,12 @@ class Project:
         self.runner_classpath.insert(0, compiled(self.toolchain, self.cache, sources, self.runner_classpath))
         release = ["--release", str(self.release)] if self.release < self.toolchain.version else []
         visible = [self.classes, self.test_classes, *self.libraries, self.runner_classpath[0]]
-        self.workshop.ask("configure", visible, release)
+        self.tools.ask("configure", visible, release)
         self._built = True
 
     def close(self) -> None:
-        if "workshop" in vars(self):
-            self.workshop.close()
+        if "tools" in vars(self):
+            self.tools.close()
         remove_tree(self.folder)
 
     def existing(self, names: Iterable[str]) -> list[str]:
@@ -136,7 +137,7 @@ class Project:
         if self._built:
             with self._lock:
                 if new := sorted(set(asked) - self._known.keys()):
-                    found = self.workshop.ask("existing", new)
+                    found = self.tools.ask("existing", new)
                     self._known |= {name: name in found for name in new}
         return [name for name in asked if self._known.get(name)]
 
@@ -144,8 +145,8 @@ class Project:
         """Many files at once are much quicker than one by one."""
         with self._lock:
             if new := {str(self.settings.root / path): path for path in paths if path not in self._resolved}:
-                self._conceal()
-                answer = self.workshop.ask("resolve", list(new), [] if self._built else self.source_roots)
+                self._find_ignored_sources()
+                answer = self.tools.ask("resolve", list(new), [] if self._built else self.source_roots)
                 self._resolved |= {new[file]: methods for file, methods in answer["files"].items()}
                 self.outlines |= answer["types"]
 
@@ -165,7 +166,7 @@ class Project:
         )
 
     def _find_libraries(self, by_maven: bool) -> None:
-        found = self.workshop.ask("existing", [_JUNIT_5, _JUNIT_4, _MOCKITO])
+        found = self.tools.ask("existing", [_JUNIT_5, _JUNIT_4, _MOCKITO])
         if _JUNIT_5 not in found and _JUNIT_4 not in found:
             where = "pom.xml" if by_maven else "--llmgen-classpath"
             raise SettingsError(
@@ -191,14 +192,14 @@ class Project:
             if not self._private_sources:
                 with tempfile.TemporaryDirectory(dir=self.cache) as partial:
                     shutil.move(shutil.copytree(self.classes, Path(partial, "classes")), kept)
-        self.workshop.ask("configure", [self.classes, *self.libraries], [])
+        self.tools.ask("configure", [self.classes, *self.libraries], [])
         self._compile(tests, self.test_classes)
         folders = (self.module / f"src/{part}/resources" for part in ("test", "main"))
         self.resources = [folder for folder in folders if folder.is_dir()]
 
     def _compile(self, files: Sequence[Path], out: Path) -> None:
         out.mkdir()
-        errors = self.workshop.ask("build", files, out) if files else []
+        errors = self.tools.ask("build", files, out) if files else []
         if errors:
             root = f"{self.settings.root}/"
             shown = [f"{file.removeprefix(root)}:{line}: {one_line(said)}" for file, line, said in errors]

@@ -154,7 +154,7 @@ def _compile_errors(
 ) -> dict[str, Rejected]:
     found: dict[str, Rejected] = {}
     nodes = files.methods_in(source)
-    for _, line, message in project.workshop.ask("compile", path.stem, source, folder)["errors"]:
+    for _, line, message in project.tools.ask("compile", path.stem, source, folder)["errors"]:
         inside = [
             name for name in names if nodes[name].start_point.row < line <= nodes[name].end_point.row + 1
         ]

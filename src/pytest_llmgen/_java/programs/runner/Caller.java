@@ -14,7 +14,7 @@ final class Caller {
     /** With hidden frames, a method reference counts as code of the class that made it. */
     private static final StackWalker WALKER =
             StackWalker.getInstance(Set.of(Option.RETAIN_CLASS_REFERENCE, Option.SHOW_HIDDEN_FRAMES));
-    /** What these consult, they consult for themselves: it does not come back to the code that called them. */
+    /** What these ask, they ask for themselves: it does not come back to the code that called them. */
     private static final Pattern MACHINERY = Pattern.compile(String.join(
             "|",
             "(org\\.)?junit\\.|org\\.(opentest4j|mockito|objenesis)\\.|net\\.bytebuddy\\.|llmgen\\.(?!gate\\.)",

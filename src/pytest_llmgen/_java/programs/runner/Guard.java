@@ -26,7 +26,7 @@ import llmgen.gate.Gate;
  */
 final class Guard implements Gate.Listener {
     private static final int MOST_OUTPUT_BYTES = 8 << 20;
-    private static final int MOST_LOOKS = 2000;
+    private static final int MOST_PATHS = 2000;
     private static final Set<StandardOpenOption> WRITING =
             Set.of(StandardOpenOption.WRITE, StandardOpenOption.APPEND, StandardOpenOption.DELETE_ON_CLOSE);
     private static final Path TEMPORARY = real(System.getProperty("java.io.tmpdir"));
@@ -38,12 +38,12 @@ final class Guard implements Gate.Listener {
             .toList();
 
     private final ClassLoader project;
-    private final Consults consults;
+    private final Dependencies dependencies;
     /** Private files that an earlier run has read. It cost a new JVM to forget what is in them. */
     private final List<String> unreadable;
     private final Set<Path> own = ConcurrentHashMap.newKeySet();
     /** Paths that it read or asked about, and whether a library did that. The Python side knows whose they are. */
-    private final Map<String, Boolean> looks = new ConcurrentHashMap<>();
+    private final Map<String, Boolean> paths = new ConcurrentHashMap<>();
     private final Set<Thread> threads = ConcurrentHashMap.newKeySet();
 
     /** A name of the Python side's `Rejection`, and a detail. Empty while all is well. */
@@ -53,10 +53,10 @@ final class Guard implements Gate.Listener {
     private volatile boolean active;
     private volatile long output;
 
-    Guard(ClassLoader project, Consults consults, List<String> unreadable) {
+    Guard(ClassLoader project, Dependencies dependencies, List<String> unreadable) {
         this.unreadable = unreadable;
         this.project = project;
-        this.consults = consults;
+        this.dependencies = dependencies;
     }
 
     void begin(Gate.Answers answers) {
@@ -95,10 +95,10 @@ final class Guard implements Gate.Listener {
         }
         return Map.of(
                 "violation", violation,
-                "looks", Map.copyOf(looks),
-                "dependency", consults.dependency(),
-                "conventions", consults.usesConventions(),
-                "spent", refusedLibrary || consults.taughtLibrary());
+                "paths", Map.copyOf(paths),
+                "dependency", dependencies.dependency(),
+                "conventions", dependencies.usesConventions(),
+                "restart", refusedLibrary || dependencies.taughtLibrary());
     }
 
     /** Even a daemon may act long after the trial, as a timer does. One that waits for work will not. */
@@ -154,7 +154,7 @@ final class Guard implements Gate.Listener {
                     threads.add((Thread) first);
                 }
             }
-            default -> consults.hear(event, first);
+            default -> dependencies.hear(event, first);
         }
     }
 
@@ -196,7 +196,7 @@ final class Guard implements Gate.Listener {
         Path path = real(file);
         if (file instanceof File plain && plain.getPath().isEmpty()) {
             // It is the working folder from JDK 25 on, and nothing before.
-            consults.asked(new Caller(project), "the JDK's version");
+            dependencies.asked(new Caller(project), "the JDK's version");
         }
         // Making a folder with its parents asks whether those exist.
         if (path == null || isOwn(path) || path.startsWith(JDK) || TEMPORARY.startsWith(path)) {
@@ -204,10 +204,10 @@ final class Guard implements Gate.Listener {
         }
         Caller caller = new Caller(project);
         if (caller.isProject()) {
-            if (looks.size() > MOST_LOOKS) {
+            if (paths.size() > MOST_PATHS) {
                 refuse("OUTSIDE", "it looks at thousands of files outside its temporary folder");
             }
-            looks.merge(path.toString(), caller.passesLibrary(), Boolean::logicalOr);
+            paths.merge(path.toString(), caller.passesLibrary(), Boolean::logicalOr);
             if (unreadable.contains(path.toString())) {
                 throw new SecurityException("it reads a file that git ignores");
             }
@@ -242,7 +242,7 @@ final class Guard implements Gate.Listener {
         Path path = real(file);
         Caller caller = new Caller(project);
         if (path != null && !isOwn(path) && !caller.passes("java\\.(util\\.(zip|jar)|net)\\.")) {
-            consults.asked(caller, "a file's time, owner or disk");
+            dependencies.asked(caller, "a file's time, owner or disk");
         }
     }
 
@@ -250,7 +250,7 @@ final class Guard implements Gate.Listener {
         if (!new File(file.toString()).isAbsolute()) {
             Caller caller = new Caller(project);
             if (caller.passesOnly("(java\\.io\\.File|sun\\.nio\\.fs\\.\\w+Path)\\.\\w+") || caller.passesLibrary()) {
-                consults.asked(caller, "the working folder");
+                dependencies.asked(caller, "the working folder");
             }
         }
     }

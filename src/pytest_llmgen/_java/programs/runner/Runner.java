@@ -65,13 +65,13 @@ public final class Runner {
         State before = new State(scratch);
         List<Object> results = Collections.synchronizedList(new ArrayList<>());
         try (URLClassLoader loader = projectFirst(folders)) {
-            Consults consults = new Consults(loader, isConfined);
-            Guard guard = isConfined ? new Guard(loader, consults, unreadable) : null;
-            Watch.begin(loader, consults);
+            Dependencies dependencies = new Dependencies(loader, isConfined);
+            Guard guard = isConfined ? new Guard(loader, dependencies, unreadable) : null;
+            Watch.begin(loader, dependencies);
             Thread worker = new Thread(
                     () -> selectors.forEach(each -> {
                         select(loader, each, results);
-                        consults.nextTest();
+                        dependencies.nextTest();
                     }),
                     "main");
             worker.setContextClassLoader(loader);

@@ -33,12 +33,12 @@ final class Values {
     private static final boolean HAS_FACTORIES = Integer.getInteger("llmgen.release") >= 9;
 
     private final ClassLoader project;
-    private final Consults consults;
+    private final Dependencies dependencies;
     private final Set<String> imports = new TreeSet<>();
 
-    Values(ClassLoader project, Consults consults) {
+    Values(ClassLoader project, Dependencies dependencies) {
         this.project = project;
-        this.consults = consults;
+        this.dependencies = dependencies;
     }
 
     /** Each is [accessor, its declared type, the value's class, source, imports]. */
@@ -64,7 +64,7 @@ final class Values {
         } else if (value.getClass().getClassLoader() == project && !value.getClass().getName().contains("Mockito")) {
             for (Method getter : getters(value.getClass())) {
                 List<Object> told = new ArrayList<>();
-                if (consults.isIndependent(() -> addResult(told, getter, value))) {
+                if (dependencies.isIndependent(() -> addResult(told, getter, value))) {
                     facts.addAll(told);
                 }
             }

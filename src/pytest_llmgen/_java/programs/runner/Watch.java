@@ -13,18 +13,18 @@ public final class Watch {
     private static final Map<String, boolean[]> PROBES = new ConcurrentHashMap<>();
     private static final Map<String, Optional<Object>> STATICS = new ConcurrentHashMap<>();
     private static final List<Object> EVENTS = Collections.synchronizedList(new ArrayList<>());
-    private static volatile Consults consults;
+    private static volatile Dependencies dependencies;
     private static volatile ClassLoader project;
     private static volatile int step;
 
     private Watch() {}
 
-    static void begin(ClassLoader loader, Consults ofThisRun) {
+    static void begin(ClassLoader loader, Dependencies ofThisRun) {
         PROBES.clear();
         STATICS.clear();
         EVENTS.clear();
         project = loader;
-        consults = ofThisRun;
+        dependencies = ofThisRun;
         step = -1;
     }
 
@@ -71,35 +71,35 @@ public final class Watch {
     }
 
     public static void following(int site, String method) {
-        consults.following(site, method);
+        dependencies.following(site, method);
     }
 
     public static void followed() {
-        consults.followed();
+        dependencies.followed();
     }
 
     public static void privateLiteral(int site) {
-        consults.privateLiteral(site);
+        dependencies.privateLiteral(site);
     }
 
     public static void libraryField(int site, String owner) {
-        consults.libraryField(site, owner);
+        dependencies.libraryField(site, owner);
     }
 
     public static void use(String sites) {
-        consults.use(sites);
+        dependencies.use(sites);
     }
 
     public static void intercepting(String type) {
-        consults.intercepting(type);
+        dependencies.intercepting(type);
     }
 
     public static void pass(String sites, String owner) {
-        consults.pass(sites, owner);
+        dependencies.pass(sites, owner);
     }
 
     public static void setting(String sites) {
-        consults.setting(sites);
+        dependencies.setting(sites);
     }
 
     public static void step(int number) {
@@ -112,13 +112,13 @@ public final class Watch {
 
     /** A variable's state, before or after a call that returns nothing. */
     public static void state(String label, Object value) {
-        EVENTS.add(List.of(step, label, new Values(project, consults).facts(value)));
+        EVENTS.add(List.of(step, label, new Values(project, dependencies).facts(value)));
     }
 
     /** The calls that a mock has had. */
     public static void calls(String label, Object mock) {
         try {
-            EVENTS.add(List.of(step, label, new Values(project, consults).callsOf(mock)));
+            EVENTS.add(List.of(step, label, new Values(project, dependencies).callsOf(mock)));
         } catch (ReflectiveOperationException olderMockito) {
             // Then nothing is recorded of them.
         }

@@ -23,7 +23,7 @@ import java.util.concurrent.ConcurrentHashMap;
  * <p>Asking makes the run depend on the answer, unless `Flow` has followed that call's result through the project's
  * code. Such a call has a number, its site, and counts only if the run also reaches a use of that site.
  */
-final class Consults {
+final class Dependencies {
     /** Stands for a literal of a source file that git ignores. */
     static final String PRIVATE = "private";
 
@@ -58,7 +58,7 @@ final class Consults {
     private volatile boolean usesConventions;
     private volatile boolean taughtLibrary;
 
-    Consults(ClassLoader project, boolean stopsSecrets) throws IOException {
+    Dependencies(ClassLoader project, boolean stopsSecrets) throws IOException {
         this.project = project;
         this.stopsSecrets = stopsSecrets;
         askedBySite.put(SECRET_CONSTANT, PRIVATE);

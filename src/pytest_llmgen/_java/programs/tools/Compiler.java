@@ -33,13 +33,13 @@ import javax.tools.ToolProvider;
 /** javac in this process. The file manager lasts, so that each jar is indexed once. */
 final class Compiler {
     private final JavaCompiler javac = ToolProvider.getSystemJavaCompiler();
-    private final Concealed concealed;
+    private final IgnoredSources ignored;
     private final Flow flow;
     private StandardJavaFileManager files;
     private List<String> options;
 
-    Compiler(Concealed concealed, Flow flow) {
-        this.concealed = concealed;
+    Compiler(IgnoredSources ignored, Flow flow) {
+        this.ignored = ignored;
         this.flow = flow;
     }
 
@@ -83,7 +83,7 @@ final class Compiler {
             CompilationUnitTree unit = task.parse().iterator().next();
             task.analyze();
             collectTypes(unit, Trees.instance(task), text, types);
-            errors.addAll(concealed.errorsIn(unit, Trees.instance(task)));
+            errors.addAll(ignored.errorsIn(unit, Trees.instance(task)));
         } else {
             for (JavaFileObject written : task.generate()) {
                 Path path = Path.of(written.toUri());

@@ -46,7 +46,7 @@ final class MethodFlow extends Interpreter<Taint> {
     /** What the last constructor call made. */
     private Taint built;
 
-    MethodFlow(Flow flow, ClassNode owner, MethodNode method, Concealed.Source source) {
+    MethodFlow(Flow flow, ClassNode owner, MethodNode method, IgnoredSources.Source source) {
         super(ASM9);
         this.flow = flow;
         this.owner = owner;

@@ -30,7 +30,7 @@ import org.objectweb.asm.tree.ClassNode;
  * What comes from source files that git ignores. javac copies a constant into the code that names it, and the
  * bytecode does not say where it came from, so that is found in the source.
  */
-final class Concealed {
+final class IgnoredSources {
     /** Of one file: whether git ignores it, and the lines of its methods and fields that name a secret constant. */
     record Source(boolean isPrivate, Set<Integer> methodLines, Set<Integer> fieldLines) {
         Source(boolean isPrivate) {

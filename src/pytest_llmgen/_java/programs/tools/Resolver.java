@@ -31,25 +31,25 @@ import javax.tools.DiagnosticCollector;
 final class Resolver extends TreePathScanner<Void, Void> {
     private final Trees trees;
     private final Signatures signatures;
-    private final Concealed concealed;
+    private final IgnoredSources ignored;
     private final List<Object> methods = new ArrayList<>();
 
-    private Resolver(Trees trees, Signatures signatures, Concealed concealed) {
+    private Resolver(Trees trees, Signatures signatures, IgnoredSources ignored) {
         this.trees = trees;
         this.signatures = signatures;
-        this.concealed = concealed;
+        this.ignored = ignored;
     }
 
-    static Map<String, Object> resolve(Compiler compiler, Concealed concealed, List<String> paths, List<String> roots)
+    static Map<String, Object> resolve(Compiler compiler, IgnoredSources ignored, List<String> paths, List<String> roots)
             throws IOException {
         JavacTask task = compiler.task(
                 Compiler.read(paths), roots, new DiagnosticCollector<>(), "-proc:none", "-XDshould-stop.ifError=FLOW");
         Iterable<? extends CompilationUnitTree> units = task.parse();
         task.analyze();
-        Signatures signatures = new Signatures(task, concealed);
+        Signatures signatures = new Signatures(task, ignored);
         Map<String, Object> files = new HashMap<>();
         for (CompilationUnitTree unit : units) {
-            Resolver resolver = new Resolver(Trees.instance(task), signatures, concealed);
+            Resolver resolver = new Resolver(Trees.instance(task), signatures, ignored);
             resolver.scan(unit, null);
             files.put(Path.of(unit.getSourceFile().toUri()).toString(), resolver.methods);
         }
@@ -123,7 +123,7 @@ final class Resolver extends TreePathScanner<Void, Void> {
             }
             calls++;
             if (trees.getElement(path) instanceof ExecutableElement callee) {
-                if (!concealed.hides(callee)) {
+                if (!ignored.hides(callee)) {
                     callees.add(signatures.callee(callee));
                 }
             } else {
@@ -138,7 +138,7 @@ final class Resolver extends TreePathScanner<Void, Void> {
                     && !Set.of("this", "super", "class").contains(element.getSimpleName().toString())
                     && element.getEnclosingElement() instanceof TypeElement owner
                     && !owner.getQualifiedName().contentEquals("Array");
-            if (isField && !concealed.hides(element)) {
+            if (isField && !ignored.hides(element)) {
                 fields.add(signatures.field((VariableElement) element));
             }
         }

@@ -9,7 +9,7 @@ from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._java.codebase import open_codebase
 
 
-class Bench:
+class OpenProject:
     def __init__(self, codebase, survey, language, main):
         """The methods of the class `main` go by their own names, the others by `Class.method`."""
         self.codebase, self.survey, self.language = codebase, survey, language
@@ -37,4 +37,4 @@ def opened(root, classpath, main="", variables=(), **more_settings):
         survey = codebase.survey()
         with codebase.language() as language:
             language.prepare(survey.targets)
-            yield Bench(codebase, survey, language, main)
+            yield OpenProject(codebase, survey, language, main)

@@ -30,11 +30,11 @@ final class Signatures {
     final Map<String, Object> outlines = new HashMap<>();
 
     private final JavacTask task;
-    private final Concealed concealed;
+    private final IgnoredSources ignored;
 
-    Signatures(JavacTask task, Concealed concealed) {
+    Signatures(JavacTask task, IgnoredSources ignored) {
         this.task = task;
-        this.concealed = concealed;
+        this.ignored = ignored;
     }
 
     static String name(TypeMirror type) {
@@ -55,7 +55,7 @@ final class Signatures {
     }
 
     String field(VariableElement field) {
-        Object constant = concealed.isSecret(field) ? null : field.getConstantValue();
+        Object constant = ignored.isSecret(field) ? null : field.getConstantValue();
         String value = constant == null ? "" : " = " + task.getElements().getConstantExpression(constant);
         return name(field.asType()) + " " + field.getEnclosingElement().getSimpleName() + "." + field + value;
     }
@@ -71,7 +71,7 @@ final class Signatures {
         TypeElement element = (TypeElement) ((DeclaredType) type).asElement();
         String qualified = element.getQualifiedName().toString();
         boolean known = qualified.startsWith("java.") && element.getKind() != ElementKind.ENUM;
-        if (!known && !concealed.hides(element) && names.add(qualified)) {
+        if (!known && !ignored.hides(element) && names.add(qualified)) {
             outlines.computeIfAbsent(qualified, key -> describe(element));
             if (depth > 0) {
                 for (ExecutableElement constructor : ElementFilter.constructorsIn(visibleIn(element))) {

@@ -28,7 +28,7 @@ final class Flow {
     /** No instruction fills a constant, so all secret ones have this site, which every run counts as reached. */
     private static final String SECRET_CONSTANT = "-1";
 
-    private final Concealed concealed;
+    private final IgnoredSources ignored;
     private final Map<String, ClassNode> classes = new HashMap<>();
     private final Map<AbstractInsnNode, Integer> sites = new HashMap<>();
     /** What may be in each field, parameter and result. */
@@ -40,8 +40,8 @@ final class Flow {
     private boolean isLearning;
     private boolean hasLearnt;
 
-    Flow(Concealed concealed) {
-        this.concealed = concealed;
+    Flow(IgnoredSources ignored) {
+        this.ignored = ignored;
     }
 
     /** Rewrites the project's classes, all at once. */
@@ -72,7 +72,7 @@ final class Flow {
             for (FieldNode field : type.fields) {
                 String name = type.name.replace('/', '.') + "." + field.name;
                 Taint held = read(type.name + "." + field.name, 1);
-                if (field.value != null && concealed.isSecret(type, field.name)) {
+                if (field.value != null && ignored.isSecret(type, field.name)) {
                     fields.put(name, SECRET_CONSTANT);
                 } else if (!held.isClean()) {
                     fields.put(name, held.listed());
@@ -83,7 +83,7 @@ final class Flow {
     }
 
     private MethodFlow flowIn(ClassNode type, MethodNode method) {
-        return new MethodFlow(this, type, method, concealed.in(type));
+        return new MethodFlow(this, type, method, ignored.in(type));
     }
 
     int site(AbstractInsnNode instruction) {
@@ -95,7 +95,7 @@ final class Flow {
     }
 
     boolean isPrivate(String owner) {
-        return isProject(owner) && concealed.in(classes.get(owner)).isPrivate();
+        return isProject(owner) && ignored.in(classes.get(owner)).isPrivate();
     }
 
     boolean isFollowed(String member) {
