@@ -1,12 +1,18 @@
-"""The small changes to a function that a good test notices."""
+"""The small changes to a function that a good test notices.
+
+There are slips, such as `<` for `<=`, and the mistakes that matter, which `mistakes` finds. A mutant is tried
+against each test that reaches its line. A decorator's line counts as reached when its wrapper is called,
+since the test that shows a guard at work never gets as far as the function.
+"""
 
 import ast
-import copy
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_llmgen._core.records import Goal
+from pytest_llmgen._python.prove.mistakes import Mistakes, changed, guards_of
 from pytest_llmgen._python.source.goals import Place, place_of
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
@@ -40,6 +46,7 @@ _COMPARISONS: dict[type[ast.AST], type[ast.cmpop]] = {
 # Nobody wants a test that pins a log line.
 _LOG_METHODS = {"debug", "info", "warning", "error", "exception", "critical", "log"}
 _ANNOTATION_FIELDS = {"annotation", "returns"}
+_REMOVED = "is removed"
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,27 @@ class Mutant:
     original: ast.AST
     replacement: ast.AST
     description: str
+    matters: bool = False
+    """It is more than a slip. Where not all can be tried, these go first."""
+
+    @property
+    def is_decorator(self) -> bool:
+        return self.description == _REMOVED
+
+    @property
+    def body_line(self) -> int:
+        """Its line; for a decorator, the function's first statement, which coverage can find missing."""
+        if not (self.is_decorator and isinstance(self.parent, FunctionNode)):
+            return self.line
+        body = self.parent.body
+        has_docstring = ast.get_docstring(self.parent) is not None
+        return body[1].lineno if has_docstring and len(body) > 1 else body[0].lineno
+
+
+class _Site(NamedTuple):
+    parent: ast.AST
+    node: ast.AST
+    line: int
 
 
 def is_mutant(goal: Goal) -> bool:
@@ -65,25 +93,43 @@ def line_of(goal: Goal) -> Place:
 
 
 def mutants_of(function: FunctionNode, path: str) -> list[Mutant]:
-    """The mutants of the function's own statements, not of the functions nested in it."""
-    found = []
+    """Of its decorators and its own statements, not of the functions in it. Those that matter come first."""
     on_line: Counter[int] = Counter()
-    for parent, node, line in _sites(function):
-        for replacement, description in _changes(node):
-            on_line[line] += 1
-            ast.fix_missing_locations(ast.copy_location(replacement, node))
-            goal = f"{Place(path, line).goal}#{on_line[line]}"
-            found.append(Mutant(goal, line, parent, node, replacement, description))
-    return found
+
+    def mutant(site: _Site, replacement: ast.AST, description: str, *, matters: bool) -> Mutant:
+        parent, node, line = site
+        on_line[line] += 1
+        ast.fix_missing_locations(ast.copy_location(replacement, node))
+        goal = f"{Place(path, line).goal}#{on_line[line]}"
+        return Mutant(goal, line, parent, node, replacement, description, matters)
+
+    # Slips take the first numbers of a line, so that their ids hold when a kind of mistake is added.
+    sites = list(_sites(function))
+    slips = []
+    for site in sites:
+        for replacement, description in _slips(site.node):
+            slips.append(mutant(site, replacement, description, matters=False))
+
+    found = []
+    for decorator in guards_of(function):
+        site = _Site(function, decorator, decorator.lineno)
+        found.append(mutant(site, _second_of(decorator, _identity()), _REMOVED, matters=True))
+    mistakes = Mistakes(function)
+    kinds = mistakes.in_query, mistakes.call_skipped, mistakes.argument_dropped, mistakes.arguments_swapped
+    for kind in kinds:
+        for site in sites:
+            for replacement in kind(site.parent, site.node):
+                found.append(mutant(site, replacement, "becomes", matters=True))
+    return found + slips
 
 
-def _sites(function: FunctionNode) -> Iterator[tuple[ast.AST, ast.AST, int]]:
-    def below(parent: ast.AST, node: ast.AST, line: int) -> Iterator[tuple[ast.AST, ast.AST, int]]:
+def _sites(function: FunctionNode) -> Iterator[_Site]:
+    def below(parent: ast.AST, node: ast.AST, line: int) -> Iterator[_Site]:
         if isinstance(node, FunctionNode | ast.ClassDef | ast.pattern | ast.Assert) or _is_logging(node):
             return
         if isinstance(node, ast.stmt):
             line = node.lineno
-        yield parent, node, line
+        yield _Site(parent, node, line)
         if isinstance(node, ast.Raise):  # its arguments are only wording
             return
         for name, value in ast.iter_fields(node):
@@ -102,33 +148,31 @@ def _is_logging(node: ast.AST) -> bool:
     return False
 
 
-def _changes(node: ast.AST) -> Iterator[tuple[ast.AST, str]]:
-    def changed(**fields: object) -> ast.AST:
-        twin = copy.copy(node)
-        vars(twin).update(fields)
-        return twin
-
+def _slips(node: ast.AST) -> Iterator[tuple[ast.AST, str]]:
     match node:
         case ast.BinOp(op=op) | ast.AugAssign(op=op) if type(op) in _OPERATORS:
-            yield changed(op=_OPERATORS[type(op)]()), "becomes"
+            yield changed(node, op=_OPERATORS[type(op)]()), "becomes"
         case ast.BoolOp(op=op):
-            yield changed(op=ast.Or() if isinstance(op, ast.And) else ast.And()), "becomes"
+            yield changed(node, op=ast.Or() if isinstance(op, ast.And) else ast.And()), "becomes"
         case ast.Compare(ops=ops):
             for at, comparison in enumerate(ops):
-                yield changed(ops=[*ops[:at], _COMPARISONS[type(comparison)](), *ops[at + 1 :]]), "becomes"
+                yield (
+                    changed(node, ops=[*ops[:at], _COMPARISONS[type(comparison)](), *ops[at + 1 :]]),
+                    "becomes",
+                )
         case ast.Constant(value=bool(value)):
             yield ast.Constant(not value), "becomes"
         case ast.Constant(value=int(value) | float(value)):
             yield ast.Constant(value + 1), "becomes"
         case ast.If(test=test) | ast.IfExp(test=test) | ast.While(test=test):
-            yield changed(test=ast.UnaryOp(ast.Not(), test)), "has its condition negated"
+            yield changed(node, test=ast.UnaryOp(ast.Not(), test)), "has its condition negated"
         case ast.Return(value=ast.Constant(value=None | bool() | int() | float())):
             pass
         case ast.Return(value=ast.expr() as value):
-            yield changed(value=_none_after(value)), "returns None"
+            yield changed(node, value=_none_after(value)), "returns None"
         case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
             if not isinstance(value, ast.Constant) or isinstance(value.value, str):
-                yield changed(value=_none_after(value)), "assigns None"
+                yield changed(node, value=_none_after(value)), "assigns None"
     if isinstance(node, ast.stmt) and _can_delete(node):
         # Unlike removing it, this keeps free variables and generators what they are.
         yield ast.If(ast.Constant(False), [node], []), "is deleted"
@@ -143,11 +187,21 @@ def _can_delete(statement: ast.stmt) -> bool:
 
 
 def _none_after(value: ast.expr) -> ast.expr:
-    pair = ast.Tuple([value, ast.Constant(None)], ast.Load())
-    return ast.Subscript(pair, ast.Constant(1), ast.Load())
+    return _second_of(value, ast.Constant(None))
+
+
+def _second_of(first: ast.expr, second: ast.expr) -> ast.expr:
+    """`(first, second)[1]`, which keeps the effects and the free variables of `first`."""
+    return ast.Subscript(ast.Tuple([first, second], ast.Load()), ast.Constant(1), ast.Load())
+
+
+def _identity() -> ast.expr:
+    parameters = ast.arguments([], [ast.arg("function")], None, [], [], None, [])
+    return ast.Lambda(parameters, ast.Name("function", ast.Load()))
 
 
 def describe(mutant: Mutant) -> str:
     """For a prompt: "`a < b` becomes `a <= b`"."""
-    text = f"`{ast.unparse(mutant.original).splitlines()[0]}` {mutant.description}"
+    sign = "@" if mutant.is_decorator else ""
+    text = f"`{sign}{ast.unparse(mutant.original).splitlines()[0]}` {mutant.description}"
     return f"{text} `{ast.unparse(mutant.replacement)}`" if mutant.description == "becomes" else text

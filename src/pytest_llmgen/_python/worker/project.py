@@ -20,10 +20,12 @@ from coverage.python import PythonFileReporter
 
 from pytest_llmgen._core.records import Goal
 from pytest_llmgen._core.secrets.credentials import held_credentials
+from pytest_llmgen._python.prove.mistakes import guards_of
 from pytest_llmgen._python.prove.mutants import FunctionNode, Mutant, line_of, mutants_of
 from pytest_llmgen._python.prove.steps import substitute
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.rewritten import Flow
+from pytest_llmgen._python.worker.wrappers import Layer, Wrappers
 
 Arcs = Mapping[str, set[tuple[int, int]]]
 Patch = tuple[tuple[FunctionType, CodeType], ...]
@@ -68,6 +70,9 @@ class Project:
         self._live: dict[tuple[str, str], list[FunctionType]] = defaultdict(list)
         self._cache_clearers: list[Callable[[], None]] = []
         self._patches: dict[Goal, Patch] = {}
+        self._layers: dict[Place, list[Layer]] = defaultdict(list)
+        self.decorator_at: dict[int, Place] = {}
+        """By the id of a wrapper's code: the decorator that made it, whose line a call of it reaches."""
         with warnings.catch_warnings(action="ignore"):
             for module in subject.modules:
                 importlib.import_module(module)
@@ -77,12 +82,31 @@ class Project:
     def _find_live_functions(self) -> None:
         gc.unfreeze()
         cached = type(functools.cache(len))
+        functions = []
         for thing in gc.get_objects():
-            if type(thing) is FunctionType and (key := self._key(thing.__code__)):
-                self._live[key].append(thing)
+            if type(thing) is FunctionType:
+                functions.append(thing)
+                if key := self._key(thing.__code__):
+                    self._live[key].append(thing)
             elif type(thing) is cached and self.owns(getattr(thing, "__module__", None)):
                 self._cache_clearers.append(thing.cache_clear)
+        self._find_layers(Wrappers(functions))
         gc.freeze()
+
+    def _find_layers(self, wrappers: Wrappers) -> None:
+        # Not `self.file`, whose analysis costs too much to run on each file that has a wrapped function.
+        decorated = functools.cache(lambda path: _decorated(_parse(self._filenames[path])))
+        for (path, _), functions in self._live.items():
+            for function in filter(wrappers.is_wrapped, functions):
+                node = decorated(path).get(function.__code__.co_firstlineno)
+                if node is None or node.name != function.__code__.co_name:
+                    continue
+                for decorator, layer in wrappers.by_decorator(function, guards_of(node)).items():
+                    place = Place(path, decorator.lineno)
+                    self._layers[place].append(layer)
+                    # The wrappers of one decorator share their code. With a copy each, a frame tells which.
+                    layer.wrapper.__code__ = code = layer.wrapper.__code__.replace()
+                    self.decorator_at[id(code)] = place
 
     def _key(self, code: CodeType) -> tuple[str, str] | None:
         path = self.paths[code.co_filename]
@@ -128,17 +152,24 @@ class Project:
     def mutant_patch(self, goal: Goal) -> Patch:
         """Empty where the mutant cannot be put in place."""
         if goal not in self._patches:
-            place = line_of(goal)
-            file = self.file(place.path)
-            mutant = file.mutants_at(place.line).get(goal)
-            self._patches[goal] = ()
-            if mutant is not None:
-                substitute(mutant.parent, mutant.original, mutant.replacement)
-                try:
-                    self._patches[goal] = self.patch(place.path, file.outermost(place.line))
-                finally:
-                    substitute(mutant.parent, mutant.replacement, mutant.original)
+            self._patches[goal] = self._mutant_patch(goal)
         return self._patches[goal]
+
+    def _mutant_patch(self, goal: Goal) -> Patch:
+        place = line_of(goal)
+        file = self.file(place.path)
+        mutant = file.mutants_at(place.line).get(goal)
+        if mutant is None:
+            return ()
+        bypasses = ((layer.wrapper, layer.bypass()) for layer in self._layers.get(place, ()))
+        patch = tuple((wrapper, code) for wrapper, code in bypasses if code)
+        if not any(isinstance(scope, FunctionNode) for scope in file.scopes(place.line)):
+            return patch  # a decorator that ran on import, and will not run again
+        substitute(mutant.parent, mutant.original, mutant.replacement)
+        try:
+            return self.patch(place.path, file.outermost(place.line)) + patch
+        finally:
+            substitute(mutant.parent, mutant.replacement, mutant.original)
 
     def patch(self, path: str, shell: ast.stmt) -> Patch:
         """Compile a changed copy of `_File.outermost`, and pair its code with the live functions."""
@@ -174,8 +205,8 @@ class _File:
     def __init__(self, filename: str, path: str) -> None:
         self.filename, self.path = filename, path
         self._mutants: dict[ast.AST, dict[Goal, Mutant]] = {}
-        with warnings.catch_warnings(action="ignore"), open(filename, "rb") as stream:
-            self._tree = ast.parse(stream.read())
+        self._tree = _parse(filename)
+        with warnings.catch_warnings(action="ignore"):
             self.reporter = PythonFileReporter(filename, _idle_coverage())
             self.reporter.arcs()
         self.flow = Flow(self.reporter, self._tree)
@@ -191,7 +222,7 @@ class _File:
         while nodes:
             node = nodes.pop()
             if isinstance(node, ast.ClassDef | FunctionNode):
-                if node.body[0].lineno <= line <= (node.end_lineno or 0):
+                if _first_line(node.body[0]) <= line <= (node.end_lineno or 0):
                     found.append(node)
                     nodes = list(node.body)
             elif not isinstance(node, ast.expr):
@@ -210,12 +241,34 @@ class _File:
         return shell
 
     def mutants_at(self, line: int) -> dict[Goal, Mutant]:
-        functions = [scope for scope in self.scopes(line) if isinstance(scope, FunctionNode)]
-        if not functions:
+        """Those of the function that the line decorates or is in."""
+        holders = [scope for scope in self.scopes(line) if isinstance(scope, FunctionNode)]
+        function = self._decorated.get(line) or (holders[-1] if holders else None)
+        if function is None:
             return {}
-        if functions[-1] not in self._mutants:
-            self._mutants[functions[-1]] = {m.id: m for m in mutants_of(functions[-1], self.path)}
-        return self._mutants[functions[-1]]
+        if function not in self._mutants:
+            self._mutants[function] = {mutant.id: mutant for mutant in mutants_of(function, self.path)}
+        return self._mutants[function]
+
+    @functools.cached_property
+    def _decorated(self) -> dict[int, FunctionNode]:
+        return _decorated(self._tree)
+
+
+def _parse(filename: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"), open(filename, "rb") as stream:
+        return ast.parse(stream.read())
+
+
+def _first_line(statement: ast.stmt) -> int:
+    decorators: list[ast.expr] = getattr(statement, "decorator_list", [])
+    return decorators[0].lineno if decorators else statement.lineno
+
+
+def _decorated(tree: ast.Module) -> dict[int, FunctionNode]:
+    """By the line of each of its decorators."""
+    functions = (node for node in ast.walk(tree) if isinstance(node, FunctionNode))
+    return {decorator.lineno: function for function in functions for decorator in function.decorator_list}
 
 
 @functools.cache
