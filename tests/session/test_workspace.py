@@ -2,15 +2,31 @@
 
 import json
 import os
+import random
 import subprocess
 import sysconfig
 from pathlib import Path
 
-from support.runs import files_under
+from support.runs import files_under, written_tests
 
 from pytest_llmgen._workspace.workspace import Workspace
 
 LLMGEN = (str(Path(sysconfig.get_path("scripts"), "llmgen")),)
+NEW_TEST = """
+    from post.rates import postage
+
+
+    def test_heavy(price):
+        assert (postage(500) - 0, price) == (5, 5)
+"""
+FIXTURE = """
+    import pytest
+
+
+    @pytest.fixture
+    def price():
+        return 5
+"""
 
 
 def answer(project, *arguments):
@@ -77,3 +93,55 @@ def test_an_open_workspace_never_answers_from_stale_code(project):
         source.write_text(source.read_text().replace("return 2", "return 3"))
         os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns + 1))
         assert [each.verdict for each in workspace.prove([test])] == ["fails"]
+
+
+def test_an_open_workspace_generates_from_the_code_as_it_is_now(project, model):
+    project.write_post_office()
+    # A plugin of the project's own must not be kept loaded either.
+    with Workspace(project.root, model.flags) as workspace:
+        assert len(workspace.gaps().survey.targets) == 2
+        source = project.root / "src/post/rates.py"
+        source.write_text(source.read_text().replace("return 5", "return 6"))
+
+        report = workspace.generate(["postage"])
+
+        assert [test["target"] for test in report["tests"]] == ["post.rates:postage"]
+        assert "postage(500) == 6" in written_tests(project)
+        assert [target.name for target in workspace.gaps().survey.targets] == ["post.rates:zone"]
+
+
+def test_a_commit_changes_the_gaps_of_a_diff_though_no_file_changes(project, git):
+    project.write_post_office()
+    git("commit", "--allow-empty", "-m", "start")
+
+    with Workspace(project.root) as workspace:
+        assert len(workspace.gaps(diff="HEAD").survey.targets) == 2
+        git("add", ".")
+        git("commit", "-m", "rates")
+        assert workspace.gaps(diff="HEAD").survey.targets == ()
+
+
+def test_each_answer_of_an_open_workspace_equals_a_cold_runs(project):
+    chance = random.Random(7)
+    project.write_post_office()
+    project.write({"tests/conftest.py": FIXTURE, "tests/test_new.py": NEW_TEST})
+
+    def verdicts(workspace):
+        return workspace.prove(["tests/test_new.py"])
+
+    def gaps(workspace):
+        return workspace.gaps(["postage"]).survey
+
+    # Each keeps the size of its file, and changes the answer to its question.
+    edits = [
+        ("src/post/rates.py", "return 5", f"return {chance.randrange(6, 10)}", verdicts),
+        ("tests/conftest.py", "return 5", f"return {chance.randrange(1, 5)}", verdicts),
+        ("tests/test_new.py", "- 0", f"- {chance.randrange(1, 10)}", verdicts),
+        ("tests/test_rates.py", "(10) ", f"({chance.randrange(101, 999)})", gaps),
+    ]
+    with Workspace(project.root) as warm:
+        for name, old, new, question in chance.sample(edits, len(edits)):
+            before, file = question(warm), project.root / name
+            file.write_text(file.read_text().replace(old, new))
+            with Workspace(project.root, lasting=False) as cold:
+                assert before != question(warm) == question(cold), name

@@ -71,7 +71,7 @@ def split_options(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 @contextlib.contextmanager
-def _opened(options: Sequence[str]) -> Iterator["Workspace"]:
+def opened(options: Sequence[str], **how: Any) -> Iterator["Workspace"]:
     """The trials run from this process, so a log that was asked for is written here."""
     from pytest_llmgen._core.log import log, logging_to
     from pytest_llmgen._workspace.workspace import Workspace
@@ -89,7 +89,7 @@ def _opened(options: Sequence[str]) -> Iterator["Workspace"]:
                 f"--llmgen-log: cannot write {ours.llmgen_log}: {error.strerror or error}"
             ) from None
         try:
-            yield stack.enter_context(Workspace(Path.cwd(), rest))
+            yield stack.enter_context(Workspace(Path.cwd(), rest, **how))
         except Exception:
             log.exception("an error ended the command")
             raise
@@ -98,7 +98,7 @@ def _opened(options: Sequence[str]) -> Iterator["Workspace"]:
 def _gaps(arguments: argparse.Namespace) -> int:
     from pytest_llmgen._workspace import answers
 
-    with _opened(arguments.options) as workspace:
+    with opened(arguments.options, lasting=False) as workspace:
         answer = answers.of_gaps(workspace.gaps(arguments.names, arguments.diff))
     _print(arguments, answer, answers.gaps_as_text)
     return 0
@@ -109,7 +109,7 @@ def _prove(arguments: argparse.Namespace) -> int:
 
     if not arguments.names and arguments.diff is None:
         raise SettingsError("name the tests to prove, or pass --diff=REF for those that you have changed")
-    with _opened(arguments.options) as workspace:
+    with opened(arguments.options, lasting=False) as workspace:
         judgements = workspace.prove(arguments.names, arguments.diff)
     _print(arguments, answers.of_judgements(judgements), answers.judgements_as_text)
     return 0 if all(each.verdict.is_sound for each in judgements) else 1
@@ -118,7 +118,7 @@ def _prove(arguments: argparse.Namespace) -> int:
 def _mutants(arguments: argparse.Namespace) -> int:
     from pytest_llmgen._workspace import answers
 
-    with _opened(arguments.options) as workspace:
+    with opened(arguments.options, lasting=False) as workspace:
         answer = answers.of_survivors(workspace.survivors(arguments.names, arguments.diff))
     _print(arguments, answer, answers.survivors_as_text)
     return 0
@@ -127,7 +127,7 @@ def _mutants(arguments: argparse.Namespace) -> int:
 def _context(arguments: argparse.Namespace) -> int:
     from pytest_llmgen._workspace import answers
 
-    with _opened(arguments.options) as workspace:
+    with opened(arguments.options, lasting=False) as workspace:
         text = "\n".join(answers.requests_as_text(workspace.requests(arguments.target)))
     text = text or f"Nothing would be sent: the suite leaves no gap in {arguments.target}.\n"
     sys.stdout.write(printable(text) if sys.stdout.isatty() else text)

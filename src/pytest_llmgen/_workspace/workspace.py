@@ -1,8 +1,13 @@
 """One open project."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
+from typing import Any
+
+import pytest
 
 from pytest_llmgen._core.errors import SettingsError
 from pytest_llmgen._pytest.reading import Reading
@@ -11,23 +16,51 @@ from pytest_llmgen._python.prove.verdicts import Judge, Judgement
 from pytest_llmgen._python.prove.warm import WarmProject
 from pytest_llmgen._python.source.importability import on_path
 from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._workspace.files import ProjectFiles, State, changed, editable, installed_packages
+from pytest_llmgen._workspace.launcher import Job, Launcher, SuiteError
+from pytest_llmgen._workspace.reaching import Reaching
+from pytest_llmgen._workspace.readings import Readings
 from pytest_llmgen._workspace.selecting import changed_tests, named_tests
-from pytest_llmgen._workspace.stamps import Stamp, drop_stale_bytecode, stamp_of
-from pytest_llmgen._workspace.suite import read_suite
+from pytest_llmgen._workspace.sessions import Failure, Generate, Read, Session
 
 _NO_MODEL = "--llmgen-model=none"
+_RAN_TO_ITS_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+
+
+@dataclass(frozen=True)
+class Tested:
+    passed: int
+    failures: tuple[Failure, ...]
+    files_left_out: int
+    """Test files that were green, and that no edit since can reach."""
+    output: str
 
 
 class Workspace:
-    """Answers any number of questions, and never from stale code. It changes no file of the project."""
+    """Answers any number of questions, and never from stale code. Only `generate` changes a file."""
 
-    def __init__(self, folder: Path, options: Sequence[str] = ()) -> None:
-        """`options` are pytest's and ours, as they would be typed in `folder`."""
-        self._folder, self._options = folder, tuple(options)
-        self._root = folder
-        self._stamp: Stamp | None = None
-        self._readings: dict[tuple[object, ...], Reading] = {}
+    def __init__(
+        self,
+        folder: Path,
+        options: Sequence[str] = (),
+        *,
+        lasting: bool = True,
+        progress: Callable[[str], None] = lambda stage: None,
+        is_cancelled: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """`options` are pytest's and ours, as they would be typed in `folder`.
+
+        One that is not `lasting` spends nothing on being quick the next time.
+        A pytest run ends with `Cancelled` once `is_cancelled` says so.
+        """
+        self._folder, self._options, self._progress = folder, tuple(options), progress
+        self._launcher = Launcher(folder, self._options, forks=lasting, is_cancelled=is_cancelled)
+        self._files = ProjectFiles(folder)
+        self._packages = installed_packages()
+        self._readings = Readings(folder)
+        self._reaching = Reaching()
         self._warm: WarmProject | None = None
+        self._warm_state: State = {}
 
     def __enter__(self) -> "Workspace":
         return self
@@ -37,22 +70,36 @@ class Workspace:
 
     def close(self) -> None:
         self._readings.clear()
-        if self._warm:
-            self._warm.close()
-            self._warm = None
+        self._reaching = Reaching()
+        self._launcher.close()
+        self._cool_down()
+
+    @property
+    def root(self) -> Path:
+        """pytest's, once it has run."""
+        return self._files.root
+
+    def state(self) -> State:
+        """The project's files as they are now."""
+        if (packages := installed_packages()) != self._packages:
+            self._packages = packages
+            self.close()
+        return self._files.look()
 
     def gaps(self, targets: Sequence[str] = (), diff: str | None = None) -> Reading:
-        return self._read([*_selecting(targets, diff), _NO_MODEL, "--llmgen-mode=coverage"])
+        return self._read([*_selecting(targets, diff), _NO_MODEL, "--llmgen-mode=coverage"])[0]
 
-    def requests(self, target: str) -> Reading:
+    def requests(self, target: str, *, for_any_model: bool = False) -> Reading:
         """With the first request that each function of the target would get."""
-        return self._read([*_selecting([target], None), "--llmgen-dry-run"], wants_requests=True)
+        model = [_NO_MODEL, "--llmgen-mode=coverage"] if for_any_model else []
+        return self._read([*_selecting([target], None), *model, "--llmgen-dry-run"], wants_requests=True)[0]
 
     def survivors(self, targets: Sequence[str] = (), diff: str | None = None) -> Survivors:
-        reading = self._read([*_selecting(targets, diff), _NO_MODEL, "--llmgen-mode=mutants"])
-        warm = self._warm_up(reading)
-        assert reading.python
-        return find_survivors(warm, reading.survey.targets, reading.python.passed)
+        reading, session = self._read([*_selecting(targets, diff), _NO_MODEL, "--llmgen-mode=mutants"])
+        with self._workers(reading, session) as warm:
+            assert reading.python
+            self._progress("trying mutants")
+            return find_survivors(warm, reading.survey.targets, reading.python.passed)
 
     def prove(self, tests: Sequence[str] = (), diff: str | None = None) -> list[Judgement]:
         """`tests` are paths or node ids. With `diff`, only those that were added or changed."""
@@ -62,10 +109,11 @@ class Workspace:
             chosen = _common(chosen, changed) if tests else changed
             if not chosen:
                 return []
-        reading = self._read([_NO_MODEL, "--llmgen-mode=coverage"], held_back=chosen)
-        warm = self._warm_up(reading)
-        assert reading.python
-        judgements = Judge(warm, reading.survey.targets, reading.python.passed).judge(chosen)
+        reading, session = self._read([_NO_MODEL, "--llmgen-mode=coverage"], held_back=chosen)
+        with self._workers(reading, session, varied=True) as warm:
+            assert reading.python
+            self._progress("proving the tests")
+            judgements = Judge(warm, reading.survey.targets, reading.python.passed).judge(chosen)
         for name in tests if diff is None else ():
             # A mistyped name must not look like a success.
             if not _common(
@@ -74,32 +122,85 @@ class Workspace:
                 raise SettingsError(f"{name}: pytest finds no test there")
         return judgements
 
+    def generate(
+        self,
+        targets: Sequence[str] = (),
+        diff: str | None = None,
+        *,
+        review: bool = False,
+        at_terminal: bool = False,
+    ) -> dict[str, Any]:
+        """Writes tests as `pytest --llmgen` does, and returns its JSON report.
+
+        With `at_terminal`, the run shows its output and can ask its questions. A `review` needs that.
+        """
+        ours = ["--llmgen", *_selecting(targets, diff), *(["--llmgen-review"] if review else [])]
+        self.state()
+        session, output = self._run(Generate((*self._options, *ours)), at_terminal=at_terminal)
+        if session.report is None:
+            raise SuiteError(output or "nothing was generated", session.exit_code or 1)
+        return session.report
+
+    def run_tests(self) -> Tested:
+        """Those that have failed, and those that an edit since their last run can reach."""
+        left_out = self._reaching.still_green(self.state())
+        options = (*self._options, _NO_MODEL, "--maxfail=0", "--continue-on-collection-errors")
+        session, output = self._run(Read(options, tuple(left_out)))
+        if session.root is None or session.exit_code not in _RAN_TO_ITS_END:
+            raise SuiteError(output, session.exit_code or 1)
+        self._reaching.record(self._state_before(session), left_out, session)
+        return Tested(session.passed, session.failures, len(left_out), output)
+
     def _read(
         self, ours: Sequence[str], held_back: Sequence[str] = (), *, wants_requests: bool = False
-    ) -> Reading:
-        stamp = stamp_of(self._root)
-        if stamp != self._stamp:
-            self.close()
-            drop_stale_bytecode(self._stamp or frozenset(), stamp)
-        key = (*ours, None, *held_back)
-        if key not in self._readings:
-            options = [*self._options, *ours]
-            self._readings[key] = read_suite(self._folder, options, held_back, wants_requests=wants_requests)
-        # The stamp is from before the run, so that an edit during it counts.
-        root = self._readings[key].root
-        self._root, self._stamp = root, stamp if root == self._root else None
-        return self._readings[key]
+    ) -> tuple[Reading, Session]:
+        job = Read(("--llmgen", *self._options, *ours), tuple(held_back), wants_requests)
+        session = self._readings.find(job, self.state())
+        if session is None:
+            self._progress("running your tests")
+            session, output = self._run(job)
+            if session.reading is None:
+                raise SuiteError(session.error or output, session.exit_code or 1)
+            self._readings.keep(job, self._state_before(session), session)
+        assert session.reading
+        return session.reading, session
 
-    def _warm_up(self, reading: Reading) -> WarmProject:
+    def _run(self, job: Job[Session], *, at_terminal: bool = False) -> tuple[Session, str]:
+        session, output = self._launcher.call(job, at_terminal=at_terminal)
+        if session.root and not session.root.is_relative_to(self._files.root):
+            self._files = ProjectFiles(session.root)
+        self._files.overlook(session.written)
+        return session, output
+
+    def _state_before(self, session: Session) -> State:
+        return self._files.follow(session.imported)
+
+    @contextlib.contextmanager
+    def _workers(self, reading: Reading, session: Session, *, varied: bool = False) -> Iterator[WarmProject]:
         if (project := reading.python) is None:
             raise SettingsError("this command is for Python tests; for Java, run `pytest --llmgen`")
-        if self._warm is None or self._warm.sources != project.sources:
-            if self._warm:
-                self._warm.close()
-            with on_path(project.sys_path):
-                index = SourceIndex(reading.root, project.sources, project.omit, [project.cache])
-            self._warm = WarmProject(index, project.launch, project.sources)
-        return self._warm
+        # From before the reading, which says how workers start.
+        paths = changed(self._warm_state, self._state_before(session))
+        try:
+            is_same_project = self._warm and self._warm.sources == project.sources
+            only_tests = is_same_project and all(map(session.is_test_file, paths))
+            if not (self._warm and only_tests and self._warm.forget(paths)):
+                self._cool_down()
+                self._progress("starting the trial workers")
+                with on_path(project.sys_path):
+                    index = SourceIndex(reading.root, project.sources, project.omit, [project.cache])
+                self._warm = WarmProject(index, project.launch, project.sources, varied=varied)
+            yield self._warm
+            # The workers import every module of the source, and the suite may not.
+            self._warm_state = self._files.follow(editable(self._warm.loaded().files, self.root))
+        except BaseException:
+            self._cool_down()
+            raise
+
+    def _cool_down(self) -> None:
+        warm, self._warm = self._warm, None
+        if warm:
+            warm.close()
 
 
 def _selecting(targets: Sequence[str], diff: str | None) -> list[str]:
