@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from support import programs
+from support import lean, programs
 from support.project import Project
 
 
@@ -10,10 +10,11 @@ def pytest_configure():
 
 
 @pytest.fixture
-def project(pytester, monkeypatch):
+def project(pytester, monkeypatch, request):
     """An empty project, in an environment that names no model and holds no key."""
     for name in list(os.environ):
         if name.startswith(("LLMGEN_", "COVERAGE_", "PYTEST_XDIST_")) or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("COLUMNS", "160")
-    return Project(pytester.path)
+    monkeypatch.setenv("PYTEST_ADDOPTS", lean.unused_plugins(request.path))
+    return Project(pytester.path, plain_client=lean.can_use_plain_client(request.path))

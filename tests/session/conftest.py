@@ -12,7 +12,7 @@ UNUSED_PLUGINS = ("anyio", "asyncio", "django", "hypothesispytest", "pytest_mock
 
 @pytest.fixture
 def project(project, monkeypatch):
-    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in UNUSED_PLUGINS))
+    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in UNUSED_PLUGINS), prepend=" ")
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     return project
 

@@ -1,6 +1,7 @@
 """A small project on disk, and real pytest runs in it."""
 
 import json
+import os
 import subprocess
 import sys
 import sysconfig
@@ -65,8 +66,9 @@ class Run:
 
 
 class Project:
-    def __init__(self, root):
+    def __init__(self, root, *, plain_client=False):
         self.root = root
+        self._plain_client = plain_client
 
     def write(self, files):
         for name, text in files.items():
@@ -86,9 +88,19 @@ class Project:
         )
 
     def pytest(self, *args, command=BARE_PYTEST):
+        environment = dict(os.environ)
+        if self._plain_client and "--llmgen-model=openai/scripted" in args:
+            args = ("-pplain_client", *args)
+            folders = [str(Path(__file__).with_name("plugins")), os.environ.get("PYTHONPATH")]
+            environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
         # Not `pytester.run`: it puts the folder on PYTHONPATH, which hides what bare pytest cannot import.
         done = subprocess.run(
-            [*command, *args], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=180
+            [*command, *args],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=180,
         )
         print(done.stdout, done.stderr)
         return Run(
