@@ -8,6 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 import pytest
 
 from pytest_llmgen import hookspecs
+from pytest_llmgen._core.garbage import seldom_collecting
 from pytest_llmgen._core.settings import DAILY, OPTIONS, Option
 
 
@@ -55,7 +56,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Pa
     if not options.llmgen or options.help or options.version or in_trial:
         return (yield)
 
-    from pytest_llmgen._pytest.activation import activated
+    with seldom_collecting():
+        from pytest_llmgen._pytest.activation import activated
 
     with activated(early_config, parser):
         return (yield)

@@ -10,6 +10,7 @@ import pytest
 from coverage import CoverageException
 
 from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.garbage import seldom_collecting
 from pytest_llmgen._pytest.coverage.children import leave_outer_run
 from pytest_llmgen._pytest.coverage.measurement import Measurement, Scope
 from pytest_llmgen._pytest.guards import as_usage_error, without_warnings
@@ -73,7 +74,7 @@ class _Roles:
                 config.pluginmanager.register(XdistWorker(self._start), "llmgen-worker")
             return
         measurement.attach()
-        with as_usage_error(), without_warnings(), measurement.paused():
+        with as_usage_error(), without_warnings(), measurement.paused(), seldom_collecting():
             open_log(config)
             config.pluginmanager.register(Faults(), "llmgen-faults")
             from pytest_llmgen._pytest.controller import Controller

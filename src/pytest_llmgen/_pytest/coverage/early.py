@@ -5,6 +5,7 @@ point where this session's own measurement began. Run as a module, this file is 
 """
 
 import contextlib
+import functools
 import importlib
 import json
 import os
@@ -39,11 +40,16 @@ class EarlyStart:
 def imported_already(sources: Sequence[Path]) -> list[str]:
     """The names of the modules from `sources`, in the order of their import."""
     places = tuple(os.path.join(os.path.realpath(source), "") for source in sources)
+    # Hundreds of modules lie in a few folders, and resolving a path costs a system call for each part.
+    real_folder = functools.cache(os.path.realpath)
     names = []
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") if type(module) is ModuleType else None
         is_ours = name == "__main__" or name.partition(".")[0] == "pytest_llmgen"
-        if isinstance(file, str) and not is_ours and (os.path.realpath(file) + os.sep).startswith(places):
+        if is_ours or not isinstance(file, str):
+            continue
+        folder, base = os.path.split(os.path.realpath(file) if os.path.islink(file) else file)
+        if os.path.join(real_folder(folder), base, "").startswith(places):
             names.append(name)
     return names
 
