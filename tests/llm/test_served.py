@@ -14,7 +14,7 @@ import pytest
 from support import scripted_server as scripted
 from support.scripted_server import Answer, HttpError, ScriptedServer
 
-from pytest_llmgen._core.errors import ContextTooLong, ModelUnusable, RequestFailed
+from pytest_llmgen._core.errors import ContextTooLong, Declined, ModelUnusable, RequestFailed
 from pytest_llmgen._core.records import Message, Request, Usage
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._llm.factory import open_model
@@ -176,11 +176,11 @@ def test_endless_loop_is_cut(answering):
     assert (reply.text, reply.cut_off) == ("assert f(1)\n", True)
 
 
-def test_model_that_only_thought_gets_more_tokens(answering):
-    server, model = answering(Answer("<think>Hm", "length"), "fine")
-    reply = model.complete(request())
-    assert (reply.text, reply.usage.requests) == ("fine", 2)
-    assert [got.body["max_tokens"] for got in server.requests] == [100, 16_100]
+def test_a_declined_request_brings_its_usage_from_the_process(answering):
+    _, model = answering(Answer("x" * 40, "content_filter"))
+    with pytest.raises(Declined, match="declined to answer: content filter") as raised:
+        model.complete(request())
+    assert raised.value.usage == Usage(1, 3, 10, None)
 
 
 def test_requests_arrive_in_the_order_of_their_calls(answering):

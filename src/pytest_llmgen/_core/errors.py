@@ -1,5 +1,10 @@
 """Errors that users see as one message, without a traceback."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_llmgen._core.records import Usage
+
 
 class LlmgenError(Exception):
     """The message names the cause and, where there is one, the fix."""
@@ -22,6 +27,14 @@ class RequestFailed(LlmgenError):
 
 class ContextTooLong(RequestFailed):
     """The prompt does not fit the model's window."""
+
+
+class Declined(RequestFailed):
+    """The model refused to answer, or a filter blocked the prompt or the reply. That may still be billed."""
+
+    def __init__(self, message: str, usage: "Usage | None" = None) -> None:
+        super().__init__(message)
+        self.usage = usage
 
 
 class WorkerError(LlmgenError):

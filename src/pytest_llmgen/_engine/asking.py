@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from pytest_llmgen._core.errors import ModelUnusable, RequestFailed
+from pytest_llmgen._core.errors import ContextTooLong, Declined, ModelUnusable, RequestFailed
 from pytest_llmgen._core.log import log
 from pytest_llmgen._core.records import Reply, Request, Stop, Usage
 from pytest_llmgen._core.settings import Settings
@@ -93,11 +93,7 @@ class Asker:
             return self._give_up(error)
         except RequestFailed as error:
             log.warning("request %d failed: %s", number, error)
-            with self._lock:
-                self._failures += 1
-            if self._closed:
-                return Answer()
-            return self._give_up(error) if self._failures >= _FAILURES_IN_A_ROW else Answer(failure=error)
+            return Answer() if self._closed else self._note_failure(error)
         ending = ", cut off" if reply.cut_off else ""
         log.info("reply %d, %d tokens%s\n%s", number, reply.usage.completion_tokens, ending, reply.text)
         with self._lock:
@@ -107,6 +103,16 @@ class Asker:
         if self._replies and is_usable(reply):
             self._replies.put(request, reply)
         return Answer(reply)
+
+    def _note_failure(self, error: RequestFailed) -> Answer:
+        with self._lock:
+            if isinstance(error, Declined) and error.usage:
+                self.usage += error.usage
+            # These are about one prompt, and show that the server works. A later round sends a shorter one.
+            if not isinstance(error, ContextTooLong | Declined):
+                self._failures += 1
+            is_hopeless = self._failures >= _FAILURES_IN_A_ROW
+        return self._give_up(error) if is_hopeless else Answer(failure=error)
 
     def _overspent(self, next_request: Usage) -> Stop | None:
         spent, limits = self.usage + next_request, self._settings

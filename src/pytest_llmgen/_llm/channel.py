@@ -9,7 +9,7 @@ import threading
 import time
 from typing import Any
 
-from pytest_llmgen._core.errors import LlmgenError
+from pytest_llmgen._core.errors import Declined, LlmgenError
 from pytest_llmgen._core.records import Message, Reply, Request
 
 _PARENT_CHECK_SECONDS = 0.5
@@ -54,7 +54,10 @@ class Channel:
         return question["id"], Request(**fields)
 
     def answer(self, number: int, answer: Reply | LlmgenError | dict[str, Any]) -> None:
-        if isinstance(answer, LlmgenError):
+        if isinstance(answer, Declined):
+            usage = answer.usage and dataclasses.asdict(answer.usage)
+            self._send({"id": number, "declined": str(answer), "usage": usage})
+        elif isinstance(answer, LlmgenError):
             self._send({"id": number, "error": type(answer).__name__, "message": str(answer)})
         else:
             self._send(

@@ -1,4 +1,4 @@
-"""One attempt at one request, through litellm. Only the model's own process imports this."""
+"""Requests through litellm, and what they teach about the server. Only the model's process imports this."""
 
 import dataclasses
 import os
@@ -10,81 +10,111 @@ from urllib.parse import quote
 import httpx
 import litellm
 
-from pytest_llmgen._core.errors import ModelUnusable, RequestFailed
+from pytest_llmgen._core.errors import ContextTooLong, Declined, ModelUnusable, RequestFailed
 from pytest_llmgen._core.records import Reply, Request, Usage
 from pytest_llmgen._core.secrets.credentials import secrets_in
 from pytest_llmgen._core.tokens import count_tokens
+from pytest_llmgen._llm.complaints import Complaint
+from pytest_llmgen._llm.completion import Completion
 from pytest_llmgen._llm.faults import Diagnosis
 from pytest_llmgen._llm.prefill import whole_reply
+from pytest_llmgen._llm.prices import Prices
 from pytest_llmgen._llm.redaction import host_of
 from pytest_llmgen._llm.repetition import before_repetition
-from pytest_llmgen._llm.retries import Transient
+from pytest_llmgen._llm.reply_limit import MAX_REPLY_CHARACTERS, TOO_LARGE, ReplyLimit
+from pytest_llmgen._llm.retries import Retrier, Transient
 from pytest_llmgen._llm.route import Route
-from pytest_llmgen._llm.wire import MAX_REPLY_CHARACTERS, TOO_LARGE, Wire
+from pytest_llmgen._llm.wire import Wire
 
 _CONNECT_SECONDS = 4.0
-# Thinking counts against the token limit, and must not use up the reply's share.
-_THINKING_TOKENS = 16_000
 # Ollama silently cuts a prompt to a default window that is smaller.
 _OLLAMA_WINDOW = 16_384
 # What a server may refuse, by the words of its complaint. A request then goes without it.
 _REFUSALS = {
     "max_tokens": re.compile(r"max_completion_tokens"),
-    "token limit": re.compile(r"max_(completion_|output_)?tokens"),
+    "token limit": re.compile(r"max_?(completion_|output_?)?tokens"),
     "temperature": re.compile(r"temperature"),
     "stream": re.compile(r"\bstream"),
+    "cache mark": re.compile(r"cache_control|prompt caching"),
     "prefill": re.compile(r"prefill|assistant|last (role|message)|alternate"),
 }
 
 
+@dataclasses.dataclass(frozen=True)
+class _Answered:
+    reply: Reply
+    starved_at: int | None = None
+    """The limit that it reached, if thinking had taken a share of that."""
+
+
 class Endpoint:
-    def __init__(self, name: str, api_base: str | None, timeout: float) -> None:
-        self._route = Route(name, api_base)
+    def __init__(self, name: str, api_base: str | None, timeout: float, concurrency: int) -> None:
+        route = self._route = Route(name, api_base)
         self._timeout = timeout
-        self.destination = host_of(self._route.url) or self._route.provider or name
-        self.prices = self._route.prices()
+        self.destination = host_of(route.url) or route.provider or name
+        self.prices = Prices.listed(route.info)
         self._diagnosis = Diagnosis(
-            name, self.destination, self._route.key_advice, timeout, secrets_in(os.environ, api_base)
+            name, self.destination, route.key_advice, timeout, secrets_in(os.environ, api_base)
+        )
+        self._retrier = Retrier(concurrency, timeout)
+        self._limit = ReplyLimit(
+            route.info.get("max_output_tokens"), thinks=bool(route.info.get("supports_reasoning"))
         )
         self._refused: set[str] = set()
         self._wire = Wire()
         litellm.client_session = self._wire.client()
         litellm.suppress_debug_info = True
 
-    def attempt(self, request: Request, sent: threading.Event) -> Reply:
-        """Raises Transient, RequestFailed or ModelUnusable."""
+    def complete(self, request: Request, sent: threading.Event) -> Reply:
+        """Sets `sent` once the request has left. Raises RequestFailed or ModelUnusable."""
         if self._route.problem:
             raise ModelUnusable(self._route.problem)
+        first = self._retrier.run(lambda: self._attempt(request, sent))
+        if first.starved_at is None or first.starved_at >= self._limit.of(request):
+            return first.reply
+        # We did not know that this model thinks. Now it gets room for that.
+        try:
+            second = self._retrier.run(lambda: self._attempt(request, sent)).reply
+        except RequestFailed:
+            return first.reply
+        return dataclasses.replace(second, usage=first.reply.usage + second.usage)
+
+    def _attempt(self, request: Request, sent: threading.Event) -> _Answered:
+        """Asks for less at each complaint that shows how. Raises Transient too."""
         self._wire.sent = sent
         if self._route.provider != "openai":
             # Other providers have their own HTTP clients, which don't tell.
             sent.set()
-        thinks = bool(self._route.info.get("supports_reasoning"))
-        reply, thought = self._negotiate(request, thinks)
-        if reply.cut_off and thought and not thinks:
-            second, _ = self._negotiate(request, thinks=True)
-            return dataclasses.replace(second, usage=reply.usage + second.usage)
-        return reply
-
-    def _negotiate(self, request: Request, thinks: bool) -> tuple[Reply, bool]:
+        limit, lowered = self._limit.of(request), False
         while True:
             refused = frozenset(self._refused)
+            start = "" if "prefill" in refused else request.reply_start
             try:
-                return self._exchange(request, self._arguments(request, refused, thinks))
+                completion = self._exchange(self._arguments(request, start, limit, refused), start)
             except Exception as error:  # litellm's errors have no common base.
-                fault = self._diagnosis.of(error)
-                complaint = str(error).lower() if type(fault) is RequestFailed else ""
-                found = [k for k, words in _REFUSALS.items() if k not in refused and words.search(complaint)]
-                if not found:
+                fault, message = self._diagnosis.of(error), Complaint.behind(error).message
+                too_long = isinstance(fault, ContextTooLong)
+                may_lower = not isinstance(fault, Transient | Declined) and "token limit" not in refused
+                if may_lower and (lower := self._limit.lower(request, limit, message, too_long=too_long)):
+                    limit, lowered = lower, True
+                elif type(fault) is RequestFailed and (feature := _refused_feature(message, refused)):
+                    self._refused.add(feature)
+                else:
                     raise fault from None
-                self._refused.add(found[0])
+            else:
+                if lowered:
+                    self._limit.accepted(request, limit)
+                return self._answered(request, start, completion, None if "token limit" in refused else limit)
             finally:
                 self._wire.hang_up()
 
-    def _arguments(self, request: Request, refused: frozenset[str], thinks: bool) -> dict[str, Any]:
+    def _arguments(self, request: Request, start: str, limit: int, refused: frozenset[str]) -> dict[str, Any]:
         messages = [dataclasses.asdict(message) for message in request.messages]
-        if request.reply_start and "prefill" not in refused:
-            messages.append({"role": "assistant", "content": request.reply_start})
+        # Only the system message is the same in all requests of a run.
+        if messages[0]["role"] == "system" and self._route.needs_cache_mark and "cache mark" not in refused:
+            messages[0]["cache_control"] = {"type": "ephemeral"}
+        if start:
+            messages.append({"role": "assistant", "content": start})
         arguments: dict[str, Any] = {"messages": messages}
         if request.targets:
             names = (quote(target, safe=":<>[]()$@", errors="backslashreplace") for target in request.targets)
@@ -94,8 +124,6 @@ class Endpoint:
         if "temperature" not in refused:
             arguments["temperature"] = request.temperature
         if "token limit" not in refused:
-            limit = request.max_tokens + (_THINKING_TOKENS if thinks else 0)
-            limit = min(limit, self._route.info.get("max_output_tokens") or limit)
             arguments["max_completion_tokens" if "max_tokens" in refused else "max_tokens"] = limit
         if request.stop_on_repeat and "stream" not in refused:
             arguments |= {"stream": True, "stream_options": {"include_usage": True}}
@@ -103,8 +131,7 @@ class Endpoint:
             arguments["num_ctx"] = _OLLAMA_WINDOW
         return arguments
 
-    def _exchange(self, request: Request, arguments: dict[str, Any]) -> tuple[Reply, bool]:
-        """The reply, and whether the model only thought."""
+    def _exchange(self, arguments: dict[str, Any], start: str) -> Completion:
         response = litellm.completion(
             model=self._route.model,
             api_base=self._route.api_base,
@@ -114,43 +141,46 @@ class Endpoint:
             drop_params=True,
             **arguments,
         )
-        start = request.reply_start if arguments["messages"][-1]["role"] == "assistant" else ""
+
+        def is_enough(text: str) -> bool:
+            return len(text) > MAX_REPLY_CHARACTERS or before_repetition(whole_reply(start, text)) is not None
+
         if arguments.get("stream"):
-            text, finish, counted = self._read_stream(response, start)
-        elif response.choices:
-            choice = response.choices[0]
-            text, finish, counted = choice.message.content or "", choice.finish_reason, response.usage
-        else:
+            completion = Completion.streamed(response, is_enough)
+            if completion.finish is None:
+                raise Transient(f"{self.destination} ended its reply early")
+            return completion
+        if not response.choices:
             raise Transient(f"{self.destination} sent no choices")
-        if len(text) > MAX_REPLY_CHARACTERS:
+        return Completion.whole(response)
+
+    def _answered(self, request: Request, start: str, completion: Completion, limit: int | None) -> _Answered:
+        if len(completion.text) > MAX_REPLY_CHARACTERS:
             raise RequestFailed(TOO_LARGE)
-        usage = self._usage(request, text, counted)
-        only_thought = not text.strip() or (text.lstrip().startswith("<think>") and "</think>" not in text)
-        text = whole_reply(start, text)
+        usage = self._usage(request, completion)
+        if why := completion.why_declined:
+            raise Declined(f"{self.destination} declined to answer: {self._diagnosis.safe(why)}", usage)
+        if completion.thought:
+            self._limit.thinks = True
+        text = whole_reply(start, completion.text)
         if request.stop_on_repeat and (kept := before_repetition(text)) is not None:
-            return Reply(kept, True, usage), False
-        return Reply(text, finish == "length", usage), only_thought
+            return _Answered(Reply(kept, True, usage))
+        starved = completion.cut_off and completion.thought
+        return _Answered(Reply(text, completion.cut_off, usage), limit if starved else None)
 
-    def _read_stream(self, stream: Any, start: str) -> tuple[str, str | None, Any]:
-        text, finish, counted, checked = "", None, None, 0
-        for chunk in stream:
-            counted = getattr(chunk, "usage", None) or counted
-            for choice in chunk.choices[:1]:
-                text += choice.delta.content or ""
-                finish = choice.finish_reason or finish
-            # Checks grow rarer as the text grows, so that their total time is linear.
-            if len(text) > checked * 1.02:
-                checked = len(text)
-                if checked > MAX_REPLY_CHARACTERS or before_repetition(whole_reply(start, text)) is not None:
-                    return text, "length", counted
-        # litellm makes up a finish reason for a stream that just ends.
-        if stream.received_finish_reason is None:
-            raise Transient(f"{self.destination} ended its reply early")
-        return text, finish, counted
-
-    def _usage(self, request: Request, text: str, counted: Any) -> Usage:
+    def _usage(self, request: Request, completion: Completion) -> Usage:
         prompt = "".join(message.content for message in request.messages)
-        prompt_tokens = getattr(counted, "prompt_tokens", 0) or count_tokens(prompt)
-        completion_tokens = getattr(counted, "completion_tokens", 0) or count_tokens(text)
-        cost = self.prices and prompt_tokens * self.prices[0] + completion_tokens * self.prices[1]
-        return Usage(1, prompt_tokens, completion_tokens, cost)
+        sent = completion.tokens("prompt_tokens") or count_tokens(prompt)
+        received = completion.tokens("completion_tokens") or count_tokens(completion.text)
+        if self.prices is None:
+            return Usage(1, sent, received, None)
+        read = completion.tokens("prompt_tokens_details", "cached_tokens")
+        written = completion.tokens("prompt_tokens_details", "cache_write_tokens")
+        return Usage(1, sent, received, self.prices.cost(sent, received, read=read, written=written))
+
+
+def _refused_feature(message: str, known: frozenset[str]) -> str | None:
+    for feature, words in _REFUSALS.items():
+        if feature not in known and words.search(message.lower()):
+            return feature
+    return None

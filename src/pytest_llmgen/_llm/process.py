@@ -16,7 +16,7 @@ import threading
 from concurrent.futures import Future
 from typing import IO, Any
 
-from pytest_llmgen._core.errors import ContextTooLong, LlmgenError, ModelUnusable, RequestFailed
+from pytest_llmgen._core.errors import ContextTooLong, Declined, LlmgenError, ModelUnusable, RequestFailed
 from pytest_llmgen._core.records import Reply, Request, Usage
 from pytest_llmgen._core.secrets.credentials import secrets_in
 from pytest_llmgen._core.secrets.masking import redact
@@ -110,6 +110,9 @@ class ModelProcess:
                 case {"id": number, "error": kind, "message": text}:
                     if waiting := self._pending.pop(number, None):
                         waiting.set_exception(_ERRORS[kind](text))
+                case {"id": number, "declined": text, "usage": usage}:
+                    if waiting := self._pending.pop(number, None):
+                        waiting.set_exception(Declined(text, usage and Usage(**usage)))
                 case {"id": number, "answer": answer}:
                     if waiting := self._pending.pop(number, None):
                         waiting.set_result(answer)

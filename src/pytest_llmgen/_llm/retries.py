@@ -5,9 +5,11 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 from pytest_llmgen._core.errors import ModelUnusable, RequestFailed
-from pytest_llmgen._core.records import Reply
+
+_Answer = TypeVar("_Answer")
 
 # If 30% of attempts fail, one request in 170,000 is lost.
 MAX_ATTEMPTS = 10
@@ -51,14 +53,14 @@ class Retrier:
         self._losses = 0
         self._unusable: str | None = None
 
-    def run(self, attempt: Callable[[], Reply]) -> Reply:
+    def run(self, attempt: Callable[[], _Answer]) -> _Answer:
         try:
             return self._run(attempt)
         except ModelUnusable as error:
             self._unusable = self._unusable or str(error)
             raise ModelUnusable(self._unusable) from None
 
-    def _run(self, attempt: Callable[[], Reply]) -> Reply:
+    def _run(self, attempt: Callable[[], _Answer]) -> _Answer:
         spent = 0.0
         for number in itertools.count(1):
             with self._throttle:

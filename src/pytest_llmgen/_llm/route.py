@@ -1,4 +1,4 @@
-"""Where litellm sends a model's requests, with which key, and at what price."""
+"""Where litellm sends a model's requests, with which key, and what it knows of the model."""
 
 import contextlib
 import os
@@ -11,6 +11,7 @@ import litellm
 _OWN_KEY = "LLMGEN_API_KEY"
 # These give each customer a URL, so their keys are meant for the URL that the user names.
 _OWN_ENDPOINTS = ("azure", "bedrock", "databricks", "litellm_proxy", "sagemaker", "vertex_ai")
+_CLAUDE_HOSTS = ("anthropic", "bedrock", "openrouter", "vertex_ai")
 _DEFAULT_URLS = {
     "anthropic": "https://api.anthropic.com",
     "gemini": "https://generativelanguage.googleapis.com",
@@ -38,6 +39,9 @@ class Route:
         configured = os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE")
         self.url = api_base or url or configured or _DEFAULT_URLS.get(self.provider, "")
         self.info = self._info()
+        if self.provider == "ollama_chat":
+            # litellm also asks the server about its model, at times without the address that it was given.
+            os.environ["OLLAMA_API_BASE"] = self.url
 
         self.key = os.environ.get(_OWN_KEY, "").strip() or None
         self.key_advice = f"check {_OWN_KEY if self.key else f'{prefix}_API_KEY'}"
@@ -48,11 +52,10 @@ class Route:
         elif self.key is None and self.provider:
             self._require_provider_key(name)
 
-    def prices(self) -> tuple[float, float] | None:
-        """Dollars a prompt token and a completion token."""
-        prices = self.info.get("input_cost_per_token") or 0.0, self.info.get("output_cost_per_token") or 0.0
-        # litellm gives zeros for models whose price it doesn't know.
-        return prices if any(prices) else None
+    @property
+    def needs_cache_mark(self) -> bool:
+        """Claude caches only what is marked. Others cache by themselves, and Gemini bills for a mark."""
+        return self.provider in _CLAUDE_HOSTS and "claude" in self.model.lower()
 
     def _provider(self) -> tuple[str, str | None]:
         try:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pytest_llmgen._core.records import Reply, Request
 from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._llm.prices import Prices
 from pytest_llmgen._llm.process import ModelProcess
 from pytest_llmgen._llm.redaction import host_of
 
@@ -39,7 +40,7 @@ class ServedModel:
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
         if (prices := self._description["prices"]) is None:
             return None
-        return float(prompt_tokens * prices[0] + completion_tokens * prices[1])
+        return Prices(**prices).cost(prompt_tokens, completion_tokens)
 
     def complete(self, request: Request) -> Reply:
         return self._process.complete(request)

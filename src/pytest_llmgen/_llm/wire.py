@@ -7,12 +7,10 @@ from typing import Any
 import httpx
 
 from pytest_llmgen._core.errors import RequestFailed
+from pytest_llmgen._llm.reply_limit import TOO_LARGE
 
-# A hundred times the longest useful reply.
-MAX_REPLY_CHARACTERS = 1_000_000
 # A streamed token comes wrapped in some 200 bytes.
 _MAX_RESPONSE_BYTES = 32_000_000
-TOO_LARGE = f"the reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters"
 
 
 class Wire(threading.local):
