@@ -8,6 +8,7 @@ import pytest
 
 if TYPE_CHECKING:
     from pytest_llmgen import KeptTest, Model, Target
+    from pytest_llmgen._python.frameworks.protocol import Framework
 
 
 def pytest_llmgen_modify_targets(config: pytest.Config, targets: list[Target]) -> None:
@@ -16,6 +17,10 @@ def pytest_llmgen_modify_targets(config: pytest.Config, targets: list[Target]) -
 
 def pytest_llmgen_context(config: pytest.Config, target: Target) -> str | None:
     """Return text to add to every request about this function."""
+
+
+def pytest_llmgen_framework(config: pytest.Config) -> Framework | None:
+    """Return an adapter that finds an application's routes or commands. It is called in the sandbox."""
 
 
 @pytest.hookspec(firstresult=True)

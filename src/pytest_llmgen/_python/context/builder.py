@@ -21,6 +21,7 @@ from pytest_llmgen._python.context.routes import Route, called_as, public_route
 from pytest_llmgen._python.context.suite import ExistingTest, SuiteReader
 from pytest_llmgen._python.context.summaries import INDENT, construction, header, signature, to_implement
 from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol, parameters
+from pytest_llmgen._python.frameworks.applications import Applications
 from pytest_llmgen._python.source.goals import Place, place_of
 from pytest_llmgen._python.source.index import CONSTRUCTORS, FunctionNode, SourceIndex
 from pytest_llmgen._python.source.records import Function, Suite
@@ -61,7 +62,14 @@ class _Page:
 class ContextBuilder:
     """Safe to share between threads."""
 
-    def __init__(self, index: SourceIndex, suite: Suite, mode: Literal["analysis", "file", "none"]) -> None:
+    def __init__(
+        self,
+        index: SourceIndex,
+        suite: Suite,
+        mode: Literal["analysis", "file", "none"],
+        applications: Applications | None = None,
+    ) -> None:
+        self._applications = applications
         self._index = index
         self._mode = mode
         self._resolver = Resolver(index)

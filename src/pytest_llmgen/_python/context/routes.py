@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
+from pytest_llmgen._python.frameworks.applications import Application, Entrance
 from pytest_llmgen._python.source.exports import is_special
 from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.source.records import Function
@@ -13,6 +14,7 @@ Route = tuple[Function, ...]
 """From a caller down to the function."""
 
 _MAX_VISITS = 300
+_CALLERS_TRIED = 25
 _COMMON_METHODS = frozenset(name for kind in (str, bytes, list, dict, set) for name in dir(kind))
 
 
@@ -40,6 +42,18 @@ def public_route(index: SourceIndex, function: Function) -> Route:
         if importable is None and route[0].kind != "nested":
             importable = route
     return importable or (function,)
+
+
+def entrances_to(
+    index: SourceIndex, application: Application, function: Function
+) -> Iterator[tuple[Entrance, Route]]:
+    """The application's routes and commands that lead to a function, nearest first, and by which calls."""
+    seen = set()
+    for route in islice(routes_to(index, function), _CALLERS_TRIED) if application.entrances else ():
+        for entrance in application.serving(route[0]):
+            if id(entrance) not in seen:
+                seen.add(id(entrance))
+                yield entrance, route
 
 
 def called_as(function: Function) -> str:
