@@ -15,7 +15,7 @@ LAYERS = [
     {"_pytest"},
     {"__init__"},
     {"_workspace"},
-    {"_study", "hookspecs"},
+    {"_mcp", "_study", "hookspecs"},
     {"cli", "plugin"},
 ]
 RANKS = {room: rank for rank, layer in enumerate(LAYERS) for room in layer}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from pytest_llmgen._core.errors import LlmgenError
+from pytest_llmgen._mcp.commands import register as register_mcp
 from pytest_llmgen._report.text import printable
 from pytest_llmgen._retrieval.commands import register as register_retrieval
 from pytest_llmgen._study.commands import register as register_study
@@ -17,6 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('pytest-llmgen')}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     workspace.register(commands)
+    register_mcp(commands)
     register_retrieval(commands)
     register_study(commands)
 

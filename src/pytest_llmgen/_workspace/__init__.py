@@ -6,4 +6,5 @@ are kept for as long as the project's `files` allow (`readings`).
 `reaching` tells which tests an edit concerns.
 
 `commands` is the `llmgen` command's side of it, and `answers` the text and JSON that those commands print.
+`watch` shows a `view` on the `terminal` after each of the user's `saves`. `skill` is for coding agents.
 """

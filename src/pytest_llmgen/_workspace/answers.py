@@ -45,16 +45,19 @@ def _gap(target: Target) -> Answer:
 
 
 def gaps_as_text(answer: Answer) -> Iterator[str]:
-    for gap in answer["gaps"]:
-        # A branch from or to a missing line says nothing more.
-        jumps = [jump for jump in gap["branches"] if not set(jump) & set(gap["lines"])]
-        parts = [f"lines {_ranges(gap['lines'])}"] if gap["lines"] else []
-        arrows = [f"{start}->{end if end > 0 else 'exit'}" if end else str(start) for start, end in jumps]
-        parts += [f"branches {', '.join(arrows)}"] if arrows else []
-        yield f"{gap['path']}:{gap['line']}: {gap['target'].partition(':')[2]}: {'; '.join(parts)}"
+    yield from map(gap_as_text, answer["gaps"])
     functions = counted(len(answer["gaps"]), "function")
     yield f"{functions} with a gap; coverage is {percentage(answer['coverage'])}"
     yield from answer["notes"]
+
+
+def gap_as_text(gap: Answer) -> str:
+    # A branch from or to a missing line says nothing more.
+    jumps = [jump for jump in gap["branches"] if not set(jump) & set(gap["lines"])]
+    parts = [f"lines {_ranges(gap['lines'])}"] if gap["lines"] else []
+    arrows = [f"{start}->{end if end > 0 else 'exit'}" if end else str(start) for start, end in jumps]
+    parts += [f"branches {', '.join(arrows)}"] if arrows else []
+    return f"{gap['path']}:{gap['line']}: {gap['target'].partition(':')[2]}: {'; '.join(parts)}"
 
 
 def _ranges(numbers: Sequence[int]) -> str:

@@ -1,10 +1,11 @@
-"""`llmgen gaps`, `prove`, `mutants` and `context`. What they need is imported only when one runs."""
+"""The commands of the workspace. What they need is imported only when one runs."""
 
 import argparse
 import contextlib
 import itertools
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -18,8 +19,12 @@ if TYPE_CHECKING:
     from pytest_llmgen._workspace.workspace import Workspace
 
 _TARGET = "a file, a folder, or pkg.mod:Class.method with globs"
-_OPTIONS = "It also takes pytest's options and --llmgen-* options. Give a plugin's option as --name=VALUE."
-COMMANDS = ("gaps", "prove", "mutants")
+OPTIONS_HELP = (
+    "It also takes pytest's options and --llmgen-* options. Give a plugin's option as --name=VALUE."
+)
+COMMANDS = ("gaps", "prove", "mutants", "watch", "mcp")
+"""These take pytest's options."""
+_OUR_FLAGS_WITH_VALUE = ("--diff", "--project", "--python")
 # The word after one of these is its value, and none of our targets.
 _FLAGS_WITH_VALUE = {
     *("-k", "-m", "-p", "-c", "-o", "-W", "-n", "--rootdir", "--ignore", "--deselect", "--import-mode"),
@@ -35,7 +40,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         ("mutants", _mutants, "TARGET", _TARGET, "show the changes to your code that no test notices"),
     ):
         command = commands.add_parser(
-            name, help=summary, description=summary, epilog=_OPTIONS, allow_abbrev=False
+            name, help=summary, description=summary, epilog=OPTIONS_HELP, allow_abbrev=False
         )
         command.add_argument("names", metavar=metavar, nargs="*", help=argument)
         command.add_argument("--diff", metavar="REF", help="only what has changed since this git reference")
@@ -51,6 +56,19 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     context.add_argument("options", metavar="...", nargs=argparse.REMAINDER, help="pytest and llmgen options")
     context.set_defaults(run=_context)
 
+    summary = "on each save, show red or green, what has changed in behaviour, and what is untested"
+    watch = commands.add_parser(
+        "watch", help=summary, description=summary, epilog=OPTIONS_HELP, allow_abbrev=False
+    )
+    watch.add_argument("--diff", metavar="REF", help="compare with this git reference (default: HEAD)")
+    watch.set_defaults(run=_watch, options=[])
+
+    summary = "write the skill that teaches a coding agent these commands"
+    skill = commands.add_parser("skill", help=summary, description=summary)
+    skill.add_argument("folder", metavar="DIR", type=Path, help="such as .agents/skills or .claude/skills")
+    skill.add_argument("--force", action="store_true", help="replace a skill file that differs")
+    skill.set_defaults(run=_skill)
+
 
 def split_options(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """Our arguments, and pytest's."""
@@ -59,9 +77,9 @@ def split_options(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     theirs: list[str] = []
     words = iter(arguments)
     for word in words:
-        if word == "--diff":
+        if word in _OUR_FLAGS_WITH_VALUE:
             flags += [word, *itertools.islice(words, 1)]
-        elif word in ("--json", "-h", "--help") or word.startswith("--diff="):
+        elif word in ("--json", "-h", "--help") or word.partition("=")[0] in _OUR_FLAGS_WITH_VALUE:
             flags.append(word)
         elif word in _FLAGS_WITH_VALUE:
             theirs += [word, *itertools.islice(words, 1)]
@@ -131,6 +149,22 @@ def _context(arguments: argparse.Namespace) -> int:
         text = "\n".join(answers.requests_as_text(workspace.requests(arguments.target)))
     text = text or f"Nothing would be sent: the suite leaves no gap in {arguments.target}.\n"
     sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+    return 0
+
+
+def _watch(arguments: argparse.Namespace) -> int:
+    from pytest_llmgen._workspace.watch import Watch
+
+    # So that the terminal gets its settings back, and the tests are stopped.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    Watch(arguments.options, arguments.diff).run()
+    return 0
+
+
+def _skill(arguments: argparse.Namespace) -> int:
+    from pytest_llmgen._workspace.skill import write_skill
+
+    print(printable(f"Wrote {write_skill(arguments.folder, force=arguments.force)}"))
     return 0
 
 

@@ -32,25 +32,29 @@ class Readings:
 
     def keep(self, job: Read, state: State, session: Session) -> None:
         """`state` is from before the run, so that an edit during it counts."""
-        self._kept.appendleft(_Kept(job, state, session, self._merge_base(session.diff)))
+        self._kept.appendleft(_Kept(job, state, session, merge_base(self._folder, session.diff)))
 
     def find(self, job: Read, state: State) -> Session | None:
         for kept in self._kept:
             is_same_kind = (kept.job.options, kept.job.wants_requests) == (job.options, job.wants_requests)
             if is_same_kind and _runs_the_same(kept, job, state):
-                if kept.base == self._merge_base(kept.session.diff):
+                if kept.base == merge_base(self._folder, kept.session.diff):
                     return kept.session
         return None
 
     def clear(self) -> None:
         self._kept.clear()
 
-    def _merge_base(self, reference: str | None) -> bytes:
-        """A commit or a fetch changes a diff, and no file of the working tree."""
-        if reference is None:
-            return b""
-        command = ["git", "merge-base", "--end-of-options", reference, "HEAD"]
-        return subprocess.run(command, cwd=self._folder, stdin=subprocess.DEVNULL, capture_output=True).stdout
+
+def merge_base(folder: Path, reference: str | None) -> bytes:
+    """Empty where there is none. A commit or a fetch changes it, and so a diff, but no file."""
+    if reference is None:
+        return b""
+    command = ["git", "merge-base", "--end-of-options", reference, "HEAD"]
+    try:
+        return subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True).stdout
+    except OSError:
+        return b""
 
 
 def _runs_the_same(kept: _Kept, job: Read, state: State) -> bool:
