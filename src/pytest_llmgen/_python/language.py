@@ -1,5 +1,6 @@
 """Python, as the engine sees it."""
 
+import ast
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,13 +25,15 @@ from pytest_llmgen._python.context import ContextBuilder
 from pytest_llmgen._python.explore.guide import Guide
 from pytest_llmgen._python.explore.seeds.documented import Documented
 from pytest_llmgen._python.explore.seeds.guesser import Guesser
-from pytest_llmgen._python.prove.case import Case
+from pytest_llmgen._python.prove.as_written import AsWritten
+from pytest_llmgen._python.prove.case import Case, TestDef
 from pytest_llmgen._python.prove.examine import Candidate, Examiner
 from pytest_llmgen._python.prove.mutants import describe, is_mutant, mutants_of
 from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.prove.specification import Specifier, contract, reproduction
 from pytest_llmgen._python.prove.survivors import SuiteReach, described, with_survivors
 from pytest_llmgen._python.prove.trials import Trials
+from pytest_llmgen._python.replies import Replies
 from pytest_llmgen._python.rescue.mender import Mended, Mender
 from pytest_llmgen._python.rescue.refresh import Refresher
 from pytest_llmgen._python.source.exports import is_private
@@ -86,10 +89,11 @@ class PythonLanguage:
             usable = with_survivors(usable, index, reach, self._workers)
         elif self._mode.checks_docs:
             usable = [replace(t, goals=frozenset({contract(index.functions[t.name])})) for t in usable]
-        self._scope = Scope(
-            index, usable, mutate="mutate" not in self._settings.skip and not self._mode.checks_docs
-        )
+        mutate = "mutate" not in self._settings.skip and not self._mode.checks_docs
+        self._scope = Scope(index, usable, mutate=mutate)
         self._examiner = Examiner(self._settings, self._scope, self._trials, self._mender)
+        as_written = AsWritten(self._scope, self._trials, self._suite, self._workers, mutate=mutate)
+        self._replies = Replies(self._settings, self._mender, as_written, self._examiner, self._scope)
         self._specifier = Specifier(self._scope, self._trials, self._mender)
         self._guesser = Guesser(index, self._trials, self._mender, self._examiner)
         self._documented = Documented(
@@ -141,6 +145,10 @@ class PythonLanguage:
     def context_size(self, target: Target, tokens: int) -> int:
         return self._contexts.estimate(self._index.functions[target.name], tokens) + 1
 
+    def interface_of(self, name: str, tokens: int) -> str:
+        function = self._index.functions.get(name)
+        return self._contexts.build(function, (), tokens, hide_body=True).text if function else ""
+
     def from_docs(self, target: Target) -> Results:
         function = self._index.functions[target.name]
         if self._mode.precedes_code:
@@ -170,13 +178,14 @@ class PythonLanguage:
         return bool(mended.cases) or any(each.reason is not Rejection.NO_CODE for each in mended.rejected)
 
     def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results:
-        mended = self._mend(targets[0].name, reply)
         self._scope.documentation |= {target.name: target.documentation for target in targets}
-        if self._mode.precedes_code:
-            results = self._specify(mended.cases, self._index.functions[targets[0].name], settles=True)
-        else:
-            results = self._gather(map(self._examiner.examine, mended.cases))
-        return Results.of([Results(rejected=mended.rejected), results])
+        function = self._index.functions[targets[0].name]
+        if not self._mode.precedes_code:
+            return self._gather(self._replies.results(reply, function, [target.name for target in targets]))
+        mended = self._mend(targets[0].name, reply)
+        return Results.of(
+            [Results(rejected=mended.rejected), self._specify(mended.cases, function, settles=True)]
+        )
 
     def explore(
         self,
@@ -198,7 +207,10 @@ class PythonLanguage:
 
     def reproduce(self, finding: Finding) -> Results:
         function = self._index.functions.get(finding.target)
-        return Results(tests=(reproduction(finding, function),) if function else ())
+        # An earlier run's finding may be shown by a method, which stays in the report.
+        if function is None or not isinstance(ast.parse(finding.reproduction).body[-1], TestDef):
+            return Results()
+        return Results(tests=(reproduction(finding, function),))
 
     def refresh(self, tests: Sequence[Recorded], implicated: Collection[str]) -> RefreshResult:
         if not tests:
@@ -233,7 +245,7 @@ class PythonLanguage:
             )
         failures: dict[str, Rejected] = {}
         for test in rendering.tests:
-            file, *_, name = test.nodeid.rpartition("/")[2].split("::")
+            file, _, name = test.nodeid.rpartition("/")[2].partition("::")
             found = [run.get(f"{file}::{name}") or run.get(file) for run in runs]
             if test.may_fail and not any(file in run for run in runs):
                 # It must fail, or be an expected failure, in every run or in none.

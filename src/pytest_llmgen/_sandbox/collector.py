@@ -1,5 +1,6 @@
 """Collects single modules into a running session, under the conftests that would apply to them."""
 
+import ast
 import linecache
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 import pytest
+from _pytest.assertion.rewrite import rewrite_asserts
 
 
 class Collector:
@@ -26,7 +28,7 @@ class Collector:
         self._package = self._make_importable(out)
 
     def from_source(
-        self, source: str, name: str, namespace: Mapping[str, Any], *, reused: bool
+        self, source: str, name: str, namespace: Mapping[str, Any], *, reused: bool, explained: bool = False
     ) -> list[pytest.Item]:
         """Collect `source` as if it were the module `name` in the output folder."""
         path = self._out / f"{name}.py"
@@ -34,7 +36,11 @@ class Collector:
         vars(module).update(namespace, __file__=str(path), __package__=self._package)
         sys.modules[module.__name__] = module
         linecache.cache[str(path)] = (len(source), None, source.splitlines(keepends=True), str(path))
-        exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
+        code: str | ast.Module = source
+        if explained:
+            code = ast.parse(source, str(path))
+            rewrite_asserts(code, source.encode(), str(path))
+        exec(compile(code, str(path), "exec", dont_inherit=True), vars(module))
         if reused:
             # Before 9.1 pytest shares fixtures between nodes that have the same id.
             self._count += 1

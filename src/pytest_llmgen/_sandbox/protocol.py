@@ -58,10 +58,13 @@ class Run:
 class Sandbox(Protocol):
     """A job's view of its confined process."""
 
-    def collect(self, source: str, namespace: Mapping[str, Any] | None = None) -> list[pytest.Item]:
+    def collect(
+        self, source: str, namespace: Mapping[str, Any] | None = None, *, explained: bool = False
+    ) -> list[pytest.Item]:
         """Collect `source` as a module in the output folder, with `namespace` among its globals.
 
-        Asserts are not rewritten. What the module's own code raises is raised here.
+        Only with `explained` does a failed assert show its values, as under pytest.
+        What the module's own code raises is raised here.
         """
 
     def collect_existing(self, nodeids: Sequence[str], *, strict: bool = False) -> list[pytest.Item]:

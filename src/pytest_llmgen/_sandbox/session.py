@@ -82,10 +82,14 @@ class PytestSandbox:
         self.guard.active = False
         self.streams.release()
 
-    def collect(self, source: str, namespace: Mapping[str, Any] | None = None) -> list[pytest.Item]:
+    def collect(
+        self, source: str, namespace: Mapping[str, Any] | None = None, *, explained: bool = False
+    ) -> list[pytest.Item]:
         return self.admit(
             self.load(
-                lambda: self.collector.from_source(source, CANDIDATE_MODULE, namespace or {}, reused=True)
+                lambda: self.collector.from_source(
+                    source, CANDIDATE_MODULE, namespace or {}, reused=True, explained=explained
+                )
             )
         )
 

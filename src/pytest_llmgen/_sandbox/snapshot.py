@@ -153,6 +153,8 @@ def _is_innocent(owner: object, name: str, old: object, new: object) -> bool:
         return True
     if owner is None:
         return old is _MISSING or old is None or name.startswith("_") or name in _STREAMS
+    if (old is _MISSING) != (new is _MISSING) and _is_lazy(owner, name, new):
+        return True
     if old is not _MISSING and old is not None:
         return bool(_CACHE_NAME.search(name)) and not issubclass(type(old), int | float | str)
     if _CACHE_NAME.search(name) or type(new) in (ModuleType, re.Pattern):
@@ -163,6 +165,21 @@ def _is_innocent(owner: object, name: str, old: object, new: object) -> bool:
         return _is_filled_on_demand(name, _class_level_methods(owner), "ATTR", arguments=1)
     descriptor = next((vars(cls)[name] for cls in type(owner).__mro__ if name in vars(cls)), None)
     return type(descriptor).__name__ == functools.cached_property.__name__
+
+
+def _is_lazy(owner: object, name: str, new: object) -> bool:
+    """As with a settings object that stores what its `__getattr__` has worked out, and forgets it again."""
+    getter = next(
+        (vars(cls)["__getattr__"] for cls in type(owner).__mro__ if "__getattr__" in vars(cls)), None
+    )
+    if getter is None:
+        return False
+    if new is _MISSING or name.startswith("_"):
+        return True
+    try:
+        return bool(getter(owner, name) == new)
+    except Exception:  # then the test has put it there
+        return False
 
 
 def _is_filled_on_demand(name: str, functions: Iterable[FunctionType], kind: str, *, arguments: int) -> bool:

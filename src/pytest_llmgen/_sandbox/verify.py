@@ -38,10 +38,12 @@ class _Outcome:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if not report.passed and self.rejected is None:
+        # An author may mark one set of parameters as being for another platform.
+        is_a_skipped_row = report.skipped and call.when == "setup" and hasattr(item, "callspec")
+        if not report.passed and not is_a_skipped_row and self.rejected is None:
             self.error = call.excinfo.value if call.excinfo else None
             reason = Rejection.SKIPPED if report.skipped else Rejection.FAILED
             self.in_set_up = call.when == "setup"
@@ -112,7 +114,8 @@ def _run_protocol(item: pytest.Item, following: pytest.Item | None) -> None:
 
 
 def _key(item: pytest.Item) -> str:
-    return f"{item.path.name}::{getattr(item, 'originalname', item.name)}"
+    classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
+    return "::".join([item.path.name, *classes, getattr(item, "originalname", item.name)])
 
 
 def verify_files(

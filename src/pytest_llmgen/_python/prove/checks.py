@@ -41,6 +41,15 @@ def why_empty(test: TestDef, ran: Collection[int], project_names: Collection[str
     return None
 
 
+def count_checks(test: TestDef) -> int:
+    return len(list(_checks(test.body)))
+
+
+def expects_an_error(test: TestDef) -> bool:
+    calls = (check for check in _checks(test.body) if isinstance(check, ast.Call))
+    return any(_EXPECTS_AN_ERROR.fullmatch(called_name(call)) for call in calls)
+
+
 def _checks(block: list[ast.stmt]) -> Iterator[ast.Assert | ast.Call]:
     for node in block:
         if isinstance(node, ast.Assert):

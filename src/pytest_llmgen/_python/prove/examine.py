@@ -235,8 +235,13 @@ class Examiner:
             # The function that was called last, up to the step that went otherwise.
             called = scope.called(tree, runs, ordered[: each.step + 1]).values()
             names = [*runs][:1] + [function.name for function in called]
-            if names and (is_check(ordered[each.step]) or each.expected != "success"):
-                overruled.append(Overruled(names[-1], each.subject, each.expected, each.got, each.reversed))
+            if names:
+                suspects = tuple(name for name in runs if name != names[-1])
+                overruled.append(
+                    Overruled(
+                        names[-1], each.subject, each.expected, each.got, each.reversed, case.source, suspects
+                    )
+                )
         return tuple(overruled)
 
 

@@ -17,7 +17,7 @@ from pytest_llmgen._python.prove.case import (
     test_of,
 )
 from pytest_llmgen._python.prove.mutants import FunctionNode
-from pytest_llmgen._python.prove.observation import Observation, Seen
+from pytest_llmgen._python.prove.observation import MISTAKES, Observation, Seen
 from pytest_llmgen._python.prove.pins import is_pin, makes_up_a_value
 from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.prove.steps import steps, subject_of
@@ -82,12 +82,27 @@ def _calls(node: ast.AST, names: Collection[str]) -> list[str]:
 
 def find_hang(scope: Scope, case: Case, run: Observation) -> Iterator[Finding]:
     timed_out = run.rejected is not None and run.rejected.reason is Rejection.TIMEOUT and run.was_busy
-    if timed_out and run.steps and run.hints_allow_input and run.input_is_small and _is_fair(case):
+    if not (timed_out and run.steps and _is_fair(case)):
+        return
+    if which := _why_input_is_fair(case, run):
         number = max(run.steps)
         for function in scope.entered(run.steps[number].entries)[-1:]:
             if not function.private:
-                message = "it does not return for input that its type hints allow"
+                message = f"it does not return for {which}"
                 yield finding(scope, function, "hang", "", message, case, number, _ran(scope, run))
+
+
+def _why_input_is_fair(case: Case, run: Observation) -> str | None:
+    if case.origin == "docs":
+        return "an example of its docs"
+    if run.hints_allow_input and run.input_is_small:
+        return "input that its type hints allow"
+    return "ordinary input" if _is_ordinary(case, run) else None
+
+
+def _is_ordinary(case: Case, run: Observation) -> bool:
+    """A model meant it to work. A made-up or explored input may lie outside what the function is for."""
+    return case.origin == "model" and "pytest.raises" not in case.source and run.input_is_modest
 
 
 def find_faults(scope: Scope, case: Case, first: Observation, second: Observation) -> Iterator[Finding]:
@@ -101,7 +116,7 @@ def find_faults(scope: Scope, case: Case, first: Observation, second: Observatio
             continue
         if contradiction := _contradiction(scope, case, ordered, number, first):
             yield contradiction
-        elif seen.raised.is_crash and (place := seen.raised.place) and _is_fair(case):
+        elif _is_a_crash(case, ordered, number, first) and (place := seen.raised.place) and _is_fair(case):
             entered, crashed = scope.entered(seen.entries), scope.index.at(place.path, place.line)
             if not crashed or not entered or entered[-1].private:
                 continue
@@ -112,6 +127,20 @@ def find_faults(scope: Scope, case: Case, first: Observation, second: Observatio
                 message = f"{seen.raised.summary}, at {place.goal}"
                 about = f"{seen.raised.kind} {line}"
                 yield finding(scope, crashed, "crash", about, message, case, number, _ran(scope, first))
+
+
+def _is_a_crash(case: Case, ordered: list[ast.stmt], number: int, run: Observation) -> bool:
+    raised = run.steps[number].raised
+    assert raised
+    if raised.kind == "RecursionError" and _is_ordinary(case, run):
+        return True
+    around = [
+        step for step in ordered[:number] if is_expectation(step) and ordered[number] in statements(step)
+    ]
+    is_expected = any(raised.kind in ast.unparse(step.items[0]) for step in around)
+    # A KeyError, say, that an author expects is the way in which the code refuses that input.
+    is_sound = case.origin == "model" and is_expected and raised.kind not in MISTAKES
+    return raised.is_crash and not is_sound
 
 
 def _is_a_wrong_template(function: FunctionNode, line: int, error: str) -> bool:

@@ -100,7 +100,7 @@ class TryTests(ProjectJob):
         project.clear_caches()
         with Outside.installed().watching() as notes:
             run = sandbox.run(item, around=tracer)
-        if _expects_failure(item) and not run.violation:
+        if expects_failure(item) and not run.violation:
             return Tried(Rejected(Rejection.SKIPPED, "it is marked as an expected failure"))
         if run.skipped:
             return Tried(Rejected(Rejection.SKIPPED, str(run.error)))
@@ -161,7 +161,7 @@ class MutateForTests(MutatingJob):
                 if not (runner and patch and runner.failing_with(patch)):
                     yield Noticed(mutant, fails=False, by_check=False)
                     continue
-                by_check = _is_a_failed_check(runner.last_error, project)
+                by_check = is_a_failed_check(runner.last_error, project)
                 yield Noticed(mutant, fails=True, by_check=by_check)
                 if can_fail := can_fail or by_check:
                     dead.add(mutant)
@@ -201,7 +201,7 @@ def _applying(lines: tuple[str, ...]) -> Iterator[None]:
         yield
 
 
-def _expects_failure(item: pytest.Item) -> bool:
+def expects_failure(item: pytest.Item) -> bool:
     is_unittest = getattr(getattr(item, "function", None), "__unittest_expecting_failure__", False)
     return is_unittest or evaluate_xfail_marks(item) is not None
 
@@ -218,7 +218,7 @@ def _line_in(error: BaseException | None, path: str) -> int:
     return lines[-1] if lines else 0
 
 
-def _is_a_failed_check(error: BaseException | None, project: Project) -> bool:
+def is_a_failed_check(error: BaseException | None, project: Project) -> bool:
     if not isinstance(error, _FAILED_CHECKS):
         return False
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]

@@ -11,6 +11,19 @@ from pytest_llmgen._sandbox.consults import Consult, Kind
 VALUE = "llmgen_value"
 """Stands for the described value in a Fact."""
 
+MISTAKES = frozenset(
+    {
+        "AttributeError",
+        "IndexError",
+        "NameError",
+        "RecursionError",
+        "TypeError",
+        "UnboundLocalError",
+        "ZeroDivisionError",
+    }
+)
+"""Where the code does not raise one of these on purpose, it has crashed, whatever a test expects."""
+
 
 @dataclass(frozen=True)
 class Fact:
@@ -103,6 +116,8 @@ class Observation:
     hints_allow_input: bool = False
     input_is_small: bool = False
     """So small that running out of time is a hang, not a big job."""
+    input_is_modest: bool = False
+    """Nothing that the hints forbid, and nothing so large that it asks for a deep recursion."""
     was_busy: bool = False
     """It ran so many lines that it cannot have been waiting for something."""
 

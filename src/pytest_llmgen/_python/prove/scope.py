@@ -22,6 +22,7 @@ class Scope:
         """By target: what is written about it outside its source."""
         self.unkilled: dict[str, frozenset[Goal]] = {}
         """By target: the mutants whose kill is news."""
+        self._goals_of = {target.name: target.goals for target in targets}
         self._at_line: dict[Goal, list[Goal]] = defaultdict(list)
         for target in targets:
             mutants = mutants_of(index.node(index.functions[target.name]), target.path) if mutate else []
@@ -36,6 +37,10 @@ class Scope:
                 if mutant.id in target.goals or Place(target.path, mutant.line).goal in target.goals
             )
         self.all_unkilled = frozenset().union(*self.unkilled.values())
+
+    def wanted_in(self, name: str) -> frozenset[Goal]:
+        """The goals and mutants of one function."""
+        return self._goals_of.get(name, frozenset()) | self.unkilled.get(name, frozenset())
 
     def owner(self, goal: Goal) -> Function | None:
         place = line_of(goal)

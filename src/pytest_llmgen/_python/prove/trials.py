@@ -32,10 +32,10 @@ from pytest_llmgen._python.worker.project import Subject
 from pytest_llmgen._sandbox.pool import Pool
 from pytest_llmgen._sandbox.protocol import Job, T, Trial
 
-_LOST = Rejected(Rejection.CRASH, "its trial ended without a result")
+LOST = Rejected(Rejection.CRASH, "its trial ended without a result")
 # After this many mutants have crashed a trial or damaged its state, the test's other mutants go untried.
-_RESTARTS = 6
-_PINNINGS = 4
+RESTARTS = 6
+PINNINGS = 4
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Trials:
     def settle(self, case: Case) -> tuple[Case, Observation]:
         """The case with the pins that it needs, and its run. A pin may lead to code that needs another."""
         original = case, (run := self.observe(case))
-        for _ in range(_PINNINGS):
+        for _ in range(PINNINGS):
             needed = [each for each in run.dependencies if each.firm]
             settled = pinned(case, (pin for each in needed for pin in each.pins))
             if settled is case:
@@ -89,14 +89,19 @@ class Trials:
 
         The functions that hold the `staged` goals run as another build of Python would run them.
         """
-        imports = _imports(case) if self._unsafe_modules else []
+        if refused := self.unsafe_import(case.source):
+            return Observation(rejected=refused)
+        named = frozenset(path for module, path in self._paths.items() if f"{module} " in case.source)
+        job = Observe(self._subject, named, case, int(varied), self.lines_in(staged))
+        trial = self._pool.run(job, varied=varied)
+        return self.vetted(trial.results[0]) if trial.results else Observation(rejected=trial.fault or LOST)
+
+    def unsafe_import(self, source: str) -> Rejected | None:
+        imports = _imports(source) if self._unsafe_modules else []
         for module, reason in self._unsafe_modules.items():
             if any(f"{name}.".startswith(f"{module}.") for name in imports):
-                return Observation(rejected=Rejected(Rejection.OUTSIDE, f"{module} {reason}"))
-        named = frozenset(path for module, path in self._paths.items() if f"{module} " in case.source)
-        job = Observe(self._subject, named, case, int(varied), self._lines(staged))
-        trial = self._pool.run(job, varied=varied)
-        return self._vetted(trial.results[0]) if trial.results else Observation(rejected=trial.fault or _LOST)
+                return Rejected(Rejection.OUTSIDE, f"{module} {reason}")
+        return None
 
     def find_unsafe_modules(self) -> Mapping[str, str]:
         """Those whose import could do harm elsewhere, and why. From now on, no test may import them."""
@@ -109,7 +114,7 @@ class Trials:
         }
         return self._unsafe_modules
 
-    def _vetted(self, run: Observation) -> Observation:
+    def vetted(self, run: Observation) -> Observation:
         found, danger = run.dependencies, ""
         in_passing = any(not each.firm and not each.is_draw for each in found)
         if in_passing and (harmful := self.hazard(run.reached)):
@@ -124,7 +129,7 @@ class Trials:
             rejected = Rejected(Rejection.OUTSIDE, detail)
         return Observation(rejected=rejected, dependencies=found)
 
-    def _lines(self, goals: Iterable[Goal]) -> frozenset[Place]:
+    def lines_in(self, goals: Iterable[Goal]) -> frozenset[Place]:
         """One in each function."""
         return frozenset(Place(each.path, each.last_line) for each in self.functions(goals))
 
@@ -136,11 +141,11 @@ class Trials:
         """A mutant is killed only by a failing test, in a trial whose control run passes afterwards."""
         noticed_by: dict[Goal, frozenset[int]] = {}
         remaining, careful, effort = tuple(mutants), False, Effort()
-        lines = self._lines(likely)
-        for _ in range(_RESTARTS):
+        lines = self.lines_in(likely)
+        for _ in range(RESTARTS):
             job = Prove(self._subject, paths_of(likely), remaining, case, careful, lines, self.oldest_python)
             trial = self._pool.run(job)
-            start = trial.results[0] if trial.results else trial.fault or _LOST
+            start = trial.results[0] if trial.results else trial.fault or LOST
             if not isinstance(start, Passed):
                 assert isinstance(start, Rejected)
                 return start
@@ -190,7 +195,7 @@ def _is_a_write(run: Observation) -> bool:
     return run.rejected is not None and run.rejected.reason is Rejection.WRITE
 
 
-def _imports(case: Case) -> list[str]:
-    nodes = list(ast.walk(ast.parse(case.source)))
+def _imports(source: str) -> list[str]:
+    nodes = list(ast.walk(ast.parse(source)))
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     return [*modules, *imported_names(nodes).values()]

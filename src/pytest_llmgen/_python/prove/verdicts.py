@@ -16,6 +16,7 @@ from pytest_llmgen._python.prove.checks import why_empty
 from pytest_llmgen._python.prove.jobs import Listed, ListTests, MutateForTests, Noticed, Tried, TryTests
 from pytest_llmgen._python.prove.mutants import line_of, mutants_of
 from pytest_llmgen._python.prove.survivors import SuiteReach
+from pytest_llmgen._python.prove.trials import LOST, RESTARTS
 from pytest_llmgen._python.prove.warm import WarmProject
 from pytest_llmgen._python.rescue.imports import imported_names
 from pytest_llmgen._python.source.goals import place_of
@@ -23,10 +24,7 @@ from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
 
 # So that one broad test does not take minutes. Those on lines that only it runs come first.
 _MUTANTS_PER_TEST = 200
-# After this many mutants have crashed a trial or damaged its state, the test's other mutants go untried.
-_RESTARTS = 6
 _GROUP = 25
-_LOST = Rejected(Rejection.CRASH, "its trial ended without a result")
 
 
 class Verdict(StrEnum):
@@ -140,7 +138,7 @@ class Judge:
             trial = self._trials.run(job, varied=elsewhere)
             results += trial.results
             if len(results) < len(tests) and (trial.fault or not trial.results):
-                results.append(Tried(trial.fault or _LOST))
+                results.append(Tried(trial.fault or LOST))
         return dict(zip(tests, results, strict=True))
 
     def _later_harm(self, tried: Tried) -> Rejected | None:
@@ -167,7 +165,7 @@ class Judge:
             # After a fault, the next mutant is the one that took the process down.
             done = max(1, len(trial.results) + (trial.fault is not None))
             restarts[remaining[min(done, len(remaining)) - 1][0]] += 1
-            remaining = [pair for pair in remaining[done:] if restarts[pair[0]] < _RESTARTS]
+            remaining = [pair for pair in remaining[done:] if restarts[pair[0]] < RESTARTS]
         return noticed
 
     def _mutants(self, reached: frozenset[Goal]) -> list[Goal]:

@@ -96,7 +96,7 @@ class Block:
 def sort_block(
     nodes: list[ast.stmt], earlier: Block | None, project: Project, function: Function, *, is_reply: bool
 ) -> Block:
-    nodes = [node for node in _unwrapped(nodes) if not (is_reply and _is_pasted(node, project, function))]
+    nodes = [node for node in _unwrapped(nodes) if not (is_reply and is_pasted(node, project, function))]
     classes = {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
     nodes = [
         part
@@ -164,7 +164,7 @@ def _unwrapped(nodes: list[ast.stmt]) -> list[ast.stmt]:
     return result
 
 
-def _is_pasted(node: ast.stmt, project: Project, function: Function) -> bool:
+def is_pasted(node: ast.stmt, project: Project, function: Function) -> bool:
     if isinstance(node, Definition):
         if fixture_decorator(node) or is_test(node):
             return False
@@ -187,7 +187,7 @@ def _drop_pasted(test: TestDef, project: Project, function: Function) -> None:
         node
         for node in test.body
         if not (isinstance(node, ast.ClassDef) or getattr(node, "name", "") == target)
-        or not _is_pasted(node, project, function)
+        or not is_pasted(node, project, function)
     ]
 
 

@@ -20,12 +20,28 @@ _UNPRINTABLE = re.compile("[\0\ufeff\ud800-\udfff]")
 _TRIPLE_QUOTE = re.compile("\"\"\"|'''")
 # Each attempt parses its text again, so their number bounds the time for hopeless text.
 _ATTEMPTS = 12
+_TEXT = "llmgen_text"
 
 
 @dataclass
 class Code:
     blocks: list[list[ast.stmt]] = field(default_factory=list)
     broken: list[Rejected] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Text:
+    """A statement as it was typed, with the comments above it."""
+
+    lines: str
+    header: str = ""
+    """Of a class: all before its first member."""
+
+
+def text_of_statement(node: ast.stmt) -> Text | None:
+    """For a statement of a module or of its classes. None where it may have been cut short."""
+    text: Text | None = getattr(node, _TEXT, None)
+    return text
 
 
 def find_code(text: str, *, cut_off: bool) -> Code:
@@ -39,6 +55,8 @@ def find_code(text: str, *, cut_off: bool) -> Code:
         ends_early = cut_off and lines is segments[-1]
         if block := _salvage(_dedent(lines), code.broken, ends_early=ends_early):
             code.blocks.append(block)
+            if ends_early:
+                _forget_the_end(block)
     return code
 
 
@@ -50,11 +68,47 @@ def read(source: str) -> list[ast.stmt]:
         level = [child for node in level for child in children(node)]
     if level:
         raise SyntaxError(f"nested more than {MAX_NESTING} levels deep")
+    lines = source.split("\n")
+    _note_texts(tree.body, lines, 0)
     if "#" in source:
-        lines = source.split("\n")
         for node in statements(tree):
             commented(node, *_comments(node, lines))
     return tree.body
+
+
+def _note_texts(body: list[ast.stmt], lines: list[str], before: int) -> None:
+    """`before` is the last line of what precedes them."""
+    for node, following in zip(body, [*body[1:], None], strict=False):
+        start, end = _first_line(node, lines, before), node.end_lineno or 0
+        while end < len(lines) and lines[end].lstrip().startswith("#"):
+            if len(_indent(lines[end])) <= node.col_offset:
+                break
+            end += 1
+        header = ""
+        if isinstance(node, ast.ClassDef):
+            _note_texts(node.body, lines, node.lineno)
+            header = "\n".join(lines[start : _first_line(node.body[0], lines, node.lineno)]).rstrip()
+        shares_a_line = node.lineno <= before or (following is not None and following.lineno <= end)
+        if not shares_a_line:
+            setattr(node, _TEXT, Text("\n".join(lines[start:end]), header))
+        before = end
+
+
+def _first_line(node: ast.stmt, lines: list[str], before: int) -> int:
+    """Counted from 0, with its decorators and comments."""
+    start = min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) - 1
+    while start > before and lines[start - 1].lstrip().startswith("#"):
+        start -= 1
+    return start
+
+
+def _forget_the_end(block: list[ast.stmt]) -> None:
+    """A function that was cut can still be valid Python, and its name promises what is gone."""
+    for last in block[-1:]:
+        if isinstance(last, ast.ClassDef):
+            _forget_the_end(last.body)
+        else:
+            vars(last).pop(_TEXT, None)
 
 
 def _comments(node: ast.stmt, lines: list[str]) -> list[str]:
@@ -190,7 +244,7 @@ def _whole_start(lines: list[str], broken: list[Rejected]) -> list[ast.stmt]:
     for attempt in range(_ATTEMPTS):
         source = "\n".join(lines[:end]).rstrip()
         try:
-            return read(source)
+            whole = read(source)
         except SyntaxError as error:
             end = min(error.lineno or 0, source.count("\n") + 1) - 1
             names = _DEFINITION.findall(source)
@@ -199,4 +253,8 @@ def _whole_start(lines: list[str], broken: list[Rejected]) -> list[ast.stmt]:
                 broken.append(Rejected(Rejection.FAILED, f"SyntaxError in {name}: {problem}", source))
             if end <= 0:
                 break
+        else:
+            if attempt:
+                _forget_the_end(whole)
+            return whole
     return []

@@ -1,7 +1,7 @@
 """The steps from a reply to its cases, in order."""
 
 import ast
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -9,9 +9,10 @@ from itertools import islice
 from pathlib import Path
 
 from pytest_llmgen._core.records import Rejected, Rejection
+from pytest_llmgen._python.prove.authored import AuthoredTest
 from pytest_llmgen._python.prove.case import Case, Origin, TestDef
 from pytest_llmgen._python.rescue.assemble import Assembly, hoist_imports, qualify_pytest, unshadow
-from pytest_llmgen._python.rescue.blocks import Block, sort_block
+from pytest_llmgen._python.rescue.blocks import Block, is_pasted, sort_block
 from pytest_llmgen._python.rescue.classes import is_test, is_test_class
 from pytest_llmgen._python.rescue.environment import Environment
 from pytest_llmgen._python.rescue.extract import find_code, read
@@ -21,9 +22,10 @@ from pytest_llmgen._python.rescue.limits import MAX_CASES, MAX_REPLY_CHARS, MAX_
 from pytest_llmgen._python.rescue.plugins import drop_marks, fit_async, replace_mocker
 from pytest_llmgen._python.rescue.project import Project, absolute
 from pytest_llmgen._python.rescue.pruning import drop_dead_code
+from pytest_llmgen._python.rescue.slicing import Place, Slicer, places_of_tests, without
 from pytest_llmgen._python.rescue.split import split
 from pytest_llmgen._python.rescue.tables import expand
-from pytest_llmgen._python.rescue.vet import private_name, vet, vet_source
+from pytest_llmgen._python.rescue.vet import private_name, vet, vet_authored, vet_source
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.parsing import Unreadable, read_source
 from pytest_llmgen._python.source.records import Function, Suite
@@ -61,16 +63,46 @@ class Mender:
         """The minor version."""
         return self._environment.oldest_python[1]
 
+    def as_written(self, text: str, function: Function, *, cut_off: bool) -> dict[Place, AuthoredTest]:
+        """The tests of a reply that can be tried as they stand."""
+        if len(text) > MAX_REPLY_CHARS:
+            return {}
+        blocks = find_code(text, cut_off=cut_off).blocks[:MAX_CASES]
+        slicer = Slicer(blocks, Importer(self._project, self._environment, function, guesses=True))
+        tests = {}
+        for position, place in enumerate(islice(places_of_tests(blocks), MAX_CASES)):
+            # The mender says what is wrong with the others.
+            with suppress(Unfit, SyntaxError, ValueError, RecursionError):
+                test = slicer.slice(place, position)
+                self._vet_as_written(test, function)
+                tests[place] = test
+        return tests
+
+    def _vet_as_written(self, test: AuthoredTest, function: Function) -> None:
+        tree = parse(test.source)
+        if any(is_pasted(node, self._project, function) for node in tree.body):
+            raise Unfit(Rejection.PATCHES_TARGET, "it tests its own copy of the code")
+        vet_authored(tree, test.function_in(tree), function, self._project, self._suite)
+        vet_source(test.source, tree, self._environment)
+        if not self._allow_private and private_name(tree):
+            raise Unfit(Rejection.PRIVATE, "it touches a private name")
+
     def mend(
-        self, text: str, function: Function, *, cut_off: bool = False, origin: Origin = "model"
+        self,
+        text: str,
+        function: Function,
+        *,
+        cut_off: bool = False,
+        origin: Origin = "model",
+        leaving_out: Sequence[Place] = (),
     ) -> Mended:
         if len(text) > MAX_REPLY_CHARS:
             detail = f"the reply is longer than {MAX_REPLY_CHARS:,} characters; write a few short tests"
             return Mended((), (Rejected(Rejection.NO_CODE, detail),))
         code = find_code(text, cut_off=cut_off)
-        mended = _collect(self._results(code.blocks, function, origin))
+        mended = _collect(self._results(without(code.blocks, leaving_out), function, origin))
         rejected = (*dict.fromkeys(code.broken[:MAX_CASES]), *mended.rejected)
-        if not mended.cases and not rejected:
+        if not mended.cases and not rejected and not leaving_out:
             detail = f"the reply holds no test; write pytest functions that call `{function.qualname}`"
             rejected = (Rejected(Rejection.NO_CODE, detail),)
         return Mended(mended.cases, rejected)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pytest_llmgen._core.records import Rejected, Rejection
 from pytest_llmgen._python.prove.case import Case, checks, is_check, is_expectation, statements, test_of
-from pytest_llmgen._python.prove.observation import VALUE, Fact, Observation, Raised, Seen
+from pytest_llmgen._python.prove.observation import MISTAKES, VALUE, Fact, Observation, Raised, Seen
 from pytest_llmgen._python.prove.steps import (
     add_imports,
     assigned_name,
@@ -99,6 +99,7 @@ class _Repair:
         self._tree = case.tree()
         self._test = test_of(self._tree)
         self._steps = steps(self._test)
+        self._checks = checks(self._test)
         self._numbers = {step: number for number, step in enumerate(self._steps)}
         self._names = {node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name)}
         self._imports = {"import pytest"}
@@ -124,7 +125,8 @@ class _Repair:
             return Repaired(self._loss, tuple(self._corrections))
         add_imports(self._tree, self._imports)
         prune(self._tree)
-        named = self._case.named and not self._ended and not any(c.reversed for c in self._corrections)
+        # A name promises its author's checks, all of them and as they were.
+        named = self._case.named and not self._ended and set(self._checks) <= set(checks(self._test))
         return Repaired(Case.of(self._tree, self._case.origin, named=named), tuple(self._corrections))
 
     def _edit(self, body: list[ast.stmt]) -> list[ast.stmt]:
@@ -215,7 +217,10 @@ class _Repair:
             self._correct(step, subject, expected, first.shown, flipped=flipped)
         else:
             self._loss = Rejected(Rejection.UNSTABLE, f"`{_line(subject)}` varies between runs")
-        described = self._describe(subject, stable(first.facts, second.facts)) if self._observe else []
+        # A check is never made weaker to get it through, so a mere shape does not take the place of a value.
+        facts = stable(first.facts, second.facts)
+        is_as_strong = self._observe and not all(fact.weak for fact in facts)
+        described = self._describe(subject, facts) if is_as_strong else []
         return described or ([ast.Expr(subject)] if first.entries and has_call(subject) else [])
 
     def _raising(self, step: ast.stmt, body: list[ast.stmt], expected: str) -> list[ast.stmt]:
@@ -256,7 +261,9 @@ class _Repair:
             seen = self._seen(raiser)[0]
             assert seen.raised is not None
             if passed and not _BROAD & set(re.findall(r"\w+", kind)):
-                if seen.raised.source == "injected" or self._is_intended(seen, seen.raised):
+                # The rule on errors raised on purpose is for what we record. An author may expect others.
+                is_sound = self._case.origin == "model" and seen.raised.kind not in MISTAKES
+                if is_sound or seen.raised.source == "injected" or self._is_intended(seen, seen.raised):
                     return [step]
                 detail = f"`{_line(raiser)}` raises {seen.raised.summary}, and not by a `raise` in the code"
                 return self._end(Rejection.ACCIDENTAL_ERROR, detail)

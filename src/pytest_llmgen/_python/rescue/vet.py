@@ -31,13 +31,46 @@ _IMPORT_SYSTEM = ("sys.modules", "builtins.__import__", "sys.meta_path")
 _NAMEDTUPLE_API = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
 # Underscored, yet documented.
 _DOCUMENTED = {"_meta", "_missing_", "_value_", "_name_", "_exit", "_getframe"}
+_PYTEST_MARKS = ("filterwarnings", "parametrize", "skip", "skipif", "usefixtures", "xfail")
 _BY_NAME = {"getattr", "hasattr", "setattr", "delattr"}
 
 
 def vet(tree: ast.Module, function: Function, project: Project, suite: Suite) -> None:
+    """For a test of ours, or one that we have mended."""
+    _vet_any(tree, test_of(tree), function, project)
     nodes = walk(tree)
     imported = imported_names(nodes)
-    own_steps = set(walk_scope(*test_of(tree).body))
+    for patch in patches(nodes, imported):
+        _vet_own_patch(patch, nodes, project)
+    for node in nodes:
+        if spelled_out(getattr(node, "func", node), imported) in ("importlib.reload", "imp.reload"):
+            raise Unfit(Rejection.PATCHES_TARGET, "do not reload modules; call the code as it is imported")
+    own_fixtures = {fixture.name for fixture in suite.fixtures}
+    if not any(map(project.owns, imported.values())) and not any(
+        isinstance(node, TestDef) and own_fixtures.intersection(requested_fixtures(node)) & reads(*node.body)
+        for node in tree.body
+    ):
+        raise Unfit(Rejection.NO_CODE, f"the test never uses the project; call `{function.qualname}`")
+
+
+def vet_authored(tree: ast.Module, test: TestDef, function: Function, project: Project, suite: Suite) -> None:
+    """Less is guessed from its text: a trial shows what it reaches, and what it leaves behind."""
+    _vet_any(tree, test, function, project)
+    nodes = walk(tree)
+    imported = imported_names(nodes)
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and spelled_out(node.value, imported) == "pytest.mark":
+            if node.attr not in {*suite.markers, *_PYTEST_MARKS}:
+                raise Unfit(Rejection.FAILED, f"the project has no mark `{node.attr}`")
+    has_own_loop = isinstance(tree.body[-1], ast.ClassDef) and tree.body[-1].bases
+    if isinstance(test, ast.AsyncFunctionDef) and not (suite.async_mark or has_own_loop):
+        raise Unfit(Rejection.FAILED, "the project runs no `async def` tests")
+
+
+def _vet_any(tree: ast.Module, test: TestDef, function: Function, project: Project) -> None:
+    nodes = walk(tree)
+    imported = imported_names(nodes)
+    own_steps = set(walk_scope(*test.body))
     for patch in patches(nodes, imported):
         _vet_patch(patch, nodes, function, project)
     for node in nodes:
@@ -48,12 +81,6 @@ def vet(tree: ast.Module, function: Function, project: Project, suite: Suite) ->
     if "MemoryError" in reads(tree):
         # Only a trial has a limit on memory: once kept, the test would take all there is.
         raise Unfit(Rejection.MEMORY, "do not expect a MemoryError; use a small input")
-    own_fixtures = {fixture.name for fixture in suite.fixtures}
-    if not any(map(project.owns, imported.values())) and not any(
-        isinstance(node, TestDef) and own_fixtures.intersection(requested_fixtures(node)) & reads(*node.body)
-        for node in tree.body
-    ):
-        raise Unfit(Rejection.NO_CODE, f"the test never uses the project; call `{function.qualname}`")
 
 
 def vet_source(source: str, tree: ast.Module, environment: Environment) -> None:
@@ -110,8 +137,6 @@ def _is_docstring(node: ast.expr) -> bool:
 def _vet_call(call: ast.Call, name: str, *, in_test: bool) -> None:
     if name in ("exec", "eval"):
         raise Unfit(Rejection.UNMERGEABLE, f"call the code directly, without `{name}`")
-    if name in ("importlib.reload", "imp.reload"):
-        raise Unfit(Rejection.PATCHES_TARGET, "do not reload modules; call the code as it is imported")
     # In a helper, a long asynchronous sleep is the usual stand-in for work that gets cancelled.
     if call.args and (name == "time.sleep" or (in_test and name in ("asyncio.sleep", "anyio.sleep"))):
         seconds = getattr(call.args[0], "value", None)
@@ -125,13 +150,15 @@ def _vet_patch(patch: Patch, nodes: list[ast.AST], function: Function, project: 
         raise Unfit(Rejection.PATCHES_TARGET, f"do not patch `{path}`; test only what runs on this platform")
     if any(f".{path}".endswith(f".{name}") for name in _IMPORT_SYSTEM):
         raise Unfit(Rejection.PATCHES_TARGET, f"do not change `{path}`; use the modules as they are imported")
-    owner = path.rpartition(".")[0]
-    is_global = project.owns(path) and owner.partition(".")[0] not in _variables(nodes)
-    if patch.replaces and _is_target(path, nodes, function, is_global=is_global):
+    if patch.replaces and _is_target(path, nodes, function, is_global=_is_global(patch, nodes, project)):
         raise Unfit(
             Rejection.PATCHES_TARGET, f"do not replace `{function.qualname}`; it is the code under test"
         )
-    if is_global and not patch.undone and owner and not _is_restored(patch, nodes):
+
+
+def _vet_own_patch(patch: Patch, nodes: list[ast.AST], project: Project) -> None:
+    path, is_global = patch.path, _is_global(patch, nodes, project)
+    if is_global and not patch.undone and "." in path and not _is_restored(patch, nodes):
         raise Unfit(Rejection.LEAKS, f"changing `{path}` affects other tests; use `monkeypatch`")
     is_code = _is_code(patch, project) if is_global else project.has_method(patch.attribute)
     if patch.replaces and is_private(patch.attribute) and is_code:
@@ -139,6 +166,11 @@ def _vet_patch(patch: Patch, nodes: list[ast.AST], function: Function, project: 
             Rejection.UNMERGEABLE,
             f"do not mock the project's own `{patch.attribute}`; pass input that reaches it",
         )
+
+
+def _is_global(patch: Patch, nodes: list[ast.AST], project: Project) -> bool:
+    start = patch.path.rpartition(".")[0].partition(".")[0]
+    return project.owns(patch.path) and start not in _variables(nodes)
 
 
 def _variables(nodes: list[ast.AST]) -> set[str]:

@@ -67,19 +67,26 @@ class DecidingLines(ProjectJob):
         yield dict(inherited_globals().deciding)
 
 
-def collect_one(sandbox: Sandbox, source: str, namespace: dict[str, object]) -> pytest.Item | Rejected:
+def collect(
+    sandbox: Sandbox, source: str, namespace: dict[str, object] | None = None, *, explained: bool = False
+) -> list[pytest.Item] | Rejected:
     try:
-        items = sandbox.collect(source, namespace)
+        items = sandbox.collect(source, namespace, explained=explained)
     except MemoryError:
         return Rejected(Rejection.MEMORY)
     except pytest.skip.Exception:
         return Rejected(Rejection.SKIPPED)
     except (*Checker.catchable,) as error:
-        return Rejected(Rejection.FAILED, f"on import: {_summary(error)}")
-    return items[0] if items else Rejected(Rejection.FAILED, "pytest collects no test from it")
+        return Rejected(Rejection.FAILED, f"on import: {summary_of(error)}")
+    return items or Rejected(Rejection.FAILED, "pytest collects no test from it")
 
 
-def _summary(error: BaseException) -> str:
+def collect_one(sandbox: Sandbox, source: str, namespace: dict[str, object]) -> pytest.Item | Rejected:
+    items = collect(sandbox, source, namespace)
+    return items if isinstance(items, Rejected) else items[0]
+
+
+def summary_of(error: BaseException) -> str:
     line = f"{type(error).__name__}: {error}".partition("\n")[0]
     return Volatile(held_credentials()).safe_prefix(line)[:200]
 
@@ -87,7 +94,9 @@ def _summary(error: BaseException) -> str:
 def rejection_of(run: Run) -> Rejected | None:
     if run.violation or run.skipped:
         return run.violation or Rejected(Rejection.SKIPPED)
-    return None if run.error is None else Rejected(Rejection.FAILED, f"in {run.phase}: {_summary(run.error)}")
+    return (
+        None if run.error is None else Rejected(Rejection.FAILED, f"in {run.phase}: {summary_of(run.error)}")
+    )
 
 
 @dataclass(frozen=True)
@@ -125,6 +134,7 @@ class Observe(ProjectJob):
             rejected=run.violation if stopped_at is not None else rejection_of(run),
             hints_allow_input=probe.hints_allow_input,
             input_is_small=probe.input_is_small,
+            input_is_modest=probe.input_is_modest,
             was_busy=tracer.steps > _BUSY_STEPS,
         )
         asked = again = set(notes.consults)

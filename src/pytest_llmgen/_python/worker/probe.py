@@ -31,6 +31,8 @@ _SHOWN_LENGTH = 120
 _LISTABLE = 20
 # Past this, a number may simply ask for a lot of work.
 _SMALL_NUMBER = 12
+# A model that writes down the result has worked it out by hand, so these are larger.
+_MODEST_NUMBER, _MODEST_LENGTH = 900, 100
 
 
 class Checker:
@@ -65,7 +67,7 @@ class Probe:
         self.steps: dict[int, Seen] = {}
         self.variables: dict[str, tuple[Fact, ...]] = {}
         self.errors: dict[int, BaseException] = {}
-        self.hints_allow_input = self.input_is_small = True
+        self.hints_allow_input = self.input_is_small = self.input_is_modest = True
         self.hints_forbid_input = False
         self._describe = describe
         self._arguments: list[object] = []
@@ -89,6 +91,7 @@ class Probe:
         self.hints_forbid_input |= function is not None and arguments_clash(function, arguments)
         numbers = (value for value in self._arguments if type(value) in (int, float))
         self.input_is_small &= all(abs(number) <= _SMALL_NUMBER for number in numbers)  # type: ignore[arg-type]
+        self.input_is_modest &= not self.hints_forbid_input and all(map(_is_modest, self._arguments))
 
     def _path(self, frame: FrameType) -> str:
         return self._project.paths[frame.f_code.co_filename] or ""
@@ -154,6 +157,12 @@ class Probe:
             with suppress(Exception):
                 text = spelled if self._volatile.may_record(spelled := repr(value)) else text
         return text if len(text) <= _SHOWN_LENGTH else f"{text[:_SHOWN_LENGTH]}..."
+
+
+def _is_modest(value: object) -> bool:
+    if type(value) in (int, float):
+        return abs(value) <= _MODEST_NUMBER  # type: ignore[arg-type]
+    return not isinstance(value, str | bytes | list | tuple | set | dict) or len(value) <= _MODEST_LENGTH
 
 
 def _caught() -> BaseException:

@@ -106,7 +106,7 @@ def without(path: Path, root: Path, names: Collection[str]) -> bytes | None:
         return None
     gone: set[ast.stmt] = {functions[name] for name in names if name in functions}
     classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
-    emptied = {node for node in classes if gone.issuperset(node.body)}
+    emptied = {node for node in classes if _loses_its_last_test(node, gone)}
     needless: set[int] = set()
     for body, start in [(tree.body, 0), *((node.body, node.lineno) for node in classes)]:
         for before, node in zip([None, *body], body, strict=False):
@@ -114,6 +114,12 @@ def without(path: Path, root: Path, names: Collection[str]) -> bytes | None:
                 needless.update(range((before.end_lineno or 0) if before else start, node.end_lineno or 0))
     text = "".join(line for number, line in enumerate(_lines(original)) if number not in needless)
     return _like(original, _without_unused_imports(text, path, root))
+
+
+def _loses_its_last_test(node: ast.ClassDef, gone: Collection[ast.stmt]) -> bool:
+    left = [each for each in node.body if each not in gone]
+    has_a_test = any(isinstance(each, TestDef) and "test" in each.name.lower() for each in left)
+    return len(left) < len(node.body) and not has_a_test
 
 
 def _functions(tree: ast.Module) -> dict[str, TestDef]:

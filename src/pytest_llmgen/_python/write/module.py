@@ -1,17 +1,21 @@
 """The chosen tests, laid out as one file for each source module."""
 
+import ast
 import itertools
 import os
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_llmgen._core.records import KeptTest
+from pytest_llmgen._core.records import KeptTest, Oracle
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Choice, Rendering
+from pytest_llmgen._python.prove.as_written import Kept
+from pytest_llmgen._python.prove.authored import AuthoredTest, affects_every_test
 from pytest_llmgen._python.prove.case import test_of
+from pytest_llmgen._python.prove.checks import count_checks
 from pytest_llmgen._python.prove.examine import Candidate
 from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.prove.steps import add_imports
@@ -20,6 +24,17 @@ from pytest_llmgen._python.write import as_unittest, files, tables
 from pytest_llmgen._python.write.namespace import Namespace
 from pytest_llmgen._python.write.naming import subject_name
 from pytest_llmgen._python.write.printing import print_code, print_subtests, print_table, print_test
+from pytest_llmgen._python.write.shared_file import SharedFile
+
+
+@dataclass
+class _Plan:
+    """Of one file."""
+
+    module: str
+    file: SharedFile
+    authored: list[KeptTest] = field(default_factory=list)
+    ours: list[Choice] = field(default_factory=list)
 
 
 class Renderer:
@@ -29,18 +44,53 @@ class Renderer:
 
     def render(self, choices: Sequence[Choice]) -> Rendering:
         functions = self._scope.index.functions
-        by_file: dict[Path, list[Choice]] = defaultdict(list)
-        paths: dict[str, Path] = {}
+        by_module: dict[str, list[Choice]] = defaultdict(list)
         for choice in sorted(choices, key=self._order):
-            module = functions[choice.test.payload.home].module
-            if module not in paths:
-                paths[module] = files.file_for(module, self._settings.out, self._suite)
-            by_file[paths[module]].append(choice)
-        rendered = {path: self._file(path, chosen) for path, chosen in by_file.items()}
+            by_module[functions[choice.test.payload.home].module].append(choice)
+        plans: dict[Path, _Plan] = {}
+        for module, chosen in by_module.items():
+            # Those with nothing around them come first, and so get the file with the plain name.
+            for choice in sorted(chosen, key=_has_surroundings):
+                self._place(choice, module, plans)
+        rendered = {
+            path: self._file(path, plan) for path, plan in plans.items() if plan.ours or plan.authored
+        }
         return Rendering(
             {path: content for path, (content, _) in rendered.items()},
             tuple(test for _, tests in rendered.values() for test in tests),
         )
+
+    def _place(self, choice: Choice, module: str, plans: dict[Path, _Plan]) -> None:
+        """In the first of the module's files that it fits."""
+        payload = choice.test.payload
+        for name in _numbered(module, "."):
+            path = files.file_for(name, self._settings.out, self._suite)
+            if path not in plans:
+                plans[path] = _Plan(module, SharedFile(files.parse(path), self._scope.index))
+            plan = plans[path]
+            if isinstance(payload, Kept):
+                if plan.file.fits(payload.test):
+                    plan.authored.append(self._authored(path, choice, *plan.file.add(payload.test)))
+                    return
+            elif plan.file.takes_our_own(payload.case.tree()):
+                plan.ours.append(choice)
+                return
+
+    def _authored(self, path: Path, choice: Choice, name: str, text: str) -> KeptTest:
+        test: AuthoredTest = choice.test.payload.test
+        count = max(1, count_checks(test.function_in(ast.parse(test.source))))
+        return KeptTest(
+            nodeid=f"{self._relative(path)}::{name}",
+            target=choice.test.payload.home,
+            oracles={Oracle.PREDICTED: count},
+            cases=(choice.test.key,),
+            goals=choice.kept_for,
+            code=textwrap.dedent(text) + "\n",
+            sources=((Oracle.PREDICTED,) * count,),
+        )
+
+    def _relative(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self._settings.root)).as_posix()
 
     def test(self, path: Path, namespace: Namespace, members: Sequence[Choice], name: str = "") -> KeptTest:
         """One function for these cases, which have one shape. `name` is one that it has already."""
@@ -61,7 +111,7 @@ class Renderer:
         else:
             code = print_test(test, as_unittest.as_method if self._unittest else None)
         return KeptTest(
-            nodeid=f"{Path(os.path.relpath(path, self._settings.root)).as_posix()}::{test.name}",
+            nodeid=f"{self._relative(path)}::{test.name}",
             target=candidates[0].home,
             oracles=Counter(mark.oracle for case in cases for mark in case.marks),
             cases=tuple(choice.test.key for choice in members),
@@ -71,24 +121,30 @@ class Renderer:
             sources=tuple(tuple(mark.oracle for mark in case.marks) for case in cases),
         )
 
-    def _order(self, choice: Choice) -> tuple[str, int, bool]:
-        """As in the source, with errors last. Within that, the broadest test stays first."""
+    def _order(self, choice: Choice) -> tuple[str, int, int]:
+        """As in the source, with errors last. Within that, the broadest test stays first.
+
+        An author's tests keep their order.
+        """
         function = self._scope.index.functions[choice.test.payload.home]
+        if isinstance(choice.test.payload, Kept):
+            return function.path, function.first_line, choice.test.payload.test.position
         return function.path, function.first_line, "pytest.raises" in choice.test.code
 
-    def _file(self, path: Path, choices: list[Choice]) -> tuple[bytes, list[KeptTest]]:
-        namespace = Namespace(files.parse(path), self._scope.index)
-        kept = [self.test(path, namespace, members) for members in groups(choices)]
+    def _file(self, path: Path, plan: _Plan) -> tuple[bytes, list[KeptTest]]:
+        namespace, authored = plan.file.namespace, plan.file.blocks()
+        kept = [self.test(path, namespace, members) for members in groups(plan.ours)]
         blocks, imports = [test.code for test in kept], namespace.imports
         if self._unittest:
             kept, blocks = self._in_classes(kept, namespace)
             needed = {"import unittest", *as_unittest.imports_for("\n".join(blocks))}
             imports = [line for line in imports if line != "import pytest"]
             imports += sorted(line for line in needed if line.split()[-1] not in namespace)
-        module = self._scope.index.functions[kept[0].target].module
-        blocks = [*map(print_code, namespace.helpers), *blocks]
-        content = files.extended(path, self._settings.root, module, imports, blocks, runnable=self._unittest)
-        return content, kept
+        blocks = [*authored, *map(print_code, namespace.helpers), *blocks]
+        content = files.extended(
+            path, self._settings.root, plan.module, imports, blocks, runnable=self._unittest
+        )
+        return content, [*plan.authored, *kept]
 
     def _in_classes(self, tests: list[KeptTest], namespace: Namespace) -> tuple[list[KeptTest], list[str]]:
         """One for each function or class under test."""
@@ -106,6 +162,13 @@ class Renderer:
             blocks.append(f"class {name}(unittest.TestCase):\n{body}")
             kept += [replace(test, nodeid=test.nodeid.replace("::", f"::{name}::")) for test in methods]
         return kept, blocks
+
+
+def _has_surroundings(choice: Choice) -> bool:
+    payload = choice.test.payload
+    return isinstance(payload, Kept) and any(
+        map(affects_every_test, ast.parse("\n".join(payload.test.helpers)).body)
+    )
 
 
 def groups(choices: Iterable[Choice]) -> Iterator[list[Choice]]:

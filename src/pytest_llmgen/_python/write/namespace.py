@@ -21,19 +21,38 @@ class Namespace:
         """Those that the file does not have yet."""
         self.helpers: list[ast.stmt] = []
         """Likewise."""
-        self._meanings: dict[str, str] = {}
-        for node in existing.body:
-            if isinstance(node, Import):
-                self._meanings |= {name: meaning for name, meaning, _ in self._bindings(node)}
-            else:
-                self._meanings |= dict.fromkeys(changed_names(node), ast.unparse(node))
+        self._meanings = self.meanings_in(existing.body)
 
     def __contains__(self, name: str) -> bool:
         return name in self._meanings
 
-    def claim(self, replacements: Iterable[str]) -> str:
+    def meanings_in(self, body: list[ast.stmt]) -> dict[str, str]:
+        """What each name stands for: where an import leads, or the statements that make it."""
+        imported: dict[str, str] = {}
+        made: dict[str, list[str]] = {}
+        for node in body:
+            if isinstance(node, Import):
+                imported |= {name: meaning for name, meaning, _ in self._bindings(node)}
+            else:
+                for name in changed_names(node):
+                    made.setdefault(name, []).append(ast.unparse(node))
+        return {name: "\n".join(texts) for name, texts in made.items()} | imported
+
+    def allows(self, name: str, meaning: str) -> bool:
+        return self._meanings.get(name, meaning) == meaning
+
+    def define(self, meanings: dict[str, str]) -> None:
+        self._meanings |= meanings
+
+    def add_import(self, line: str) -> None:
+        """One that the file `allows`."""
+        node = ast.parse(line).body[0]
+        assert isinstance(node, Import)
+        self._import(node, ast.Module([], []))
+
+    def claim(self, names: Iterable[str]) -> str:
         """The first of these names that is free."""
-        name = next(name for name in replacements if name not in self)
+        name = next(name for name in names if name not in self)
         self._meanings[name] = ""
         return name
 

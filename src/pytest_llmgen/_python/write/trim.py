@@ -24,7 +24,7 @@ from pytest_llmgen._python.write.tidying import (
 
 def trim(choice: Choice, scope: Scope, trials: Trials) -> Choice | Rejected:
     candidate: Candidate = choice.test.payload
-    if candidate.may_fail:
+    if choice.test.authored or candidate.may_fail:
         return choice
     tree = candidate.case.tree()
     test = test_of(tree)

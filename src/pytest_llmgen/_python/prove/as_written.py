@@ -1,0 +1,240 @@
+"""Proves one of a reply's tests as it stands. It must pass all that ours must, and is never edited."""
+
+import ast
+import re
+import threading
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pytest_llmgen._core.records import Effort, Goal, Overruled, Rejected, Rejection
+from pytest_llmgen._engine.language import Proven, Results
+from pytest_llmgen._python.prove.authored import AuthoredTest
+from pytest_llmgen._python.prove.case import statements
+from pytest_llmgen._python.prove.checks import expects_an_error, why_empty
+from pytest_llmgen._python.prove.findings import quoted_from
+from pytest_llmgen._python.prove.jobs import Noticed
+from pytest_llmgen._python.prove.mutants import line_of, mutants_of
+from pytest_llmgen._python.prove.observation import Observation
+from pytest_llmgen._python.prove.scope import Scope, paths_of
+from pytest_llmgen._python.prove.subject import subject_of_test
+from pytest_llmgen._python.prove.survivors import SuiteReach
+from pytest_llmgen._python.prove.trials import LOST, PINNINGS, RESTARTS, Trials
+from pytest_llmgen._python.rescue.vet import private_name
+from pytest_llmgen._python.source.records import Suite
+from pytest_llmgen._python.worker.as_written import ProveAsWritten, Ran, RunAsWritten
+
+# On lines that the suite runs already, a test is tried against at most this many mutants.
+_MUTANTS_ON_COVERED_LINES = 60
+# Of a larger suite, only the nearest tests are asked whether they kill such a mutant too. Asking too few can
+# only keep a test that is redundant.
+_SUITE_TESTS = 300
+_SHOWN_CHARACTERS = 160
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The payload of an authored Proven test."""
+
+    test: AuthoredTest
+    home: str
+    """The function that it is a test of."""
+
+
+class AsWritten:
+    """Thread-safe."""
+
+    def __init__(self, scope: Scope, trials: Trials, suite: Suite, workers: int, *, mutate: bool) -> None:
+        self._scope, self._trials, self._mutate = scope, trials, mutate
+        self._fixtures = {*suite.plugin_fixtures, *(fixture.name for fixture in suite.fixtures)}
+        self._open_suite: Callable[[], SuiteReach] = partial(
+            SuiteReach, trials, _nearest(suite.passed, scope), workers
+        )
+        self._suite: SuiteReach | None = None
+        self._survives: dict[Goal, bool] = {}
+        self._lock = threading.Lock()
+
+    def examine(self, test: AuthoredTest, asked_about: Collection[str]) -> Results:
+        """It holds the proved test, or one rejection. `asked_about` are the targets of its request."""
+        results = self._examine(test, asked_about)
+        rejected = tuple(replace(each, code=test.text.strip()) for each in results.rejected)
+        return replace(results, rejected=rejected, effort=results.effort + Effort(candidates=1))
+
+    def _examine(self, test: AuthoredTest, asked_about: Collection[str]) -> Results:
+        test, first = self._settle(test)
+        run = first.observation
+        if run.rejected and not first.failure:
+            return Results(rejected=(run.rejected,))
+        if not run.reached and not first.failure:
+            return _rejected(Rejection.ADDS_NOTHING, "it runs none of the project's code")
+        if unknown := first.fixtures - self._fixtures:
+            return _rejected(Rejection.UNAVAILABLE_IMPORT, f"the project has no fixture `{min(unknown)}`")
+        second = self._run(test, varied=True)
+        if first.failure:
+            return self._disagreement(test, first, second, asked_about)
+        if again := second.observation.rejected:
+            detail = "it fails in another time zone, locale, date, hash order or file order"
+            return Results(
+                rejected=(
+                    Rejected(Rejection.UNSTABLE, detail) if again.reason is Rejection.FAILED else again,
+                )
+            )
+        if run.saw_a_decoy and run.reached != second.observation.reached:
+            return _rejected(Rejection.UNSTABLE, "its path depends on a private setting")
+        return self._prove(test, first, asked_about)
+
+    def _settle(self, test: AuthoredTest) -> tuple[AuthoredTest, Ran]:
+        """The test with the pins that it needs, and its run. A pin may lead to code that needs another."""
+        ran = self._run(test)
+        for _ in range(PINNINGS):
+            settled = test.pinned(
+                pin for each in ran.observation.dependencies if each.firm for pin in each.pins
+            )
+            if settled == test:
+                break
+            test, ran = settled, self._run(settled)
+        # A failure may be the doing of our pins, and then is nothing to dispute.
+        return test, replace(ran, failure=None) if test.pins else ran
+
+    def _run(self, test: AuthoredTest, *, varied: bool = False) -> Ran:
+        if refused := self._trials.unsafe_import(test.source):
+            return Ran(Observation(rejected=refused))
+        job = partial(RunAsWritten, paths=frozenset(), source=test.source, seed=int(varied))
+        trial = self._trials.run(job, varied=varied)
+        if not trial.results:
+            return Ran(Observation(rejected=trial.fault or LOST))
+        ran = trial.results[0]
+        vetted = self._trials.vetted(ran.observation)
+        return ran if vetted is ran.observation else Ran(vetted)
+
+    def _disagreement(
+        self, test: AuthoredTest, first: Ran, second: Ran, asked_about: Collection[str]
+    ) -> Results:
+        assert first.failure
+        statement = _statement_at(test.source, first.failure.line)
+        if first.failure != second.failure or first.observation.saw_a_decoy:
+            return _rejected(Rejection.FAILED, f"`{statement}` fails")
+        summary = first.failure.summary
+        failed = _rejected(Rejection.FAILED, f"`{statement}` fails with {summary}")
+        reach = self._scope.by_function(first.observation.reached)
+        if not reach:
+            return failed
+        home = subject_of_test(test, reach, asked_about, self._scope).name
+        suspects = tuple(name for name in reach if name != home)
+        overruled = Overruled(home, statement, "no failure", summary, False, test.source, suspects)
+        return replace(failed, overruled=(overruled,))
+
+    def _prove(self, test: AuthoredTest, ran: Ran, asked_about: Collection[str]) -> Results:
+        scope, reached = self._scope, ran.observation.reached
+        reach = scope.by_function(reached)
+        if not reach:
+            return _rejected(Rejection.ADDS_NOTHING, "it runs none of the project's functions")
+        home = subject_of_test(test, reach, asked_about, scope).name
+        goals = reached & scope.goals
+        in_gaps = scope.mutants_for(reach, [home])
+        near = [home, *(name for name in reach if name in asked_about or reach[name] & goals)]
+        mutants = tuple(dict.fromkeys([*in_gaps, *self._other_mutants(near, reached, in_gaps)]))
+        noticed = self._try_mutants(test, mutants, reached)
+        if isinstance(noticed, Rejected):
+            return Results(rejected=(noticed,))
+        effort = Effort(mutant_runs=len(noticed))
+        killed = {each.mutant for each in noticed if each.fails}
+        tree = ast.parse(test.source)
+        if not any(each.by_check for each in noticed):
+            # Any test fails where a mutant makes the code raise, so its checks must be read.
+            if why := why_empty(test.function_in(tree), ran.own_lines, None):
+                return replace(_rejected(Rejection.NO_ASSERTION, why), effort=effort)
+            # An error may come from a library, before the code that the mutants change has any effect.
+            if mutants and not killed and not expects_an_error(test.function_in(tree)):
+                blind = _rejected(Rejection.CANNOT_FAIL, "it passes even when the code is changed")
+                return replace(blind, effort=effort)
+        kills = (killed & scope.all_unkilled) | self._missed_by_the_suite(killed - scope.all_unkilled)
+        quotes = frozenset(self._quotes(test, reach))
+        if not (goals or kills or quotes):
+            return replace(_rejected(Rejection.ADDS_NOTHING, "it reaches no marked line"), effort=effort)
+        proven = Proven(
+            key=test.key,
+            goals=goals,
+            kills=frozenset(kills),
+            runs=frozenset(reach),
+            example_of=frozenset(),
+            observed=False,
+            private=private_name(tree) is not None,
+            cost=1 + test.text.count("\n") + len(test.helpers) + len(test.pins),
+            code=ast.unparse(tree),
+            payload=Kept(test, home),
+            authored=True,
+            quotes=quotes,
+        )
+        return Results(tests=(proven,), effort=effort)
+
+    def _other_mutants(
+        self, near: Sequence[str], reached: frozenset[Goal], known: Collection[Goal]
+    ) -> list[Goal]:
+        """On covered lines of the functions that the test is about. Perhaps no other test kills them."""
+        index = self._scope.index
+        functions = [index.functions[name] for name in dict.fromkeys(near)] if self._mutate else []
+        mutants = [mutant.id for each in functions for mutant in mutants_of(index.node(each), each.path)]
+        others = [mutant for mutant in mutants if line_of(mutant).goal in reached and mutant not in known]
+        return others[:_MUTANTS_ON_COVERED_LINES]
+
+    def _try_mutants(
+        self, test: AuthoredTest, mutants: tuple[Goal, ...], reached: frozenset[Goal]
+    ) -> list[Noticed] | Rejected:
+        trials = self._trials
+        noticed: list[Noticed] = []
+        for attempt in range(RESTARTS):
+            job = partial(
+                ProveAsWritten,
+                paths=paths_of(reached),
+                mutants=mutants,
+                source=test.source,
+                lines=trials.lines_in(reached),
+                oldest_python=trials.oldest_python,
+                is_known_stable=attempt > 0,
+            )
+            trial = trials.run(job)
+            start = trial.results[0] if trial.results else trial.fault or LOST
+            if isinstance(start, Rejected):
+                return start
+            tried = [each for each in trial.results if isinstance(each, Noticed)]
+            noticed += tried
+            # After a fault, the next mutant is the one that took the process down.
+            mutants = mutants[len(tried) + (trial.fault is not None) :]
+            if not mutants:
+                break
+        return noticed
+
+    def _missed_by_the_suite(self, mutants: set[Goal]) -> set[Goal]:
+        with self._lock:
+            if new := sorted(mutants - self._survives.keys()):
+                self._suite = self._suite or self._open_suite()
+                alive = set(self._suite.survivors(new))
+                self._survives |= {mutant: mutant in alive for mutant in new}
+            return {mutant for mutant in mutants if self._survives[mutant]}
+
+    def _quotes(self, test: AuthoredTest, runs: Collection[str]) -> list[str]:
+        comments = re.findall(r"#(.*)", test.text)
+        functions = [self._scope.index.functions[name] for name in runs] if comments else []
+        found = (
+            (each, quoted_from(comment, self._scope.docs_of(each)))
+            for each in functions
+            for comment in comments
+        )
+        return [f"{function.name} says {quote}" for function, quote in found if quote]
+
+
+def _rejected(reason: Rejection, detail: str) -> Results:
+    return Results(rejected=(Rejected(reason, detail),))
+
+
+def _nearest(nodeids: Sequence[str], scope: Scope) -> list[str]:
+    """First those whose id has the name of a module under test."""
+    modules = {scope.index.functions[name].module.rpartition(".")[2].strip("_") for name in scope.unkilled}
+    ranked = sorted(nodeids, key=lambda nodeid: (not any(module in nodeid for module in modules), nodeid))
+    return ranked[:_SUITE_TESTS]
+
+
+def _statement_at(source: str, line: int) -> str:
+    around = [node for node in statements(ast.parse(source)) if node.lineno <= line <= (node.end_lineno or 0)]
+    return " ".join(ast.unparse(around[-1]).split())[:_SHOWN_CHARACTERS] if around else ""

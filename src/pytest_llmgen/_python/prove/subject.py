@@ -1,0 +1,39 @@
+"""Which function a test is about. It also runs helpers, and may never name its subject, as with a route."""
+
+import ast
+import re
+from collections.abc import Collection, Mapping
+
+from pytest_llmgen._core.records import Goal
+from pytest_llmgen._python.prove.authored import AuthoredTest
+from pytest_llmgen._python.prove.scope import Scope
+from pytest_llmgen._python.source.records import Function
+
+
+def subject_of_test(
+    test: AuthoredTest, reach: Mapping[str, frozenset[Goal]], asked_about: Collection[str], scope: Scope
+) -> Function:
+    """Its author's names say most. Then comes what it was asked for, what it calls, and where it gains."""
+    tree = ast.parse(test.source)
+    called = {function.name for function in scope.called(tree, reach, [test.function_in(tree)]).values()}
+    in_name, in_class = _words(test.name), _words(test.owner.name if test.owner else "")
+
+    def evidence(function: Function) -> tuple[int, int, str]:
+        *outer, own = map(_words, function.qualname.split("."))
+        gain = len(reach[function.name] & scope.goals)
+        named_parts = [words for words in (own, *outer) if words <= in_name | in_class]
+        points = 2 * len(set().union(*named_parts))
+        points += 2 * bool(outer and outer[0] == in_class)
+        points += _words(function.module.rpartition(".")[2]) <= in_name | in_class
+        points += function.name in asked_about
+        points += function.name in called
+        points += gain > 0
+        return points, gain, function.name
+
+    return max((scope.index.functions[name] for name in reach), key=evidence)
+
+
+def _words(name: str) -> frozenset[str]:
+    """Of `snake_case` or `CamelCase`, in the singular."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", name)
+    return frozenset(word.lower().removesuffix("s") for word in words) - {"test"}

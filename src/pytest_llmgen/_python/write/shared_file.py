@@ -1,0 +1,125 @@
+"""Lets authors' tests share a file, without a change to any of them.
+
+A test fits where each of its names means the same as in the file, and where the same statements apply to
+every test, such as an automatic fixture or `pytestmark`. One that does not fit needs another file.
+"""
+
+import ast
+import itertools
+from dataclasses import dataclass, field
+
+from pytest_llmgen._python.prove.authored import (
+    AuthoredTest,
+    Owner,
+    affects_every_test,
+    renamed,
+    unsetting_fixture,
+    variables_unset_by,
+)
+from pytest_llmgen._python.rescue.pruning import changed_names
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.syntax import Import, reads, walk
+from pytest_llmgen._python.write.namespace import Namespace
+
+
+@dataclass
+class _Class:
+    name: str
+    methods: dict[str, str] = field(default_factory=dict)
+
+
+class SharedFile:
+    def __init__(self, existing: ast.Module, index: SourceIndex) -> None:
+        self.namespace = Namespace(existing, index)
+        self._is_empty = not existing.body
+        self._ambient = _ambient(existing.body)
+        self._already_unset = set().union(*map(variables_unset_by, existing.body))
+        self._to_unset: set[str] = set()
+        # Names that its tests take from outside: a conftest's fixtures, and built-ins.
+        self._borrowed = _borrowed(existing)
+        self._helpers: list[str] = []
+        self._tests: list[str | Owner] = []
+        self._classes: dict[Owner, _Class] = {}
+
+    def takes_our_own(self, tree: ast.Module) -> bool:
+        """And if so, keeps room for it. A test of ours was proved with nothing around it."""
+        borrowed = _borrowed(tree)
+        if self._ambient or any(name in self.namespace for name in borrowed):
+            return False
+        self._is_empty = False
+        self._borrowed |= borrowed
+        return True
+
+    def fits(self, test: AuthoredTest) -> bool:
+        helpers = _helpers_of(test)
+        if not self._is_empty and _ambient(helpers) != self._ambient:
+            return False
+        meanings = self._meanings(test)
+        borrowed = _borrowed(ast.parse(test.source))
+        if not self._borrowed.isdisjoint(meanings) or any(name in self.namespace for name in borrowed):
+            return False
+        return all(self.namespace.allows(name, meaning) for name, meaning in meanings.items())
+
+    def add(self, test: AuthoredTest) -> tuple[str, str]:
+        """Returns the end of its node id, and its text."""
+        helpers = _helpers_of(test)
+        self._is_empty, self._ambient = False, _ambient(helpers)
+        self._borrowed |= _borrowed(ast.parse(test.source))
+        self._to_unset |= set(test.unset) - self._already_unset
+        for text, node in zip(test.all_helpers, helpers, strict=True):
+            names = changed_names(node) - {"pytest"}
+            if not all(name in self.namespace for name in names) or (not names and text not in self._helpers):
+                self._helpers.append(text)
+        for line in test.all_imports:
+            self.namespace.add_import(line)
+        self.namespace.define(self._meanings(test))
+        if test.owner is None:
+            name = self.namespace.claim(_numbered(test.name, "_"))
+            self._tests.append(renamed(test.pinned_text, test.name, name))
+            return name, renamed(test.pinned_text, test.name, name)
+        if test.owner not in self._classes:
+            self._classes[test.owner] = _Class(self.namespace.claim(_numbered(test.owner.name, "")))
+            self._tests.append(test.owner)
+        owner = self._classes[test.owner]
+        name = next(name for name in _numbered(test.name, "_") if name not in owner.methods)
+        owner.methods[name] = renamed(test.pinned_text, test.name, name)
+        return f"{owner.name}::{name}", owner.methods[name]
+
+    def blocks(self) -> list[str]:
+        """What is new to the file. Call it once."""
+        blocks = []
+        if self._to_unset:
+            name = self.namespace.claim(_numbered("without_outside_settings", "_"))
+            blocks.append(unsetting_fixture(sorted(self._to_unset), name))
+        blocks += self._helpers
+        for test in self._tests:
+            if isinstance(test, Owner):
+                owner = self._classes[test]
+                blocks.append(renamed(test.around(owner.methods.values()), test.name, owner.name))
+            else:
+                blocks.append(test)
+        return blocks
+
+    def _meanings(self, test: AuthoredTest) -> dict[str, str]:
+        imports = ast.parse("\n".join(test.all_imports)).body
+        return self.namespace.meanings_in([*imports, *_helpers_of(test)])
+
+
+def _helpers_of(test: AuthoredTest) -> list[ast.stmt]:
+    return [ast.parse(text).body[0] for text in test.all_helpers]
+
+
+def _ambient(body: list[ast.stmt]) -> set[str]:
+    return {ast.unparse(node) for node in body if affects_every_test(node) and not variables_unset_by(node)}
+
+
+def _borrowed(tree: ast.Module) -> set[str]:
+    functions = [node for node in walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
+    takers = [node for node in functions if node.name.startswith("test") or node.decorator_list]
+    fixtures = {parameter.arg for node in takers for parameter in node.args.args}
+    own = {name for node in tree.body for name in changed_names(node)}
+    return (fixtures | reads(*(node for node in tree.body if not isinstance(node, Import)))) - own
+
+
+def _numbered(name: str, separator: str) -> "itertools.chain[str]":
+    return itertools.chain([name], (f"{name}{separator}{number}" for number in itertools.count(2)))
