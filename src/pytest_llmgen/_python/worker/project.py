@@ -10,9 +10,10 @@ import importlib
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from os import stat  # bound now, because tests patch it
 from types import CodeType, FunctionType
 
 import coverage
@@ -48,10 +49,22 @@ class Subject:
 class _Paths(dict[str, str | None]):
     """Goal paths by `co_filename`; None for code that is not under test."""
 
+    def __init__(self, files: Iterable[tuple[str, str]]) -> None:
+        super().__init__(files)
+        self._inodes = set(map(_inode, self))
+
     def __missing__(self, filename: str) -> str | None:
-        real = os.path.realpath(filename)
-        self[filename] = path = self.get(real)
+        # Hundreds of libraries' files come by, and resolving one costs a system call for each folder.
+        may_be_ours = _inode(filename) in self._inodes
+        self[filename] = path = self.get(os.path.realpath(filename)) if may_be_ours else None
         return path
+
+
+def _inode(filename: str) -> int | None:
+    try:
+        return stat(filename).st_ino
+    except (OSError, ValueError):
+        return None
 
 
 @functools.cache
