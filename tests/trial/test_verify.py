@@ -1,10 +1,15 @@
+import contextlib
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
+from trial_jobs import RunTests
 
 from pytest_llmgen._core.records import Rejection
 
+LINUX = sys.platform == "linux"
 PROJECT = {
     "pytest.ini": "[pytest]\nfilterwarnings = error\naddopts = --strict-markers",
     "state.py": "ITEMS = []",
@@ -93,3 +98,46 @@ def test_a_variation_shakes_out_what_the_plain_run_lets_pass(make_pool, tmp_path
     assert [key.removeprefix("test_a.py::test_") for key in pool.verify(files, 1)] == [
         "clock", "folder", "hash", "locale", "order", "zone",
     ]  # fmt: skip
+
+
+WHO_AM_I = "import os\ndef test_it():\n    print(os.getsid(0))"
+
+
+@pytest.mark.skipif(not LINUX, reason="only there does a worker fork")
+def test_a_warm_worker_verifies_as_if_it_were_new(make_pool, tmp_path):
+    pool = make_pool(PROJECT | {"shop/__init__.py": "", "shop/tax.py": "RATE = 9"})
+    (warm,) = pool.run(RunTests((WHO_AM_I,), imports=("shop.tax",))).results
+    text = f"""if True:
+        import os, shop
+        def test_no_process_was_started(): assert os.getsid(0) == {warm.stdout}
+        def test_leans_on_an_import_of_another(): assert shop.tax.RATE == 9
+        def test_dies(): os._exit(1)
+    """
+    for _ in range(2):
+        failures = pool.verify({tmp_path / "tests/generated/test_a.py": text}, 0)
+        expected = ["test_a.py::test_dies", "test_a.py::test_leans_on_an_import_of_another"]
+        assert sorted(failures) == expected
+    (after,) = pool.run(RunTests(("import shop\ndef test_it(): assert shop.tax.RATE",))).results
+    assert after.error is None
+
+
+@pytest.mark.skipif(not LINUX, reason="only there does a worker fork")
+def test_a_new_worker_verifies_when_the_spare_has_died(make_pool, tmp_path):
+    pool = make_pool()
+    (warm,) = pool.run(RunTests((WHO_AM_I,))).results
+    worker = int(warm.stdout)
+    for child in psutil.Process(worker).children():
+        with contextlib.suppress(psutil.NoSuchProcess):  # the trial, which is on its way out
+            child.kill()
+    files = {tmp_path / "tests/generated/test_a.py": "def test_good(): pass\ndef test_bad(): assert 0"}
+    assert list(pool.verify(files, 0)) == ["test_a.py::test_bad"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no sessions")
+@pytest.mark.parametrize(("patience", "workers"), [(600, 1), (0, 2)])
+def test_a_second_worker_starts_only_when_jobs_have_waited(make_pool, monkeypatch, patience, workers):
+    monkeypatch.setattr("pytest_llmgen._sandbox.pool._PATIENCE_SECONDS", patience)
+    pool = make_pool(size=2)
+    with ThreadPoolExecutor(2) as threads:
+        trials = list(threads.map(pool.run, [RunTests((WHO_AM_I,))] * 2))
+    assert len({trial.results[0].stdout for trial in trials}) == workers

@@ -157,7 +157,7 @@ class Askers:
             file = frame.f_code.co_filename
             if (role := self._roles.get(file)) is None:
                 role = self._role(file, str(frame.f_globals.get("__name__")))
-                if not file.startswith("<"):
+                if not file.startswith("<") or file.startswith("<frozen "):
                     self._roles[file] = role
             yield role, frame
             frame = frame.f_back

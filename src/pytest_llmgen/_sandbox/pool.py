@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -19,6 +20,10 @@ from pytest_llmgen._sandbox.verify import verify_files
 _PLAIN, _VARIED = 0, 1
 # Each worker holds the whole project in memory, and one thread feeds them all.
 _MAX_WORKERS = 8
+# A worker takes longer to start than the trials of a few functions take to run. So another is started only
+# for this many functions, or once jobs have spent about the time of a start in waiting for one.
+_FUNCTIONS_PER_WORKER = 8
+_PATIENCE_SECONDS = 2.0
 
 
 def default_size() -> int:
@@ -34,14 +39,16 @@ class Pool:
         self._private = PrivateFiles(launch.root, launch.allow.read)
         self._size = size
         self._slots = threading.Semaphore(size)
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._workers: list[Worker] = []
         self._idle: list[Worker] = []
+        self._leased: list[Worker] = []
+        self._waited = 0.0
         self._closed = False
 
-    def start(self, at_most: int | None = None) -> None:
+    def start(self, functions: int = 1) -> None:
         """Begin to warm the workers, without waiting for them. Others start when they are needed."""
-        wanted = min(self._size, at_most or self._size)
+        wanted = min(self._size, 1 + functions // _FUNCTIONS_PER_WORKER)
         with self._lock:
             for variation in (_PLAIN, _VARIED):
                 running = sum(worker.variation == variation for worker in self._workers)
@@ -53,7 +60,7 @@ class Pool:
 
     def run(self, job: Job[T], *, varied: bool = False) -> Trial[T]:
         """`varied` asks for another hash seed, time zone, locale, temp folder, clock and folder listings."""
-        with self._slots, self._lease(_VARIED if varied else _PLAIN) as worker:
+        with self._slots, self._leasing(self._take(_VARIED if varied else _PLAIN)) as worker:
             return worker.run(job)
 
     def verify(self, files: Mapping[Path, str], variation: int) -> dict[str, Rejected]:
@@ -64,6 +71,10 @@ class Pool:
         workers: list[Worker] = []
 
         def run(job: Job[T]) -> Trial[T]:
+            if warm := self._take_with_spare(variation):
+                # Whatever has become of the spare, a new worker does as well.
+                with contextlib.suppress(WorkerError), self._leasing(warm):
+                    return warm.run(job, in_spare=True)
             if not (workers and workers[-1].is_alive()):
                 with self._lock:
                     workers.append(self._spawn(variation))
@@ -85,23 +96,46 @@ class Pool:
         with self._lock:
             self._closed = True
             workers, self._workers, self._idle = self._workers, [], []
+            self._lock.notify_all()
         for worker in workers:
             worker.dismiss()
         for worker in workers:
             worker.close()
 
-    @contextlib.contextmanager
-    def _lease(self, variation: int) -> Iterator[Worker]:
+    def _take(self, variation: int) -> Worker:
         with self._lock:
-            worker = next((worker for worker in self._idle if worker.variation == variation), None)
-            if worker is None:
-                worker = self._spawn(variation)
-            else:
-                self._idle.remove(worker)
+            while not (idle := [worker for worker in self._idle if worker.variation == variation]):
+                one_will_return = any(worker.variation == variation for worker in self._leased)
+                if self._closed or not one_will_return or self._waited >= _PATIENCE_SECONDS:
+                    self._idle.append(self._spawn(variation))
+                    self._waited = 0.0
+                else:
+                    began = time.monotonic()
+                    self._lock.wait(_PATIENCE_SECONDS - self._waited)
+                    self._waited += time.monotonic() - began
+            return self._lend(idle[0])
+
+    def _take_with_spare(self, variation: int) -> Worker | None:
+        with self._lock:
+            for worker in self._idle:
+                if worker.variation == variation and worker.has_spare:
+                    return self._lend(worker)
+        return None
+
+    def _lend(self, worker: Worker) -> Worker:
+        """The caller holds the lock."""
+        self._idle.remove(worker)
+        self._leased.append(worker)
+        return worker
+
+    @contextlib.contextmanager
+    def _leasing(self, worker: Worker) -> Iterator[Worker]:
         try:
             yield worker
         finally:
             with self._lock:
+                self._leased.remove(worker)
+                self._lock.notify_all()
                 reusable = worker.is_alive() and not self._closed
                 if reusable:
                     # The worker that was used last has the fullest caches.

@@ -39,6 +39,7 @@ class Worker:
         self.variation = variation
         self.number = number
         self.usable = True
+        self.has_spare = False
         self._busy = threading.Lock()
         self._replies: queue.SimpleQueue[wire.Reply | None] = queue.SimpleQueue()
         with contextlib.ExitStack() as resources:
@@ -65,17 +66,18 @@ class Worker:
         threading.Thread(target=self._receive, name="llmgen-worker", daemon=True).start()
         self._send(wire.Assignment(launch, self._folder, variation, private))
 
-    def run(self, job: Job[T]) -> Trial[T]:
-        payload = pickle.dumps(job, pickle.HIGHEST_PROTOCOL)
+    def run(self, job: Job[T], *, in_spare: bool = False) -> Trial[T]:
+        order = wire.Order(pickle.dumps(job, pickle.HIGHEST_PROTOCOL), in_spare)
         with self._busy:
             if not self.usable:
                 raise WorkerError("the trial workers were closed")
             try:
-                self._send(payload)
+                self._send(order)
                 reply = self._await_reply()
             except BaseException:
                 self.usable = False
                 raise
+            self.has_spare = reply.has_spare
             if reply.spent:
                 self.usable = False
             if reply.error:

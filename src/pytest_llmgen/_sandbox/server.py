@@ -13,6 +13,8 @@ import sys
 import threading
 import traceback
 import warnings
+from dataclasses import replace
+from functools import partial
 from typing import IO, Any
 
 import pytest
@@ -23,6 +25,7 @@ from pytest_llmgen._sandbox.guard import Stopped
 from pytest_llmgen._sandbox.process import WARM_UP_SECONDS
 from pytest_llmgen._sandbox.protocol import Job
 from pytest_llmgen._sandbox.session import PytestSandbox
+from pytest_llmgen._sandbox.spare import Spare
 
 
 class Server:
@@ -33,47 +36,57 @@ class Server:
         self._pulse = wire.Pulse(assignment.folder)
         self._results = (assignment.folder / wire.RESULTS_FILE).open("wb", buffering=0)
         self._module_count = 0
+        self._spare = Spare()
         # Once a worker runs jobs in place, this thread reads the requests.
         self._listener: threading.Thread | None = None
-        self._inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[wire.Order | None] = queue.SimpleQueue()
         self._finished = threading.Event()
 
     def serve(self, session: pytest.Session) -> None:
         """Returns when the coordinator has closed the pipe, or has died."""
         self._sandbox = PytestSandbox(session, self._assignment, self._pulse)
-        while (payload := self._inbox.get() if self._listener else self._read()) is not None:
-            self._pulse.promise(WARM_UP_SECONDS)
-            try:
-                job = self._prepare(payload)
-            except BaseException:
-                self._reply(wire.Reply(error=traceback.format_exc(), spent=True))
-                continue
-            self._results.seek(0)
-            self._results.truncate()
-            if self._listener is None and _can_fork():
-                self._run_forked(job)
+        if _can_fork():
+            self._spare.start(partial(self._handle, in_spare=True))
+        while (order := self._inbox.get() if self._listener else self._read()) is not None:
+            if order.for_spare:
+                self._spare.hand_over(order.job)
             else:
-                self._run_in_place(job)
-            self._sandbox.scratch.clear()
+                self._handle(order.job)
+
+    def _handle(self, payload: bytes, *, in_spare: bool = False) -> None:
+        self._pulse.promise(WARM_UP_SECONDS)
+        try:
+            job = self._prepare(payload)
+        except BaseException:
+            self._reply(wire.Reply(error=traceback.format_exc(), spent=True))
+            return
+        self._results.seek(0)
+        self._results.truncate()
+        if in_spare or (self._listener is None and _can_fork()):
+            self._run_forked(job)
+        else:
+            self._run_in_place(job)
+        self._sandbox.scratch.clear()
 
     def close(self) -> None:
+        self._spare.close()
         self._finished.set()
         if self._listener:
             self._listener.join()
         remove_tree(self._assignment.folder)
 
-    def _read(self) -> bytes | None:
+    def _read(self) -> wire.Order | None:
         try:
-            payload: bytes = pickle.load(self._requests)
+            order: wire.Order = pickle.load(self._requests)
         except (EOFError, pickle.PickleError):
             return None
-        return payload
+        return order
 
     def _reply(self, reply: wire.Reply) -> None:
         self._pulse.stage = wire.Stage.PREPARING
         self._pulse.promise(WARM_UP_SECONDS)
         with contextlib.suppress(OSError):
-            pickle.dump(reply, self._replies)
+            pickle.dump(replace(reply, has_spare=bool(self._spare.pipes)), self._replies)
             self._replies.flush()
 
     def _prepare(self, payload: bytes) -> Job[Any]:
@@ -101,7 +114,7 @@ class Server:
             try:
                 os.setpgid(0, 0)
                 kernel.die_with_parent()
-                for pipe in (done, self._requests.fileno(), self._replies.fileno()):
+                for pipe in (done, self._requests.fileno(), self._replies.fileno(), *self._spare.pipes):
                     os.close(pipe)
                 self._execute(job)
                 os.write(tell_done, b".")
@@ -140,6 +153,7 @@ class Server:
 
     def _run_in_place(self, job: Job[Any]) -> None:
         if self._listener is None:
+            self._spare.close()  # it would wait on the pipe that the listener is about to read
             # It starts before confinement, which the kernel applies by thread, so it can clean up.
             self._listener = threading.Thread(target=self._listen, name="llmgen-listener", daemon=True)
             self._listener.start()
@@ -151,8 +165,8 @@ class Server:
         self._reply(wire.Reply(spent=not clean))
 
     def _listen(self) -> None:
-        while (payload := self._read()) is not None:
-            self._inbox.put(payload)
+        while (order := self._read()) is not None:
+            self._inbox.put(order)
         self._inbox.put(None)
         if self._pulse.stage is not wire.Stage.IN_PLACE:
             self._finished.wait(10)

@@ -32,6 +32,15 @@ class Assignment:
 
 
 @dataclass(frozen=True)
+class Order:
+    """Each later message to a worker."""
+
+    job: bytes
+    """Pickled apart, since loading it imports modules."""
+    for_spare: bool
+
+
+@dataclass(frozen=True)
 class Reply:
     """A worker's answer to a job."""
 
@@ -42,6 +51,7 @@ class Reply:
     hung: bool = False
     spent: bool = False
     """The worker is no longer fit for another job."""
+    has_spare: bool = False
 
 
 @dataclass(frozen=True)

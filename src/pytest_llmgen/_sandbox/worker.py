@@ -1,5 +1,6 @@
 """A worker process: a pytest that is configured like the user's, and serves jobs in place of tests."""
 
+import atexit
 import contextlib
 import os
 import pickle
@@ -104,3 +105,7 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    # Taking the interpreter apart would cost a tenth of the worker's start.
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(0)
