@@ -78,7 +78,8 @@ def test_hopeless_requests_are_reported_and_a_spent_quota_keeps_what_was_proved(
     assert (run.code, run.report["stopped"], len(server.requests)) == (1, "model_error", 4)
     assert "no quota" in run.report["error"]
     assert [test["target"] for test in run.report["tests"]] == ["fees:fee_3"]
-    assert "request failed" in run.output
+    assert "request failed (1): the prompt is too long" in run.output
+    assert "request failed (1): the reply is longer" in run.output
     assert "Traceback" not in run.output
 
 

@@ -1,5 +1,6 @@
 """The summary at the end of a run: first what needs a person, then the figures."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -151,7 +152,11 @@ def _rejected(report: Report) -> Iterator[Line]:
     for reason, count in report.rejections:
         details = sorted(each.detail for each in report.outcome.rejected if each.reason is reason)
         hint = f": {details[-1]}" if reason in _EXPLAINED and details[-1] else ""
-        rows.append(f"{reason.value} ({count:,}){hint}")
+        if reason is Rejection.REQUEST_FAILED:
+            causes = [f"{reason.value} ({n:,}): {cause}" for cause, n in Counter(details).most_common()]
+            rows += _first(causes, _LISTED)
+        else:
+            rows.append(f"{reason.value} ({count:,}){hint}")
     yield from _rows("rejected", rows, most=len(rows))
 
 
