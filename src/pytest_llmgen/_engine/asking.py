@@ -14,6 +14,7 @@ from pytest_llmgen._engine.model import Model, ReplyStore
 
 # A server that fails this many requests in a row, after their retries, is not going to answer the rest.
 _FAILURES_IN_A_ROW = 5
+NONE_SUCCEEDED = "no request succeeded"
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,6 @@ class Asker:
         self.usage = Usage()
         self.cached_replies = 0
         self.stopped: Stop | None = None
-        self.error: str | None = None
         self._settings, self._replies = settings, replies
         self._announce: Callable[[Model], None] | None = announce
         self._senders = ThreadPoolExecutor(model.concurrency, "llmgen-request")
@@ -54,6 +54,17 @@ class Asker:
         self._failures = 0
         self._asked = 0
         self._closed = False
+        self._ever_answered = False
+        self._causes: dict[int, str] = {}
+        """Of the requests that failed, by their number."""
+        self._fatal: str | None = None
+
+    @property
+    def error(self) -> str | None:
+        """Why the run must fail. Only final once all requests have ended."""
+        if self._fatal or self._ever_answered or not self._causes:
+            return self._fatal
+        return f"{NONE_SUCCEEDED}: {self._causes[min(self._causes)]}"
 
     def ask(self, request: Request, is_usable: Callable[[Reply], bool]) -> "Future[Answer]":
         """Requests are sent in the order of these calls, which all come from one thread.
@@ -93,19 +104,20 @@ class Asker:
             return self._give_up(error)
         except RequestFailed as error:
             log.warning("request %d failed: %s", number, error)
-            return Answer() if self._closed else self._note_failure(error)
+            return Answer() if self._closed else self._note_failure(number, error)
         ending = ", cut off" if reply.cut_off else ""
         log.info("reply %d, %d tokens%s\n%s", number, reply.usage.completion_tokens, ending, reply.text)
         with self._lock:
             self.usage += reply.usage
-            self._failures = 0
+            self._failures, self._ever_answered = 0, True
         # Stored at once, since the run may be killed before the reply's turn comes.
         if self._replies and is_usable(reply):
             self._replies.put(request, reply)
         return Answer(reply)
 
-    def _note_failure(self, error: RequestFailed) -> Answer:
+    def _note_failure(self, number: int, error: RequestFailed) -> Answer:
         with self._lock:
+            self._causes[number] = str(error)
             if isinstance(error, Declined) and error.usage:
                 self.usage += error.usage
             # These are about one prompt, and show that the server works. A later round sends a shorter one.
@@ -122,5 +134,5 @@ class Asker:
 
     def _give_up(self, error: Exception) -> Answer:
         with self._lock:
-            self.stopped, self.error = Stop.MODEL_ERROR, self.error or str(error)
+            self.stopped, self._fatal = Stop.MODEL_ERROR, self._fatal or str(error)
         return Answer()

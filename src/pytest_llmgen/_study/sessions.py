@@ -14,6 +14,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from pytest_llmgen._core.errors import LlmgenError
+from pytest_llmgen._engine.asking import NONE_SUCCEEDED
 from pytest_llmgen._study.plan import Cell, Plan
 from pytest_llmgen._study.records import ORDER_VARIABLE, OVER_BUDGET, Budget, Exchange, Order
 from pytest_llmgen._study.store import Shelf
@@ -130,4 +131,6 @@ def _failure(report: dict[str, object] | None, output: str) -> object:
         )
     if report["dry_run"]:
         return "its configuration sets llmgen_dry_run"
-    return report["error"] or report["refused"] or (report["stopped"] == "interrupted" and "interrupted")
+    # The study has the failed requests in its transcript. It counts them, and goes on to the next cell.
+    error = None if str(report["error"]).startswith(NONE_SUCCEEDED) else report["error"]
+    return error or report["refused"] or (report["stopped"] == "interrupted" and "interrupted")
