@@ -63,6 +63,38 @@ def test_each_survivor_is_a_small_diff(project):
     ]
 
 
+def test_a_guard_survives_unless_a_test_is_turned_away_by_it(project):
+    project.write(
+        {
+            "doors.py": """
+                def keyed(door):
+                    return lambda key: door(key) if key else "locked"
+
+                @keyed
+                def front(key):
+                    return "open"
+
+                @keyed
+                def back(key):
+                    return "open"
+            """,
+            "test_doors.py": """
+                from doors import back, front
+
+                def test_doors():
+                    assert (front(None), back("key")) == ("locked", "open")
+            """,
+        }
+    )
+
+    _, found = answer(project, "mutants", "front", "back")
+
+    assert found["killed"] == 2
+    assert [(each["target"], each["before"], each["after"]) for each in found["survivors"]] == [
+        ("doors:back", "@keyed", "")
+    ]
+
+
 def test_a_diff_proves_only_the_tests_that_were_added_or_changed(project):
     project.write_post_office()
     for step in ("init", "add .", "-c user.name=a -c user.email=a@example.org commit -m start"):

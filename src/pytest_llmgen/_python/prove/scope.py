@@ -24,18 +24,20 @@ class Scope:
         """By target: the mutants whose kill is news."""
         self._goals_of = {target.name: target.goals for target in targets}
         self._at_line: dict[Goal, list[Goal]] = defaultdict(list)
+        self._mattering: set[Goal] = set()
         for target in targets:
             mutants = mutants_of(index.node(index.functions[target.name]), target.path) if mutate else []
             gap_lines = {line_of(goal).line for goal in target.goals if not is_mutant(goal)}
             # A line that ran but lacks a branch has mutants too. They show that a test can fail, and no more.
             for mutant in mutants:
-                if mutant.line in gap_lines or mutant.id in target.goals:
+                if mutant.body_line in gap_lines or mutant.id in target.goals:
                     self._at_line[Place(target.path, mutant.line).goal].append(mutant.id)
             self.unkilled[target.name] = frozenset(
                 mutant.id
                 for mutant in mutants
-                if mutant.id in target.goals or Place(target.path, mutant.line).goal in target.goals
+                if mutant.id in target.goals or Place(target.path, mutant.body_line).goal in target.goals
             )
+            self._mattering |= {mutant.id for mutant in mutants if mutant.matters}
         self.all_unkilled = frozenset().union(*self.unkilled.values())
 
     def wanted_in(self, name: str) -> frozenset[Goal]:
@@ -43,8 +45,7 @@ class Scope:
         return self._goals_of.get(name, frozenset()) | self.unkilled.get(name, frozenset())
 
     def owner(self, goal: Goal) -> Function | None:
-        place = line_of(goal)
-        return self.index.at(place.path, place.line)
+        return owner_of(self.index, line_of(goal))
 
     def by_function(self, goals: Iterable[Goal]) -> dict[str, frozenset[Goal]]:
         grouped = defaultdict(set)
@@ -58,9 +59,11 @@ class Scope:
         return [mutant for line in lines for mutant in self._at_line.get(line.goal, ())]
 
     def mutants_for(self, reach: Mapping[str, frozenset[Goal]], first: Iterable[str]) -> tuple[Goal, ...]:
-        """For a test with this reach, starting with those in the functions named `first`."""
+        """For a test with this reach. Those that matter lead, then those in the functions `first`."""
         names = dict.fromkeys(name for name in (*first, *reach) if name in reach)
-        return tuple(mutant for name in names for mutant in self.mutants_on(reach[name]))[:_MUTANTS_PER_TEST]
+        mutants = [mutant for name in names for mutant in self.mutants_on(reach[name])]
+        mutants.sort(key=lambda mutant: mutant not in self._mattering)
+        return tuple(mutants[:_MUTANTS_PER_TEST])
 
     def entered(self, entries: Iterable[Place]) -> list[Function]:
         """The functions that begin at these places."""
@@ -123,6 +126,14 @@ class Scope:
             if isinstance(node, ast.ClassDef) and node.lineno <= function.first_line <= (node.end_lineno or 0)
         ]
         return holders[-1] if holders and function.kind not in ("function", "nested") else None
+
+
+def owner_of(index: SourceIndex, place: Place) -> Function | None:
+    """The function whose body holds the line, or else the one that the line decorates."""
+    if holder := index.at(place.path, place.line):
+        return holder
+    around = (each for each in index.in_file(place.path) if each.first_line <= place.line <= each.last_line)
+    return next((each for each in around if place.line < index.node(each).lineno), None)
 
 
 def paths_of(goals: Iterable[Goal]) -> frozenset[str]:

@@ -101,6 +101,8 @@ def _mutants(index: SourceIndex, target: Target) -> list[Mutant]:
 
 
 def _before_and_after(function: ast.AST, mutant: Mutant) -> tuple[str, str]:
+    if mutant.is_decorator:
+        return f"@{ast.unparse(mutant.original)}", ""
     statements = (node for node in ast.walk(function) if isinstance(node, ast.stmt))
     statement = [node for node in statements if mutant.original in ast.walk(node)][-1]
     before = _head(statement)

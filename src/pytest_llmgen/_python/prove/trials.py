@@ -12,7 +12,7 @@ from pytest_llmgen._python.prove.case import Case
 from pytest_llmgen._python.prove.mutants import line_of
 from pytest_llmgen._python.prove.observation import Observation
 from pytest_llmgen._python.prove.pins import pinned
-from pytest_llmgen._python.prove.scope import paths_of
+from pytest_llmgen._python.prove.scope import owner_of, paths_of
 from pytest_llmgen._python.rescue.imports import imported_names
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.hazards import Hazards
@@ -134,7 +134,7 @@ class Trials:
         return frozenset(Place(each.path, each.last_line) for each in self.functions(goals))
 
     def functions(self, goals: Iterable[Goal]) -> list[Function]:
-        owners = (self._index.at(place.path, place.line) for place in sorted({*map(line_of, goals)}))
+        owners = (owner_of(self._index, place) for place in sorted({*map(line_of, goals)}))
         return list(dict.fromkeys(filter(None, owners)))
 
     def prove(self, case: Case, mutants: Sequence[Goal], likely: frozenset[Goal]) -> Proof | Rejected:

@@ -33,6 +33,7 @@ class Tracer:
         self.arcs: dict[str, set[tuple[int, int]]] = defaultdict(set)
         self.steps = 0
         self._paths = project.paths
+        self._decorator_at = project.decorator_at
         self._step_limit = step_limit
         self._on_entry = on_entry
         self._also = also
@@ -52,6 +53,9 @@ class Tracer:
 
     def _call(self, frame: FrameType, _event: str, _arg: object) -> Any:
         code = frame.f_code
+        if decorator := self._decorator_at.get(id(code)):
+            # An arc from line 0 reaches a line, and is no branch.
+            self.arcs[decorator.path].add((0, decorator.line))
         path = self._paths[code.co_filename] or (self._also if code.co_filename == self._also else None)
         if path is None:
             return None
