@@ -11,8 +11,13 @@ if TYPE_CHECKING:
     from pytest_llmgen._core.errors import ModelUnusable, RequestFailed
     from pytest_llmgen._core.records import KeptTest, Message, Reply, Request, Target, Usage
     from pytest_llmgen._pytest.own_model import Model
+    from pytest_llmgen._python.frameworks.protocol import Client, Command, Framework, Input, Route, Table
 
 __all__ = [
+    "Client",
+    "Command",
+    "Framework",
+    "Input",
     "KeptTest",
     "Message",
     "Model",
@@ -20,11 +25,16 @@ __all__ = [
     "Reply",
     "Request",
     "RequestFailed",
+    "Route",
+    "Table",
     "Target",
     "Usage",
 ]
 
 _HOMES = {"Model": "_pytest.own_model", "ModelUnusable": "_core.errors", "RequestFailed": "_core.errors"}
+_HOMES |= dict.fromkeys(
+    ("Client", "Command", "Framework", "Input", "Route", "Table"), "_python.frameworks.protocol"
+)
 
 if not TYPE_CHECKING:
 

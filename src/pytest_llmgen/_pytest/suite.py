@@ -50,6 +50,7 @@ def describe_suite(folder: pytest.Collector, history: History) -> Suite:
         test_files=history.test_files,
         passed=history.passed,
         fixtures=tuple(own),
+        has_adapter=bool(config.hook.pytest_llmgen_framework.get_hookimpls()),
         plugin_fixtures=frozenset(from_plugins),
         python_files=tuple(config.getini("python_files")),
         python_functions=tuple(config.getini("python_functions")),

@@ -25,6 +25,7 @@ from pytest_llmgen._python.context import ContextBuilder
 from pytest_llmgen._python.explore.guide import Guide
 from pytest_llmgen._python.explore.seeds.documented import Documented
 from pytest_llmgen._python.explore.seeds.guesser import Guesser
+from pytest_llmgen._python.frameworks.applications import Applications
 from pytest_llmgen._python.prove.as_written import AsWritten
 from pytest_llmgen._python.prove.case import Case, TestDef
 from pytest_llmgen._python.prove.examine import Candidate, Examiner
@@ -36,7 +37,6 @@ from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.replies import Replies
 from pytest_llmgen._python.rescue.mender import Mended, Mender
 from pytest_llmgen._python.rescue.refresh import Refresher
-from pytest_llmgen._python.source.exports import is_private
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.orphans import is_gone
 from pytest_llmgen._python.source.records import Function, Suite
@@ -60,7 +60,8 @@ class PythonLanguage:
         self._settings, self._index, self._suite = settings, index, suite
         self._workers = workers or default_size()
         self._pool = Pool(launch, self._workers)
-        self._contexts = ContextBuilder(index, suite, settings.context)
+        self._applications = Applications(index, suite, self._pool.run)
+        self._contexts = ContextBuilder(index, suite, settings.context, self._applications)
         self._mode = MODES[settings.mode]
         self._hurried = threading.Event()
         self._mend = lru_cache(64)(self._mend_reply)
@@ -95,7 +96,7 @@ class PythonLanguage:
         as_written = AsWritten(self._scope, self._trials, self._suite, self._workers, mutate=mutate)
         self._replies = Replies(self._settings, self._mender, as_written, self._examiner, self._scope)
         self._specifier = Specifier(self._scope, self._trials, self._mender)
-        self._guesser = Guesser(index, self._trials, self._mender, self._examiner)
+        self._guesser = Guesser(index, self._trials, self._mender, self._examiner, self._applications)
         self._documented = Documented(
             self._scope, self._trials, self._mender, self._examiner, self._settings.dismiss
         )
@@ -168,7 +169,7 @@ class PythonLanguage:
                     self._examiner.starting_point,
                     self._mender.adopt(test.path, test.name, function)[:_EXISTING_TESTS],
                 )
-            if _is_meant_to_be_called(function) and self._settings.oracle == "observed":
+            if self._settings.oracle == "observed":
                 yield from self._guesser.try_calls(function)
 
         return self._gather(parts())
@@ -279,9 +280,3 @@ class PythonLanguage:
             if self._hurried.is_set():
                 break
         return Results.of(done)
-
-
-def _is_meant_to_be_called(function: Function) -> bool:
-    """Many projects keep nearly all their code in underscored modules, under ordinary names."""
-    is_internal = is_private(function.module) and not is_private(function.qualname)
-    return function.kind != "nested" and (is_internal or not function.private)

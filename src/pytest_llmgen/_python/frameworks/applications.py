@@ -72,7 +72,8 @@ class Applications:
         modules = [
             name
             for name, path in sorted(index.modules.items())
-            if _IMPORTS_A_FRAMEWORK.search(index.text(path)) and all(map(str.isidentifier, name.split(".")))
+            if (suite.has_adapter or _IMPORTS_A_FRAMEWORK.search(index.text(path)))
+            and all(map(str.isidentifier, name.split(".")))
         ]
         if not modules:
             return []

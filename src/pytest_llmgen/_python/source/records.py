@@ -48,6 +48,8 @@ class Suite:
     """How the project runs `async def` tests: by a mark, with no mark ("auto"), or not at all."""
     markers: Mapping[str, str] = field(default_factory=dict)
     """Registered marks, with their descriptions."""
+    has_adapter: bool = False
+    """A plugin implements `pytest_llmgen_framework`."""
 
     @property
     def test_prefix(self) -> str:

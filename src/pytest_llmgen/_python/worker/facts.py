@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any
 from unittest import mock
 
+from pytest_llmgen._python.frameworks.outcomes import worth_checking
 from pytest_llmgen._python.prove.observation import VALUE, Fact
 from pytest_llmgen._python.worker.values import Unwritable, Writer
 
@@ -51,6 +52,10 @@ class Describer:
             return
         if type(value).__module__.partition(".")[0] in ("numpy", "pandas"):
             yield from self._array(value, path, depth)
+            return
+        if (parts := worth_checking(value)) is not None:
+            for spelling, part in parts.items():
+                yield from self._describe(part, path + spelling, depth)
             return
         exact = self._fact(path, lambda writer: _equality(writer, path, value))
         yield from exact

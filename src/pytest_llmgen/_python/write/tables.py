@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_llmgen._python.explore.skeleton import positional_names
+from pytest_llmgen._python.frameworks.recording import is_recorded
 from pytest_llmgen._python.prove.case import Case, TestDef, called_name, statements, test_of
 from pytest_llmgen._python.prove.mutants import FunctionNode
 from pytest_llmgen._python.prove.steps import assigned_name, is_literal, subject_of, substitute, uses
@@ -92,7 +93,7 @@ def _shape(case: Case) -> str | None:
     test = test_of(tree)
     values = _values(tree)
     too_long = any(len(ast.unparse(value)) > _MAX_VALUE_LENGTH for value in values)
-    if too_long or test.args.defaults or len(list(statements(test))) > _MAX_STATEMENTS:
+    if too_long or is_recorded(case) or test.args.defaults or len(list(statements(test))) > _MAX_STATEMENTS:
         return None
     for value in values:
         # Only the first case's imports are kept, so all must call the same type.

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pytest_llmgen._core.records import Goal, Rejected
 from pytest_llmgen._engine.language import Choice
+from pytest_llmgen._python.frameworks.recording import is_recorded, named_by
 from pytest_llmgen._python.prove.case import Case, TestDef, checks, is_check, mark_of, test_of
 from pytest_llmgen._python.prove.examine import Candidate
 from pytest_llmgen._python.prove.scope import Scope
@@ -42,6 +43,8 @@ def trim(choice: Choice, scope: Scope, trials: Trials) -> Choice | Rejected:
         reached = proof.reached
     home = _home(case, choice, scope)
     names = names_for(case, home, choice.kept_for, reached, scope)
+    if is_recorded(case):
+        names = (test.name.removeprefix("test_"), *names)
     payload = replace(candidate, case=case, names=names, home=home.name)
     goals = choice.test.goals & reached
     return Choice(replace(choice.test, goals=goals, code=case.source, payload=payload), choice.kept_for)
@@ -75,6 +78,10 @@ def _tells_a_value(check: ast.stmt) -> bool:
 def _home(case: Case, choice: Choice, scope: Scope) -> Function:
     """Of the functions that the test names, the last that acts; else the one that it serves most."""
     called = list(scope.called(case.tree(), choice.test.runs).values())
+    if is_recorded(case):
+        ran = map(scope.index.functions.__getitem__, sorted(choice.test.runs))
+        if named := named_by(test_of(case.tree()).name, ran):
+            return named
     purposes = {name: len(goals) for name, goals in scope.by_function(choice.kept_for).items()}
 
     def claim(function: Function) -> tuple[bool, bool, int]:
