@@ -1,11 +1,12 @@
 """Frozen records that the stages pass on. All of them can be pickled."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from pathlib import Path
 from typing import Literal
+
+from pytest_llmgen._core.oracle import finding_id
 
 Goal = str
 """Something to reach, such as a line or a branch, or a mutant to kill. Only its Language can read it."""
@@ -222,7 +223,7 @@ class Dispute:
     @property
     def id(self) -> str:
         """Shared by the disputes about one function, and by their finding. It can be dismissed."""
-        return hashlib.sha256(f"{self.target} judgement".encode(errors="replace")).hexdigest()[:8]
+        return finding_id(self.target, "judgement", "")
 
 
 @dataclass(frozen=True)

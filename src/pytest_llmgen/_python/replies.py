@@ -8,6 +8,7 @@ import ast
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from pytest_llmgen._core import oracle
 from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import Rejection, Reply
 from pytest_llmgen._core.settings import Settings
@@ -24,7 +25,6 @@ from pytest_llmgen._python.source.records import Function
 from pytest_llmgen._python.source.syntax import mentions
 
 _STARTING_POINTS_PER_TEST = 4
-_BROAD = {"Exception", "BaseException"}
 # No rescue gets round these, and one would only drop the author's mark, or run into the limit again.
 _FINAL = (Rejection.SKIPPED, Rejection.MEMORY)
 
@@ -63,12 +63,13 @@ class Replies:
         self, test: AuthoredTest, cases: Sequence[Case], asked_about: Collection[str]
     ) -> Results:
         expected = _expected_errors(test)
+        is_broad = any(map(oracle.is_broad, expected))
         rescued = None
-        if cases and expected & (MISTAKES | _BROAD):
+        if cases and (is_broad or expected & MISTAKES):
             # It may pin a crash, or pass for any error at all. Only watching it step by step can tell.
             rescued = Results.of(map(self._examiner.examine, cases))
             is_accident = any(each.reason is Rejection.ACCIDENTAL_ERROR for each in rescued.rejected)
-            if rescued.findings or is_accident or expected & _BROAD:
+            if rescued.findings or is_accident or is_broad:
                 return rescued
         results = self._as_written.examine(test, asked_about)
         reason = results.rejected[0].reason if results.rejected else None
@@ -95,5 +96,7 @@ def _expected_errors(test: AuthoredTest) -> set[str]:
     names = set()
     for node in ast.walk(test.function_in(ast.parse(test.source))):
         if isinstance(node, ast.Call) and called_name(node) in ("raises", "assertRaises") and node.args:
-            names |= mentions(node.args[0]) - (_BROAD if node.keywords else set())
+            names |= {
+                name for name in mentions(node.args[0]) if not (node.keywords and oracle.is_broad(name))
+            }
     return names

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from pytest_llmgen._core.oracle import quoted_from
 from pytest_llmgen._core.records import Effort, Goal, Overruled, Rejected, Rejection
 from pytest_llmgen._engine.language import Proven, Results
 from pytest_llmgen._python.prove.authored import AuthoredTest
 from pytest_llmgen._python.prove.case import statements
 from pytest_llmgen._python.prove.checks import expects_an_error, why_empty
-from pytest_llmgen._python.prove.findings import quoted_from
 from pytest_llmgen._python.prove.jobs import Noticed
 from pytest_llmgen._python.prove.mutants import line_of, mutants_of
 from pytest_llmgen._python.prove.observation import Observation

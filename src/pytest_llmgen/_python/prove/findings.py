@@ -1,11 +1,11 @@
 """Signs that the code is wrong, which must be reported and never repaired away."""
 
 import ast
-import hashlib
 import re
 from collections.abc import Collection, Iterator
 from typing import Literal
 
+from pytest_llmgen._core import oracle
 from pytest_llmgen._core.records import Finding, Rejection
 from pytest_llmgen._python.prove.case import (
     Case,
@@ -26,10 +26,6 @@ from pytest_llmgen._python.source.records import Function
 from pytest_llmgen._python.write.naming import subject_name
 from pytest_llmgen._python.write.tidying import inline_single_uses
 
-_QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”')
-_AFTER_LABEL = re.compile(r"\bdoc(?:s|string|umentation)?(?: says)?:\s*(.+)", re.IGNORECASE)
-# Fewer words than this occur in any docstring by chance.
-_SHORTEST_QUOTE = 3
 # With a double or a changed attribute, a crash may be the test's own doing.
 _TAMPERING = re.compile(r"mock|patch|setattr|__new__|__dict__", re.IGNORECASE)
 _TEMPLATES = {"format", "fmt", "template"}
@@ -62,13 +58,13 @@ def finding(
     inline_single_uses(test)
     prune(tree)
     return Finding(
-        id=hashlib.sha256(f"{function.name} {kind} {about}".encode(errors="replace")).hexdigest()[:8],
+        id=oracle.finding_id(function.name, kind, about),
         target=function.name,
         kind=kind,
         message=message,
         reproduction=ast.unparse(ast.fix_missing_locations(tree)) + "\n",
         calls=calls,
-        suspects=tuple(sorted(ran - {function.name})) if kind in ("example", "statement") else (),
+        suspects=oracle.suspects(kind, function.name, ran),
     )
 
 
@@ -122,7 +118,9 @@ def find_faults(scope: Scope, case: Case, first: Observation, second: Observatio
                 continue
             if _is_a_wrong_template(scope.index.node(crashed), place.line, seen.raised.summary):
                 continue
-            if not any(seen.raised.kind in scope.docs_of(function) for function in (entered[-1], crashed)):
+            if not any(
+                oracle.documents(scope.docs_of(each), seen.raised.kind) for each in (entered[-1], crashed)
+            ):
                 line = scope.index.text(place.path).split("\n")[place.line - 1].strip()
                 message = f"{seen.raised.summary}, at {place.goal}"
                 about = f"{seen.raised.kind} {line}"
@@ -189,10 +187,10 @@ def _contradiction(
         *scope.called(case.tree(), ran).values(),
         *map(scope.index.functions.get, sorted(ran)),
     ):
-        if function and (quote := quoted_from(mark_of(check).quote, scope.docs_of(function))):
+        if function and (quote := oracle.quoted_from(mark_of(check).quote, scope.docs_of(function))):
             message = f'the docs say "{quote}", but {outcome}'
             return finding(
-                scope, function, "statement", _words(quote), message, case, ordered.index(check), ran
+                scope, function, "statement", oracle.words(quote), message, case, ordered.index(check), ran
             )
     return None
 
@@ -222,18 +220,5 @@ def _outcome(step: ast.stmt, ordered: list[ast.stmt], run: Observation) -> str |
 def _is_rounding(step: ast.stmt, seen: Seen) -> bool:
     match step:
         case ast.Assert(test=ast.Compare(ops=[ast.Eq()], comparators=[ast.Constant(float(expected))])):
-            return bool(re.fullmatch(r"-?\d+\.\d+", seen.shown)) and abs(float(seen.shown) - expected) < 1e-9
+            return oracle.is_rounding(repr(expected), seen.shown)
     return False
-
-
-def quoted_from(comment: str, docs: str) -> str | None:
-    """The part of the comment that is marked as a quote and really is in the docs."""
-    labelled = [found[1].strip().strip("\"'“”") for found in _AFTER_LABEL.finditer(comment)]
-    for quote in (*labelled, *("".join(found) for found in _QUOTED.findall(comment))):
-        if len(_words(quote).split()) >= _SHORTEST_QUOTE and f" {_words(quote)} " in f" {_words(docs)} ":
-            return quote
-    return None
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"\w+|[<>=%+]", text.lower()))

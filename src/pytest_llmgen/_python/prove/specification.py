@@ -7,11 +7,11 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import replace
 
+from pytest_llmgen._core.oracle import quoted_from
 from pytest_llmgen._core.records import Effort, Finding, Goal, Oracle, Rejected, Rejection
 from pytest_llmgen._engine.language import Proven, Results
 from pytest_llmgen._python.prove.case import Case, checks, is_check, mark_of, set_mark, test_of
 from pytest_llmgen._python.prove.examine import Candidate
-from pytest_llmgen._python.prove.findings import quoted_from
 from pytest_llmgen._python.prove.observation import Observation, Seen
 from pytest_llmgen._python.prove.pins import pinned, pins_for
 from pytest_llmgen._python.prove.scope import Scope

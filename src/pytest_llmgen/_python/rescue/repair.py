@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from pytest_llmgen._core import oracle
 from pytest_llmgen._core.records import Rejected, Rejection
 from pytest_llmgen._python.prove.case import Case, checks, is_check, is_expectation, statements, test_of
 from pytest_llmgen._python.prove.observation import MISTAKES, VALUE, Fact, Observation, Raised, Seen
@@ -25,7 +26,6 @@ from pytest_llmgen._python.rescue.pruning import PASSIVE_FIXTURES, prune
 
 _MAX_OPTIONAL = 80
 _SAMPLED_ITEMS = 5
-_BROAD = {"Exception", "BaseException"}
 # Whether a command failed, or what is in a file: another value there is another meaning.
 _CONSEQUENTIAL = re.compile(r"exit_code|returncode|\.code\b|\bmain\(|read_text|read_bytes|exists\(")
 # That `all(...)` is false says nothing about what the code should do.
@@ -241,12 +241,8 @@ class _Repair:
         return [*body[:-1], *expecting(first.raised, second.raised, [last])]
 
     def _is_intended(self, seen: Seen, raised: Raised) -> bool:
-        if raised.kind in _BROAD:
-            return False  # `raises(Exception)` passes for any mistake
-        documented = raised.source == "accident" and re.search(
-            rf"\b{raised.kind}\b", self._callees.docs(seen)
-        )
-        return raised.source == "deliberate" or bool(documented)
+        docs = self._callees.docs(seen) if raised.source == "accident" else ""
+        return oracle.may_record_error(raised.kind, docs, deliberate=raised.source == "deliberate")
 
     def _expectation(self, step: ast.With) -> list[ast.stmt]:
         first, second = self._seen(step)
@@ -260,7 +256,7 @@ class _Repair:
         if raiser is not None:
             seen = self._seen(raiser)[0]
             assert seen.raised is not None
-            if passed and not _BROAD & set(re.findall(r"\w+", kind)):
+            if passed and not any(map(oracle.is_broad, re.findall(r"\w+", kind))):
                 # The rule on errors raised on purpose is for what we record. An author may expect others.
                 is_sound = self._case.origin == "model" and seen.raised.kind not in MISTAKES
                 if is_sound or seen.raised.source == "injected" or self._is_intended(seen, seen.raised):
@@ -278,7 +274,7 @@ class _Repair:
         self._correct(
             step, subject_of(inner[-1]) or inner[-1], f"raises {kind}", last.shown or "no error", flipped=True
         )
-        if not self._observe or (kind and re.search(rf"\b{re.escape(kind)}\b", self._callees.docs(last))):
+        if not self._observe or oracle.documents(self._callees.docs(last), kind):
             # The docs speak of this error, so its absence may be a bug, which must not be recorded.
             self._ended = True
             return []
