@@ -19,6 +19,7 @@ from pytest_llmgen._sandbox.snapshot import ADDED, Snapshot
 
 # A thread that was told to stop may need a moment.
 _THREAD_SECONDS = 0.2
+STAYS_ELSEWHERE = "changes the working folder"
 _LITTER = "leaves a file in the temporary folder"
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import os
 import sys
 from pathlib import Path
 from typing import Any, Literal
@@ -56,6 +57,10 @@ class Runner:
                 parameters = _parameters(item)
                 self._direct[item] = {name: parameters[name] for name in item._fixtureinfo.argnames}
         if self._tmp_path:
+            # A test may have stayed in it. The check for leaks tells of that, after its last run.
+            with contextlib.suppress(FileNotFoundError):
+                if Path.cwd().is_relative_to(self._tmp_path):
+                    os.chdir(self._session.config.invocation_params.dir)
             remove_tree(self._tmp_path)
             self._tmp_path = None
         for check in self._stray_error_checks:

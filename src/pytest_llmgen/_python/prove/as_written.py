@@ -10,7 +10,7 @@ from functools import partial
 from pytest_llmgen._core.oracle import quoted_from
 from pytest_llmgen._core.records import Effort, Goal, Overruled, Rejected, Rejection
 from pytest_llmgen._engine.language import Proven, Results
-from pytest_llmgen._python.prove.authored import AuthoredTest
+from pytest_llmgen._python.prove.authored import GO_BACK, AuthoredTest
 from pytest_llmgen._python.prove.case import statements
 from pytest_llmgen._python.prove.checks import expects_an_error, why_empty
 from pytest_llmgen._python.prove.jobs import Noticed
@@ -23,6 +23,7 @@ from pytest_llmgen._python.prove.trials import LOST, PINNINGS, RESTARTS, Trials
 from pytest_llmgen._python.rescue.vet import private_name
 from pytest_llmgen._python.source.records import Suite
 from pytest_llmgen._python.worker.as_written import ProveAsWritten, Ran, RunAsWritten
+from pytest_llmgen._sandbox.leaks import STAYS_ELSEWHERE
 
 # On lines that the suite runs already, a test is tried against at most this many mutants.
 _MUTANTS_ON_COVERED_LINES = 60
@@ -57,6 +58,8 @@ class AsWritten:
     def examine(self, test: AuthoredTest, asked_about: Collection[str]) -> Results:
         """It holds the proved test, or one rejection. `asked_about` are the targets of its request."""
         results = self._examine(test, asked_about)
+        if any(each.detail == STAYS_ELSEWHERE for each in results.rejected):
+            results = self._examine(test.pinned([GO_BACK]), asked_about)
         rejected = tuple(replace(each, code=test.text.strip()) for each in results.rejected)
         return replace(results, rejected=rejected, effort=results.effort + Effort(candidates=1))
 
@@ -133,6 +136,7 @@ class AsWritten:
         goals = reached & scope.goals
         in_gaps = scope.mutants_for(reach, [home])
         near = [home, *(name for name in reach if name in asked_about or reach[name] & goals)]
+        near += [name for name in reach if scope.index.node(scope.index.functions[name]).decorator_list]
         mutants = tuple(dict.fromkeys([*in_gaps, *self._other_mutants(near, reached, in_gaps)]))
         noticed = self._try_mutants(test, mutants, reached)
         if isinstance(noticed, Rejected):
@@ -174,8 +178,9 @@ class AsWritten:
         """On covered lines of the functions that the test is about. Perhaps no other test kills them."""
         index = self._scope.index
         functions = [index.functions[name] for name in dict.fromkeys(near)] if self._mutate else []
-        mutants = [mutant.id for each in functions for mutant in mutants_of(index.node(each), each.path)]
-        others = [mutant for mutant in mutants if line_of(mutant).goal in reached and mutant not in known]
+        mutants = [mutant for each in functions for mutant in mutants_of(index.node(each), each.path)]
+        mutants.sort(key=lambda mutant: not mutant.is_decorator)
+        others = [each.id for each in mutants if line_of(each.id).goal in reached and each.id not in known]
         return others[:_MUTANTS_ON_COVERED_LINES]
 
     def _try_mutants(

@@ -9,7 +9,11 @@ from dataclasses import dataclass, replace
 from pytest_llmgen._python.prove.case import TestDef
 from pytest_llmgen._python.source.syntax import callee, fixture_decorator, keyword, walk
 
-_UNSETTING = "monkeypatch.delenv("
+GO_BACK = "monkeypatch.chdir('.')"
+"""At its end, the test returns to the folder in which it began."""
+ISOLATING_FIXTURE = "isolate_each_test"
+
+_HARMLESS = ("monkeypatch.delenv(", GO_BACK)
 _MODULE_HOOKS = re.compile(r"(setup|teardown)_(module|function)|(setUp|tearDown)Module|pytest_generate_tests")
 _WORDS_IN_A_NAME = 3
 
@@ -39,8 +43,8 @@ class AuthoredTest:
     """One name each."""
     position: int
     """Among the tests of its reply."""
-    unset: tuple[str, ...] = ()
-    """Lines that unset a variable. They harm no other test, so one fixture does that for the whole file."""
+    isolation: tuple[str, ...] = ()
+    """Our lines that can harm no other test, as in unsetting a variable. One fixture has them for all."""
     pins: tuple[str, ...] = ()
     """Our other lines that settle what it consults. They go into a fixture that only it uses."""
 
@@ -49,7 +53,7 @@ class AuthoredTest:
         """A module with this test alone."""
         text = self.pinned_text
         test = self.owner.around([text]) if self.owner else text
-        fixtures = [unsetting_fixture(self.unset)] if self.unset else []
+        fixtures = [isolating_fixture(self.isolation)] if self.isolation else []
         return "\n\n\n".join(["\n".join(self.all_imports), *fixtures, *self.all_helpers, test]) + "\n"
 
     @property
@@ -61,7 +65,7 @@ class AuthoredTest:
 
     @property
     def all_imports(self) -> tuple[str, ...]:
-        needed = ["import pytest"] if self.unset or self.pins else []
+        needed = ["import pytest"] if self.isolation or self.pins else []
         if any(re.search(r"(?<![\w.'])os\.", pin) for pin in self.pins):
             needed.append("import os")
         return tuple(dict.fromkeys([*self.imports, *needed]))
@@ -85,9 +89,9 @@ class AuthoredTest:
 
     def pinned(self, lines: Iterable[str]) -> "AuthoredTest":
         lines = list(lines)
-        unset = sorted({*self.unset, *(line for line in lines if line.startswith(_UNSETTING))})
-        pins = dict.fromkeys([*self.pins, *(line for line in lines if line not in unset)])
-        return replace(self, unset=tuple(unset), pins=tuple(pins))
+        isolation = sorted({*self.isolation, *(line for line in lines if line.startswith(_HARMLESS))})
+        pins = dict.fromkeys([*self.pins, *(line for line in lines if line not in isolation)])
+        return replace(self, isolation=tuple(isolation), pins=tuple(pins))
 
     def function_in(self, tree: ast.Module) -> TestDef:
         """In the tree of `source`."""
@@ -102,14 +106,14 @@ def renamed(definition: str, old: str, new: str) -> str:
     return re.sub(pattern, rf"\g<1>{new}", definition, count=1)
 
 
-def unsetting_fixture(lines: Sequence[str], name: str = "without_outside_settings") -> str:
+def isolating_fixture(lines: Sequence[str], name: str = ISOLATING_FIXTURE) -> str:
     return _fixture(name, lines, autouse=True)
 
 
-def variables_unset_by(node: ast.stmt) -> set[str]:
-    """The lines of an automatic fixture that does nothing but unset variables."""
+def isolation_by(node: ast.stmt) -> set[str]:
+    """The lines of an automatic fixture that has only harmless ones."""
     lines = {ast.unparse(step) for step in node.body} if isinstance(node, TestDef) else set()
-    return lines if _is_autouse(node) and all(line.startswith(_UNSETTING) for line in lines) else set()
+    return lines if _is_autouse(node) and all(line.startswith(_HARMLESS) for line in lines) else set()
 
 
 def affects_every_test(node: ast.stmt) -> bool:

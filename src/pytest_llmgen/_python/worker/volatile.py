@@ -1,5 +1,6 @@
 """Text that belongs to this machine or this release, and so is never recorded in a test."""
 
+import contextlib
 import os
 import platform
 import re
@@ -19,7 +20,9 @@ class Volatile:
     def __init__(self, credentials: Collection[str], test: str = "", variables: Collection[str] = ()) -> None:
         """What `test` spells out is its own. `variables` fills with the variables that it reads."""
         self._credentials, self._test, self._variables = credentials, test, variables
-        folders = (os.getcwd(), os.path.expanduser("~"), tempfile.gettempdir(), sys.prefix)
+        folders = [os.path.expanduser("~"), tempfile.gettempdir(), sys.prefix]
+        with contextlib.suppress(FileNotFoundError):  # a test has removed the folder that it was in
+            folders.append(os.getcwd())
         self._values = {text for text in (*folders, platform.node()) if len(text) > _TELLING_LENGTH}
 
     def may_record(self, text: str) -> bool:

@@ -9,12 +9,13 @@ import itertools
 from dataclasses import dataclass, field
 
 from pytest_llmgen._python.prove.authored import (
+    ISOLATING_FIXTURE,
     AuthoredTest,
     Owner,
     affects_every_test,
+    isolating_fixture,
+    isolation_by,
     renamed,
-    unsetting_fixture,
-    variables_unset_by,
 )
 from pytest_llmgen._python.rescue.pruning import changed_names
 from pytest_llmgen._python.source.index import SourceIndex
@@ -33,8 +34,8 @@ class SharedFile:
         self.namespace = Namespace(existing, index)
         self._is_empty = not existing.body
         self._ambient = _ambient(existing.body)
-        self._already_unset = set().union(*map(variables_unset_by, existing.body))
-        self._to_unset: set[str] = set()
+        self._isolation = set().union(*map(isolation_by, existing.body))
+        self._new_isolation: set[str] = set()
         # Names that its tests take from outside: a conftest's fixtures, and built-ins.
         self._borrowed = _borrowed(existing)
         self._helpers: list[str] = []
@@ -65,7 +66,7 @@ class SharedFile:
         helpers = _helpers_of(test)
         self._is_empty, self._ambient = False, _ambient(helpers)
         self._borrowed |= _borrowed(ast.parse(test.source))
-        self._to_unset |= set(test.unset) - self._already_unset
+        self._new_isolation |= set(test.isolation) - self._isolation
         for text, node in zip(test.all_helpers, helpers, strict=True):
             names = changed_names(node) - {"pytest"}
             if not all(name in self.namespace for name in names) or (not names and text not in self._helpers):
@@ -88,9 +89,9 @@ class SharedFile:
     def blocks(self) -> list[str]:
         """What is new to the file. Call it once."""
         blocks = []
-        if self._to_unset:
-            name = self.namespace.claim(_numbered("without_outside_settings", "_"))
-            blocks.append(unsetting_fixture(sorted(self._to_unset), name))
+        if self._new_isolation:
+            name = self.namespace.claim(_numbered(ISOLATING_FIXTURE, "_"))
+            blocks.append(isolating_fixture(sorted(self._new_isolation), name))
         blocks += self._helpers
         for test in self._tests:
             if isinstance(test, Owner):
@@ -110,7 +111,7 @@ def _helpers_of(test: AuthoredTest) -> list[ast.stmt]:
 
 
 def _ambient(body: list[ast.stmt]) -> set[str]:
-    return {ast.unparse(node) for node in body if affects_every_test(node) and not variables_unset_by(node)}
+    return {ast.unparse(node) for node in body if affects_every_test(node) and not isolation_by(node)}
 
 
 def _borrowed(tree: ast.Module) -> set[str]:
