@@ -28,22 +28,37 @@ _OF_ONE_REPOSITORY = (
 class Diff(Changes):
     unseen: dict[str, str] = field(default_factory=dict)
     """The folders whose changes cannot be told, each with the reason."""
+    gone: dict[str, bytes] = field(default_factory=dict)
+    """The deleted files, by path."""
 
 
-def changes_since(reference: str, root: Path, suffix: str, sources: Iterable[Path] = ()) -> Diff:
+def changes_since(
+    reference: str, root: Path, suffix: str | tuple[str, ...], sources: Iterable[Path] = ()
+) -> Diff:
     """Between the merge base and the working tree, so uncommitted work counts. Submodules count too."""
     git = _Git(root, reference)
     comparison = _Comparison(root, reference, suffix)
     comparison.add(git, "", git.base())
     comparison.add_ignored_repositories(sources)
-    return Diff(comparison.before, tuple(comparison.deleted), comparison.unseen)
+    return Diff(comparison.before, tuple(comparison.gone.values()), comparison.unseen, comparison.gone)
+
+
+def messages_since(reference: str, root: Path) -> list[str]:
+    """Of the commits after the merge base, the oldest first."""
+    git = _Git(root, reference)
+    listing = git.output(
+        "rev-list", "--reverse", "--no-merges", "--format=%B%x00", f"{git.base()}..HEAD", "--"
+    )
+    # Each starts with a line that names the commit.
+    entries = listing.decode(errors="replace").split("\0")
+    return list(filter(None, (entry.lstrip().partition("\n")[2].strip() for entry in entries)))
 
 
 class _Comparison:
-    def __init__(self, root: Path, reference: str, suffix: str) -> None:
+    def __init__(self, root: Path, reference: str, suffix: str | tuple[str, ...]) -> None:
         self._root, self._reference, self._suffix = root, reference, suffix
         self.before: dict[str, bytes] = {}
-        self.deleted: list[bytes] = []
+        self.gone: dict[str, bytes] = {}
         self.unseen: dict[str, str] = {}
         self._known: set[str] = set()
         """The files that one of the repositories has, or had."""
@@ -76,7 +91,7 @@ class _Comparison:
     def _add_file(self, path: str, old: bytes) -> None:
         file = self._root / path
         if not file.is_file():
-            self.deleted.append(old)
+            self.gone[path] = old
         elif not (os.access(file, os.R_OK) and file.read_bytes() == old):
             self.before[path] = old
 
