@@ -155,7 +155,8 @@ def test_a_commit_changes_the_gaps_of_a_diff_though_no_file_changes(project, git
 
 def test_each_answer_of_an_open_workspace_equals_a_cold_runs(project):
     chance = random.Random(7)
-    project.write_post_office()
+    # pytest warns of a plugin that was imported before it began, as one could be for speed.
+    project.write_post_office(ini="filterwarnings = error")
     project.write({"tests/conftest.py": FIXTURE, "tests/test_new.py": NEW_TEST})
 
     def verdicts(workspace):

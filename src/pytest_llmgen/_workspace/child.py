@@ -25,7 +25,7 @@ import pytest
 import pytest_llmgen
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.garbage import seldom_collecting
-from pytest_llmgen._python.prove.warm import loaded_files
+from pytest_llmgen._python.prove.loaded import loaded_files
 from pytest_llmgen._sandbox.kernel import die_with_parent
 from pytest_llmgen._workspace.files import editable
 

@@ -14,7 +14,7 @@ import pytest
 
 from pytest_llmgen._pytest.reading import Reader, Reading
 from pytest_llmgen._pytest.settings.values import Value
-from pytest_llmgen._python.prove.warm import loaded_files
+from pytest_llmgen._python.prove.loaded import loaded_files
 from pytest_llmgen._workspace.files import editable
 
 _WRITING = os.O_WRONLY | os.O_RDWR

@@ -1,7 +1,6 @@
 """The source, and warm workers that have imported it."""
 
 import os
-import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pytest_llmgen._core.records import Goal
+from pytest_llmgen._python.prove.loaded import loaded_files
 from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.rescue.environment import Environment
 from pytest_llmgen._python.source.index import SourceIndex
@@ -18,13 +18,6 @@ from pytest_llmgen._sandbox.protocol import Launch, Sandbox
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-def loaded_files() -> frozenset[str]:
-    """Of the modules in this process."""
-    modules = (module for module in list(sys.modules.values()) if type(module) is type(sys))
-    files = (vars(module).get("__file__") for module in modules)
-    return frozenset(os.path.abspath(file) for file in files if isinstance(file, str))
 
 
 @dataclass(frozen=True)
