@@ -93,34 +93,40 @@ def test_imported_code_outside_the_project_is_followed(shop, tmp_path, seen_as):
 
 
 NEW_TEST = "def test_new():\n    assert fee(2) == 4\n\ndef test_fee"
+FEE, NEW = "tests/test_fee.py", "tests/test_new.py"
+ALL = None
 
 
 @pytest.mark.parametrize(
-    ("edit", "held_back", "is_reused"),
+    ("edit", "held_back", "runs"),
     [
-        (("tests/test_new.py", "", "def test_new(): pass"), "tests/test_new.py", True),
-        (("tests/test_fee.py", "def test_fee", NEW_TEST), "tests/test_fee.py::test_new", True),
-        (("tests/test_fee.py", "== 2", "== 2  # a comment"), None, True),
-        (("tests/test_new.py", "", "def test_new(): pass"), None, False),
-        (("tests/test_fee.py", "def test_fee", NEW_TEST), "tests/test_fee.py", False),
-        (("tests/test_fee.py", "def test_fee", f"fee(0)\n{NEW_TEST}"), "tests/test_fee.py::test_new", False),
-        (
-            ("tests/test_fee.py", "def test_fee", f"@pytest.mark.skipif(fee(0), reason='')\n{NEW_TEST}"),
-            "tests/test_fee.py::test_new",
-            False,
-        ),
-        (("tests/test_fee.py", "", SHOP["tests/test_fee.py"]), "tests/test_fee.py::test_fee[1]", False),
-        (("tests/new/conftest.py", "", "import shop"), "tests/new/conftest.py", False),
-        (("shop/fees.py", "RATE = 2", "# moves every line\nRATE = 2"), None, False),
+        ((NEW, "", "def test_new(): pass"), NEW, set()),
+        ((FEE, "def test_fee", NEW_TEST), f"{FEE}::test_new", set()),
+        ((FEE, "== 2", "== 2  # a comment"), None, set()),
+        ((NEW, "", "def test_new(): pass"), None, {NEW}),
+        ((FEE, "def test_fee", NEW_TEST), None, {FEE}),
+        ((FEE, "import fee\n\ndef test_fee", f"import fee, refund\n{NEW_TEST}"), f"{FEE}::test_new", {FEE}),
+        ((FEE, "def test_fee", f"@pytest.mark.skipif(fee(0))\n{NEW_TEST}"), f"{FEE}::test_new", ALL),
+        ((FEE, "def test_fee", "class TestNew:\n    def test_a(self): pass\ndef test_fee"), None, {FEE}),
+        ((FEE, "def test_fee", NEW_TEST), FEE, ALL),
+        ((FEE, "fee(1)", "fee(2)"), None, ALL),
+        ((FEE, "== 2", "== 2\ndef test_fee(): pass"), None, ALL),
+        ((FEE, "def test_fee", "from other import fee\ndef test_fee"), None, ALL),
+        ((FEE, "def test_fee", "pytestmark = pytest.mark.skip\ndef test_fee"), None, ALL),
+        ((FEE, "def test_fee", "@pytest.fixture(autouse=True)\ndef test_db(): ...\ndef test_fee"), None, ALL),
+        ((FEE, "", SHOP[FEE]), f"{FEE}::test_fee[1]", ALL),
+        ((FEE, "== 2", "== ("), f"{FEE}::test_fee", ALL),
+        (("tests/new/conftest.py", "", "import shop"), "tests/new/conftest.py", ALL),
+        (("shop/fees.py", "RATE = 2", "# moves every line\nRATE = 2"), None, ALL),
     ],
 )
-def test_a_reading_lasts_while_only_tests_that_are_held_back_change(shop, edit, held_back, is_reused):
+def test_how_much_of_the_suite_must_run_again(shop, edit, held_back, runs):
     readings = Readings(shop.root)
     readings.keep(Read(()), shop.files.look(), shop.session)
     shop.edit(*edit)
 
-    job = Read((), (f"{shop.root}/{held_back}",) if held_back else ())
-    assert (readings.find(job, shop.files.look()) is shop.session) == is_reused
+    found = readings.find(Read((), (f"{shop.root}/{held_back}",) if held_back else ()), shop.files.look())
+    assert (found and shop.names(found.grown)) == runs
 
 
 def red_candidates(shop, edit, session=None):

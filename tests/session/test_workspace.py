@@ -178,3 +178,23 @@ def test_each_answer_of_an_open_workspace_equals_a_cold_runs(project):
             file.write_text(file.read_text().replace(old, new))
             with Workspace(project.root, lasting=False) as cold:
                 assert before != question(warm) == question(cold), name
+
+
+def test_a_test_that_has_joined_the_suite_counts_without_a_run_of_the_others(project, tmp_path):
+    project.write_post_office()
+    runs = tmp_path / "runs"
+    counts = f"def test_counts():\n    open({str(runs)!r}, 'a').write('.')"
+    test = "from post.rates import *\ndef test_it():\n    assert {}"
+    project.write({"tests/test_counts.py": counts})
+
+    with Workspace(project.root) as workspace:
+        workspace.gaps()
+        project.write({"tests/test_a.py": test.format("zone('NL') == 'home'")})
+        project.write({"tests/test_b.py": test.format("zone('FR') == 'abroad'")})
+        (judgement,) = workspace.prove(["tests/test_b.py"])
+
+    assert (judgement.new_lines, judgement.new_branches) == (
+        ("src/post/rates.py:10",),
+        ("src/post/rates.py:8>10",),
+    )
+    assert runs.read_text() == "."

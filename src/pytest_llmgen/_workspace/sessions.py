@@ -48,6 +48,11 @@ class Session:
     error: str | None = None
     report: dict[str, Any] | None = None
 
+    @property
+    def test_files(self) -> frozenset[str]:
+        red = (each.nodeid.partition("::")[0] for each in self.failures)
+        return self.green_files | {os.path.normpath(f"{self.root}/{file}") for file in red}
+
     def is_test_file(self, path: str) -> bool:
         name = os.path.basename(path)
         is_special = name in ("conftest.py", "__init__.py")

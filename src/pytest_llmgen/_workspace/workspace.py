@@ -19,7 +19,7 @@ from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._workspace.files import ProjectFiles, State, changed, editable, installed_packages
 from pytest_llmgen._workspace.launcher import Job, Launcher, SuiteError
 from pytest_llmgen._workspace.reaching import Reaching
-from pytest_llmgen._workspace.readings import Readings
+from pytest_llmgen._workspace.readings import Readings, joined
 from pytest_llmgen._workspace.selecting import changed_tests, named_tests
 from pytest_llmgen._workspace.sessions import Failure, Generate, Read, Session
 
@@ -109,7 +109,7 @@ class Workspace:
             chosen = _common(chosen, changed) if tests else changed
             if not chosen:
                 return []
-        reading, session = self._read([_NO_MODEL, "--llmgen-mode=coverage"], held_back=chosen)
+        reading, session = self._read_the_rest(chosen)
         with self._workers(reading, session, varied=True) as warm:
             assert reading.python
             self._progress("proving the tests")
@@ -151,12 +151,31 @@ class Workspace:
         self._reaching.record(self._state_before(session), left_out, session)
         return Tested(session.passed, session.failures, len(left_out), output)
 
+    def _read_the_rest(self, held_back: Sequence[str]) -> tuple[Reading, Session]:
+        """Where the suite has only gained tests, only their files run."""
+        ours = [_NO_MODEL, "--llmgen-mode=coverage"]
+        found = self._readings.find(self._job(ours, held_back), self.state())
+        earlier = found.session.reading if found else None
+        if not (found and earlier and earlier.python):
+            return self._read(ours, held_back)
+        if not found.grown:
+            return earlier, found.session
+        others = sorted(found.session.test_files - found.grown)
+        # A dry run does not parse the source files in which nothing ran.
+        added, session = self._read([*ours, "--llmgen-dry-run"], [*held_back, *others])
+        return joined(earlier, added), session
+
+    def _job(self, ours: Sequence[str], held_back: Sequence[str], *, wants_requests: bool = False) -> Read:
+        return Read(("--llmgen", *self._options, *ours), tuple(held_back), wants_requests)
+
     def _read(
         self, ours: Sequence[str], held_back: Sequence[str] = (), *, wants_requests: bool = False
     ) -> tuple[Reading, Session]:
-        job = Read(("--llmgen", *self._options, *ours), tuple(held_back), wants_requests)
-        session = self._readings.find(job, self.state())
-        if session is None:
+        job = self._job(ours, held_back, wants_requests=wants_requests)
+        found = self._readings.find(job, self.state())
+        if found and not found.grown:
+            session = found.session
+        else:
             self._progress("running your tests")
             session, output = self._run(job)
             if session.reading is None:
