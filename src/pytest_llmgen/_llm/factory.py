@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pytest_llmgen._core.errors import SettingsError
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.model import Model
+from pytest_llmgen._llm import command
 from pytest_llmgen._llm.embedded.model import EmbeddedModel
 from pytest_llmgen._llm.served import ServedModel
 
@@ -31,11 +32,13 @@ def open_model(settings: Settings) -> Model | None:
     if settings.model == "none":
         return None
     small = settings.model_size == "small" or (settings.model_size == "auto" and _looks_small(settings.model))
+    is_command = settings.model.startswith(command.PREFIX)
+    if settings.api_base is not None and (is_command or _is_local(settings.model)):
+        what = "a command" if is_command else settings.model
+        raise SettingsError(f"{what} needs no server: drop --llmgen-api-base, or name its model")
+    if is_command:
+        return command.CommandModel(settings, small)
     if _is_local(settings.model):
-        if settings.api_base is not None:
-            raise SettingsError(
-                f"{settings.model} needs no server: drop --llmgen-api-base, or name its model"
-            )
         if not local_is_installed():
             raise SettingsError(
                 "the embedded model needs the `local` extra: run `pip install '.[local]'` in pytest-llmgen's "

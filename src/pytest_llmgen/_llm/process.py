@@ -23,7 +23,12 @@ from pytest_llmgen._core.secrets.masking import redact
 
 _ERRORS = {error.__name__: error for error in (ContextTooLong, ModelUnusable, RequestFailed)}
 _NOT_INHERITED = ("COVERAGE_", "COV_CORE_", "PYTHONWARNINGS", "PYTHONDEVMODE", "PYTHONINSPECT")
-_CLOSED = "the model was closed"
+CLOSED = "the model was closed"
+
+
+def inherited_environment() -> dict[str, str]:
+    """Ours, without what would measure or disturb a model's process."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
 
 
 class ModelProcess:
@@ -31,7 +36,7 @@ class ModelProcess:
         self._module = module
         self._config = config
         # Taken now, before the user's tests can change them.
-        self._environ = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
+        self._environ = inherited_environment()
         self._folder = os.getcwd()
         self._lock = threading.Lock()
         self._ids = itertools.count()
@@ -81,7 +86,7 @@ class ModelProcess:
         return Reply(reply["text"], reply["cut_off"], Usage(**reply["usage"]))
 
     def close(self) -> None:
-        self._end(RequestFailed, _CLOSED)
+        self._end(RequestFailed, CLOSED)
         if self._child is not None:
             self._child.kill()
         if self._reader is not None:

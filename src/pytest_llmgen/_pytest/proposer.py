@@ -7,6 +7,7 @@ from pytest_llmgen._core.records import Estimate
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._llm.cache import ReplyCache
+from pytest_llmgen._llm.command import CommandModel
 from pytest_llmgen._llm.factory import open_model
 from pytest_llmgen._llm.prompts import Prompter
 from pytest_llmgen._pytest.console import Console
@@ -68,9 +69,11 @@ class Proposer:
             model.close()
 
     def _open(self, choice: models.Choice, supplied: Model | None = None) -> None:
+        self.model = supplied or open_model(replace(self._given, model=choice.name))
+        if isinstance(self.model, CommandModel):
+            choice = replace(choice, name=self.model.name)  # without the keys in its command line
         self._choice = choice
         self.settings = replace(self._given, model=choice.name)
-        self.model = supplied or open_model(self.settings)
         self.prompts()  # a wrong template is a usage error
         models.check_cost_cap(self.settings, self.model)
 
