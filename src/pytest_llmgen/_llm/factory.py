@@ -2,7 +2,8 @@
 
 import importlib.util
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
 from urllib.parse import urlsplit
 
 from pytest_llmgen._core.errors import SettingsError
@@ -10,7 +11,6 @@ from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._llm import command
 from pytest_llmgen._llm.embedded.model import EmbeddedModel
-from pytest_llmgen._llm.served import ServedModel
 
 _PROVIDER_MODELS = {
     "ANTHROPIC_API_KEY": "anthropic/claude-sonnet-5-5",
@@ -28,7 +28,12 @@ _SMALL_BILLIONS = 4.5
 _SMALL_FAMILIES = ("smollm", "tinyllama")
 
 
-def open_model(settings: Settings) -> Model | None:
+def _to_stderr(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def open_model(settings: Settings, say: Callable[[str], None] = _to_stderr) -> Model | None:
+    """`say` shows the user a line."""
     if settings.model == "none":
         return None
     small = settings.model_size == "small" or (settings.model_size == "auto" and _looks_small(settings.model))
@@ -47,7 +52,9 @@ def open_model(settings: Settings) -> Model | None:
         return EmbeddedModel(settings, small)
     if settings.api_base is not None:
         _check_url(settings.api_base)
-    return ServedModel(settings, small)
+    from pytest_llmgen._llm.served import ServedModel  # filelock and packaging are slow to import
+
+    return ServedModel(settings, small, say)
 
 
 def local_is_installed() -> bool:

@@ -65,7 +65,8 @@ class Diagnosis:
             return Transient(f"{self.host} sent malformed JSON")
         if kinds & {"ImportError", "ModuleNotFoundError"}:
             return ModelUnusable(
-                f"{self.model} needs a package that is not installed: {self.safe(complaint.message)}"
+                f"{self.model} needs a package that litellm lacks: {self.safe(complaint.message)}\n"
+                "Install it, together with pytest-llmgen's `hosted` extra."
             )
         return self.of_complaint(complaint, too_long="ContextWindowExceededError" in kinds)
 

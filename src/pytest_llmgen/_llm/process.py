@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import IO, Any
 
@@ -32,8 +33,12 @@ def inherited_environment() -> dict[str, str]:
 
 
 class ModelProcess:
-    def __init__(self, module: str, config: dict[str, Any]) -> None:
-        self._module = module
+    def __init__(
+        self, module: str, config: dict[str, Any], command_for: Callable[[str], list[str]] | None = None
+    ) -> None:
+        """`command_for` says how to run the module, if not with this environment's packages."""
+        ordinary = [sys.executable, "-P", "-W", "ignore", "-m", module]
+        self._command = command_for(module) if command_for else ordinary
         self._config = config
         # Taken now, before the user's tests can change them.
         self._environ = inherited_environment()
@@ -53,7 +58,7 @@ class ModelProcess:
                 return
             self._log = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             child = subprocess.Popen(
-                [sys.executable, "-P", "-W", "ignore", "-m", self._module],
+                self._command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,

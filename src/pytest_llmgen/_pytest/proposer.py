@@ -69,7 +69,7 @@ class Proposer:
             model.close()
 
     def _open(self, choice: models.Choice, supplied: Model | None = None) -> None:
-        self.model = supplied or open_model(replace(self._given, model=choice.name))
+        self.model = supplied or open_model(replace(self._given, model=choice.name), self._console.say)
         if isinstance(self.model, CommandModel):
             choice = replace(choice, name=self.model.name)  # without the keys in its command line
         self._choice = choice
