@@ -71,7 +71,7 @@ def pins(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_NO_INDEX", "yes")
-    monkeypatch.setenv("PIP_FIND_LINKS", "missing wheels")
+    monkeypatch.setenv("PIP_FIND_LINKS", f"missing {(tmp_path / 'gone').as_uri()} wheels")
     monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
     (tmp_path / "pins.txt").write_text("httpx==1.0\nlitellm==1.0\n")
@@ -104,7 +104,7 @@ def test_they_are_installed_at_first_need_and_are_all_that_the_process_sees(open
         model.start()
         assert (said, (tmp_path / "my cache").exists()) == ([], False)
         assert model.price(1, 1) == 3
-    (tmp_path / "wheels").rename(tmp_path / "gone")
+    (tmp_path / "wheels").rename(tmp_path / "elsewhere")
     with opened(said) as model:
         assert model.complete(Request((), (Message("user", "?"),), 0.0, 1)).text == "httpx"
 

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.request import url2pathname
 
 from pytest_llmgen._core.errors import ModelUnusable
 
@@ -26,15 +27,16 @@ def for_uv(environ: Mapping[str, str], working_folder: Path) -> tuple[list[str],
     def absolute(path: str | None) -> str:
         return str(working_folder / os.path.expanduser(path)) if path else ""
 
-    # pip passes over a folder that is not there, and uv stops at it.
-    links = [link if "://" in link else absolute(link) for link in listed("find-links")]
-    links = [link for link in links if "://" in link or os.path.exists(link)]
+    def locations(name: str) -> list[str]:
+        given = [each if "://" in each else absolute(each) for each in listed(name)]
+        return [each for each in given if not _is_missing(each)]
+
     ours = {
         "UV_DEFAULT_INDEX": "" if environ.get("UV_INDEX_URL") else pip.get("index-url", ""),
-        "UV_EXTRA_INDEX_URL": " ".join(listed("extra-index-url")),
+        "UV_EXTRA_INDEX_URL": " ".join(locations("extra-index-url")),
         # As pip does, look in the next index if the first has a package, but not in the pinned version.
         "UV_INDEX_STRATEGY": "unsafe-first-match" if listed("extra-index-url") else "",
-        "UV_FIND_LINKS": ",".join(links),
+        "UV_FIND_LINKS": ",".join(locations("find-links")),
         "UV_INSECURE_HOST": " ".join(listed("trusted-host")),
         "UV_HTTP_TIMEOUT": pip.get("timeout", "").partition(".")[0],
         "UV_KEYRING_PROVIDER": "subprocess" if pip.get("keyring-provider") == "subprocess" else "",
@@ -49,6 +51,13 @@ def for_uv(environ: Mapping[str, str], working_folder: Path) -> tuple[list[str],
     variables["HTTP_PROXY"] = variables["HTTPS_PROXY"] = pip.get("proxy", "")
     options = ["--no-index"] if pip.get("no-index", "").lower() in _TRUE else []
     return options, {name: value for name, value in variables.items() if value}
+
+
+def _is_missing(location: str) -> bool:
+    """pip passes over a folder that is not there, and uv stops at it."""
+    if location.startswith("file://"):
+        return not os.path.exists(url2pathname(location.removeprefix("file:")))
+    return "://" not in location and not os.path.exists(location)
 
 
 def _read(environ: Mapping[str, str]) -> dict[str, str]:
