@@ -126,7 +126,7 @@ def _find_uv() -> str:
     try:
         from uv import find_uv_bin
 
-        return find_uv_bin()
+        return str(find_uv_bin())
     except (ImportError, FileNotFoundError):
         raise _cannot_install("the package uv is missing; install pytest-llmgen again") from None
 
