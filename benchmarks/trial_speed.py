@@ -21,7 +21,7 @@ from pytest_llmgen._core.settings import Allowances
 from pytest_llmgen._python.explore.seeds.signature import calls_by_signature
 from pytest_llmgen._python.prove.mutants import line_of, mutants_of
 from pytest_llmgen._python.prove.trials import Proof, Trials
-from pytest_llmgen._python.rescue import Mender
+from pytest_llmgen._python.rescue.mender import Mender
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Suite
 from pytest_llmgen._sandbox.pool import Pool
@@ -99,7 +99,7 @@ def main():
         memory_mb=2048,
     )
     with contextlib.closing(Pool(launch, 1)) as pool:
-        trials = Trials(pool, index, sorted(index.modules), "test_")
+        trials = Trials(pool, index, sorted(index.modules), "test_", mender.oldest_python)
         with timed() as warms:
             seen = [trials.observe(case) for case in cases]
         effort = Effort()
