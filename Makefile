@@ -13,13 +13,15 @@ END_TO_END := tests/session/test_main_job.py tests/trust/test_projects.py tests/
 	tests/trust/test_stability.py tests/trust/test_anywhere.py tests/session/test_prove.py tests/trial tests/python/mend
 PYTEST := -m pytest --numprocesses=auto --dist=loadfile -rfEs
 
-.PHONY: check test test-oldest test-newest lint demo programs
+.PHONY: check test test-oldest test-newest lint demo bench programs
 
 # For every edit: lint, and the tests that start no session or worker.
 check: lint
 	$(VENV)/bin/python $(PYTEST) -q -rfE -p support.fast_tier $(ARGS)
 
-test: $(VENV)/.installed build/plugins programs
+# The downloads overlap.
+test: build/plugins
+	@$(MAKE) --no-print-directory --jobs=2 $(VENV)/.installed programs
 	$(VENV)/bin/python $(PYTEST) $(ARGS)
 
 test-oldest test-newest: test-%: .venv-%/.installed build/plugins
@@ -36,6 +38,16 @@ demo: .venv-demo/.installed
 	cp -R examples/toolshed $(DEMO_DIR)
 	cd $(DEMO_DIR) && "$(CURDIR)/.venv-demo/bin/python" -m pytest --llmgen --llmgen-model=local $(ARGS)
 	@echo "The new tests are in $(DEMO_DIR)/tests/generated/"
+
+# The README's table. It installs three packages from PyPI, under build/.
+bench: .venv-bench/.installed
+	.venv-bench/bin/python benchmarks/recorded.py "$(CLONE)" $(ARGS)
+
+ifneq ($(filter bench,$(MAKECMDGOALS)),)
+ifeq ($(CLONE),)
+$(error Clone https://github.com/plasma-umass/coverup-eval, and run: make bench CLONE=path/to/coverup-eval)
+endif
+endif
 
 # Java and its libraries, a browser and linters. It fetches only what is not there yet.
 programs: | $(VENV)/bin/python
@@ -55,6 +67,10 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/bin/python
 # The embedded model runs on ONNX Runtime, so the demo needs no torch.
 .venv-demo/.installed: pyproject.toml | .venv-demo/bin/python
 	$(call install,".[local]")
+
+# Some of the recorded replies use pytest-mock.
+.venv-bench/.installed: pyproject.toml | .venv-bench/bin/python
+	$(call install,. psutil pytest-mock)
 
 # Where it is installed, it shuffles every run. So only the test that is about it puts this folder on the path.
 build/plugins: | $(VENV)/bin/python

@@ -1,6 +1,6 @@
 """Generate tests for PyPI packages, starting from none, and have an independent judge score them.
 
-SUBJECTS is a TOML file with a table for each package: `release`, `modules`, and optionally `needs`.
+SUBJECTS is a TOML file like subjects.toml, with a table for each package.
 Arguments after `--` go to pytest.
 """
 
@@ -72,15 +72,15 @@ def main() -> None:
     parser.add_argument("--only", action="append", metavar="NAME", help="only this subject; repeatable")
     parser.add_argument("--module", action="append", help="in place of the subject's modules; repeatable")
     parser.add_argument("--replies", type=Path, help="a folder with NAME.jsonl of recorded replies")
-    parser.add_argument("--replay-server", type=Path, help="the script that serves those replies")
-    parser.add_argument("--judge", type=Path, help="the script that scores a project")
+    parser.add_argument(
+        "--replay-server", type=Path, default=Path(__file__).with_name("replay.py"), help="serves them"
+    )
+    parser.add_argument("--judge", type=Path, help="a script that scores a project, such as judge.py")
     parser.add_argument("--mutants", type=int, default=100)
     parser.add_argument("--work", type=Path, default=Path("build/benchmarks"), help="where projects are left")
     parser.add_argument("--label", default="default", help="this run's subfolder there")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     options = parser.parse_args(sys.argv[1:split])
-    if options.replies and not options.replay_server:
-        parser.error("--replies needs --replay-server")
     print_header(
         "subject",
         "coverage / mutation",
