@@ -3,11 +3,12 @@
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
 from os.path import dirname, realpath  # bound now, because tests patch them
 from pathlib import Path
+
+from pytest_llmgen._core.git import run_git
 
 _DOTENV = re.compile(r"\.env(rc|[._-].+)?|.+\.env")
 # These are committed to show which names exist, and hold no values of anyone's.
@@ -74,7 +75,7 @@ def _list_around(root: Path) -> tuple[list[str], list[str]]:
             return ignored, tracked
     # Without a repository, the project's `.gitignore` files still say what it keeps private.
     with tempfile.TemporaryDirectory() as empty:
-        _git(root, "init", "--quiet", "--bare", "--template=", empty)
+        _git(Path(empty), "init", "--quiet", "--bare", "--template=", empty)
         return _list(root, f"--git-dir={empty}", f"--work-tree={root}")[0], []
 
 
@@ -95,10 +96,5 @@ def _list(top: Path, *options: str) -> tuple[list[str], list[str]]:
 
 def _git(folder: Path, *arguments: str) -> str:
     """What git prints; nothing where it fails."""
-    # Inside a git hook, these name one repository and one index, whatever the folder.
-    of_a_hook = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-    environment = {name: value for name, value in os.environ.items() if name not in of_a_hook}
-    done = subprocess.run(
-        ["git", *arguments], cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True
-    )
+    done = run_git(folder, *arguments)
     return os.fsdecode(done.stdout) if done.returncode == 0 else ""
