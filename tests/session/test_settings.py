@@ -243,3 +243,15 @@ def test_the_defaults_in_the_reference_are_the_real_ones(settings_for):
 
     assert len(rows) > 10
     assert settings_for(*(f"{flag}={default}" for flag, default in rows)) == settings_for()
+
+
+def test_a_path_after_a_space_does_not_lead_pytest_to_another_root(project, tmp_path_factory):
+    project.write_post_office()
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    (elsewhere / "pytest.ini").touch()
+    (elsewhere / "report.json").touch()
+
+    run = project.pytest("--llmgen", "--llmgen-dry-run", "--llmgen-report", str(elsewhere / "report.json"))
+
+    assert (run.code, run.outcomes) == (0, {"passed": 1})
+    assert "post.rates:zone" in (elsewhere / "report.json").read_text()

@@ -25,7 +25,9 @@ from pytest_llmgen._pytest.start import Start
 def activated(config: pytest.Config, parser: pytest.Parser) -> Iterator[None]:
     """Encloses the loading of the initial conftests."""
     if arguments.may_have_misled_pytest(config):
-        # The root and the ini file cannot be changed by now, but nothing of the project has run yet.
+        # pytest chooses its root and ini file before it loads any plugin, so it took the path in
+        # `--llmgen-flag PATH` for a test path. By now it has acted on that file's plugins and options, which
+        # no hook can undo. But nothing of the project has run yet, so it is safe to start again.
         plugins = list(config.invocation_params.plugins or ())
         raise SystemExit(pytest.main(arguments.joined(arguments.typed_args(config)), plugins))
 
