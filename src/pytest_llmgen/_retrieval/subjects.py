@@ -2,13 +2,14 @@
 
 import ast
 from collections.abc import Collection, Iterator
-from importlib.util import resolve_name
 
 from pytest_llmgen._core.records import Goal, Target
 from pytest_llmgen._python.prove.mutants import is_mutant
 from pytest_llmgen._python.source.goals import place_of
+from pytest_llmgen._python.source.imports import Home, package_of
 from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import Import, bound_name
 from pytest_llmgen._retrieval.links import Alias
 from pytest_llmgen._retrieval.records import Subject
 
@@ -72,14 +73,9 @@ def _callees(index: SourceIndex, function: Function, lines: Collection[int]) -> 
 
 
 def _imports(tree: ast.Module, function: Function) -> Iterator[tuple[str, str]]:
-    package = (
-        function.module if function.path.endswith("/__init__.py") else function.module.rpartition(".")[0]
-    )
+    package = package_of(function.module, function.path)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                top = alias.name.partition(".")[0]
-                yield (alias.asname, alias.name) if alias.asname else (top, top)
-        elif isinstance(node, ast.ImportFrom) and node.level <= (package.count(".") + 1 if package else 0):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from ((alias.asname or alias.name, f"{module}.{alias.name}") for alias in node.names)
+        if isinstance(node, Import):
+            yield from (
+                (bound_name(alias), Home.of_alias(node, alias, package).dotted) for alias in node.names
+            )

@@ -4,16 +4,18 @@ import ast
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from pytest_llmgen._core.secrets import mask_secrets
-from pytest_llmgen._python.source.exports import absolute_module
+from pytest_llmgen._python.source.imports import Home, Imports, Namespace
 from pytest_llmgen._python.source.index import FunctionNode, SourceIndex
 from pytest_llmgen._python.source.layout import resolve_source
 from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
+from pytest_llmgen._python.source.syntax import Import, bound_name
+from pytest_llmgen._python.source.syntax import assigned as assigned
 
 _MAX_HOPS = 12
-"""Through imports, aliases and base classes, which can form cycles."""
+"""Through aliases and base classes, which can form cycles."""
 _CACHED_MODULES = 64
 _WELL_KNOWN = sys.stdlib_module_names | {"typing_extensions"}
 
@@ -34,6 +36,15 @@ class Module:
     @cached_property
     def bindings(self) -> dict[str, ast.stmt]:
         return bindings(self.tree.body)
+
+    @property
+    def package(self) -> str:
+        return self.name if self.is_package else self.name.rpartition(".")[0]
+
+    @cached_property
+    def namespace(self) -> Namespace:
+        defined = {name: None for name, node in self.bindings.items() if not isinstance(node, Import)}
+        return Namespace.of_statements(list(statements(self.tree.body)), self.package, defined)
 
 
 @dataclass(frozen=True)
@@ -64,12 +75,6 @@ def statements(block: Iterable[ast.AST]) -> Iterator[ast.stmt]:
         if not isinstance(node, FunctionNode | ast.ClassDef):
             for part in ("body", "handlers", "cases", "orelse", "finalbody"):
                 yield from statements(getattr(node, part, ()))
-
-
-def assigned(node: ast.AST) -> list[ast.expr]:
-    if isinstance(node, ast.AnnAssign):
-        return [node.target]
-    return node.targets if isinstance(node, ast.Assign) else []
 
 
 def bindings(block: Iterable[ast.stmt]) -> dict[str, ast.stmt]:
@@ -105,6 +110,12 @@ class Resolver:
     def __init__(self, index: SourceIndex) -> None:
         self._index = index
         self.module = lru_cache(_CACHED_MODULES)(self._load)
+        # Namespaces hold no syntax trees, so all are kept.
+        self._imports = Imports(cache(self._namespace))
+
+    def _namespace(self, name: str) -> Namespace | None:
+        module = self.module(name)
+        return module.namespace if module else None
 
     def _load(self, name: str) -> Module | None:
         try:
@@ -123,34 +134,28 @@ class Resolver:
         except Unreadable:
             return None
 
-    def lookup(self, module: Module, name: str, hops: int = 0) -> Symbol | None:
-        if hops > _MAX_HOPS:
-            return None
-        node = module.bindings.get(name)
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            return self.imported(module, node, name, hops)
-        if node:
-            return Symbol(module, name, node)
-        if origin := self._index.origin(module.name, name):
-            source = self.module(origin[0])
-            return self.lookup(source, origin[1], hops + 1) if source else None
-        for star in module.tree.body if "*" in module.bindings else ():
-            if isinstance(star, ast.ImportFrom) and star.names[0].name == "*":
-                source = self.module(_source_of(star, module))
-                # Stars branch, so they get fewer hops.
-                if source and (found := self.lookup(source, name, hops + _MAX_HOPS // 3)):
-                    return found
-        return None
+    def lookup(self, module: Module, name: str) -> Symbol | None:
+        if name in module.namespace.defined:
+            return Symbol(module, name, module.bindings[name])
+        # The index knows the project's functions and classes without parsing the modules on the way.
+        if name not in module.bindings and (origin := self._index.origin(module.name, name)):
+            return self._first([Home(*origin)])
+        return self._first(self._imports.origins_in(module.namespace, module.name, name))
 
-    def imported(
-        self, module: Module, node: ast.Import | ast.ImportFrom, name: str, hops: int = 0
-    ) -> Symbol | None:
-        alias = next(one for one in node.names if (one.asname or one.name.partition(".")[0]) == name)
-        if isinstance(node, ast.Import):
-            return self._whole(alias.name if alias.asname else name)
-        source = self.module(source_name := _source_of(node, module))
-        found = self.lookup(source, alias.name, hops + 1) if source and source is not module else None
-        return found or self._whole(f"{source_name}.{alias.name}")
+    def imported(self, module: Module, node: Import, name: str) -> Symbol | None:
+        alias = next(one for one in node.names if bound_name(one) == name)
+        home = Home.of_alias(node, alias, module.package)
+        origins = self._imports.origins(home.module, home.name) if home.name else ()
+        return self._first(origins) or self._whole(home.dotted)
+
+    def _first(self, homes: Iterable[Home]) -> Symbol | None:
+        for home in homes:
+            source = self.module(home.module)
+            if source and home.name in source.namespace.defined:
+                return Symbol(source, home.name, source.bindings[home.name])
+            if whole := self._whole(home.dotted):
+                return whole
+        return None
 
     def _whole(self, name: str) -> Symbol | None:
         module = self.module(name)
@@ -162,7 +167,7 @@ class Resolver:
             return None
         match node:
             case ast.Name(name):
-                return scope[name] if name in scope else self.lookup(module, name, hops)
+                return scope[name] if name in scope else self.lookup(module, name)
             case ast.Attribute(value, attribute):
                 holder = self.type_of(self.resolve(module, value, scope, hops + 1), hops + 1)
                 return self.member(holder, attribute, hops + 1) if holder else None
@@ -218,7 +223,7 @@ class Resolver:
 
     def member(self, holder: Symbol, name: str, hops: int = 0) -> Symbol | None:
         if holder.node is None:
-            return self.lookup(holder.module, name, hops) or self._whole(f"{holder.module.name}.{name}")
+            return self.lookup(holder.module, name) or self._whole(f"{holder.module.name}.{name}")
         for owner in self.lineage(holder, hops):
             body = getattr(owner.node, "body", [])
             declared = bindings(body)
@@ -242,12 +247,6 @@ class Resolver:
                 if parent and is_new and isinstance(parent.node, ast.ClassDef) and len(found) < _MAX_HOPS:
                     found.append(parent)
         return found
-
-
-def _source_of(node: ast.ImportFrom, importer: Module) -> str:
-    return absolute_module(
-        "." * node.level + (node.module or ""), importer.name, is_package=importer.is_package
-    )
 
 
 def _is_field(target: ast.expr, name: str) -> bool:

@@ -2,17 +2,20 @@
 
 import ast
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from pytest_llmgen._python.prove.case import TestDef, called_name
+from pytest_llmgen._python.source.exports import is_private as is_private
+from pytest_llmgen._python.source.imports import Home as Home
+from pytest_llmgen._python.source.imports import Imports, Namespace, package_of
+from pytest_llmgen._python.source.imports import absolute as absolute
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
 from pytest_llmgen._python.source.syntax import (
-    Definition,
     Import,
     bindings,
-    bound_name,
     mentions,
     parameters,
     root_name,
@@ -35,44 +38,6 @@ MUTATORS = frozenset(
         "update",
     }
 )
-# Import cycles end here.
-_MAX_HOPS = 8
-
-
-@dataclass(frozen=True, order=True)
-class Home:
-    """`from module import name`, or `import module` where there is no name."""
-
-    module: str
-    name: str = ""
-
-    @property
-    def dotted(self) -> str:
-        return f"{self.module}.{self.name}" if self.name else self.module
-
-    @classmethod
-    def of_module(cls, module: str) -> "Home":
-        package, _, name = module.rpartition(".")
-        return cls(package, name) if package else cls(module)
-
-
-@dataclass
-class Namespace:
-    defined: dict[str, ast.stmt] = field(default_factory=dict)
-    imported: dict[str, Home] = field(default_factory=dict)
-    stars: list[str] = field(default_factory=list)
-
-
-def is_private(name: str) -> bool:
-    """Whether any part of a dotted name is underscored, and not a special name."""
-    return any(part.startswith("_") and not part.endswith("__") and part != "_" for part in name.split("."))
-
-
-def absolute(node: ast.ImportFrom, package: str) -> str:
-    if not node.level:
-        return node.module or ""
-    parts = package.split(".") if package else []
-    return ".".join([*parts[: max(len(parts) - node.level + 1, 0)], *filter(None, [node.module])])
 
 
 class Project:
@@ -83,6 +48,7 @@ class Project:
         self.packages = frozenset(module.partition(".")[0] for module in index.modules)
         self._paths: dict[str, str | None] = dict(index.modules)
         self._namespaces: dict[str, Namespace] = {}
+        self._imports = Imports(lambda module: self.namespace(module) if self.owns(module) else None)
         self._definers: dict[str, list[str]] = {}
         self._stateful: dict[str, frozenset[str]] = {}
 
@@ -103,25 +69,20 @@ class Project:
 
     def namespace(self, module: str) -> Namespace:
         if module not in self._namespaces:
-            namespace = Namespace()
-            path = self._path(module) or ""
-            package = module if path.endswith("__init__.py") else module.rpartition(".")[0]
-            _collect(self._body(module), package, namespace)
-            self._namespaces[module] = namespace
+            nodes = list(_run_on_import(self._body(module)))
+            own = {name: node for node in nodes if not isinstance(node, Import) for name in bindings(node)}
+            namespace = Namespace.of_statements(nodes, package_of(module, self._path(module) or ""), own)
+            # Of alternatives, as for two versions of Python, only this module knows which is right.
+            imports = [node for node in nodes if isinstance(node, Import)]
+            several = {name for name, homes in namespace.imported.items() if len(homes) > 1}
+            chosen = {name: node for node in imports for name in bindings(node) if name in several}
+            self._namespaces[module] = replace(namespace, defined={**chosen, **own})
         return self._namespaces[module]
 
-    def origin(self, module: str, name: str, hops: int = 0) -> Home | None:
+    def origin(self, module: str, name: str) -> Home | None:
         """Where a name that `module` offers was defined, in the project or outside it."""
-        namespace = self.namespace(module)
-        if name in namespace.defined:
-            return Home(module, name)
-        if hops < _MAX_HOPS:
-            if (home := namespace.imported.get(name)) and home != Home(module, name):
-                inner = home.name and self.owns(home.module) and self.origin(home.module, home.name, hops + 1)
-                return inner or home
-            for star in namespace.stars if not name.startswith("_") else ():
-                if self.owns(star) and (home := self.origin(star, name, hops + 1)):
-                    return home
+        if home := next(self._imports.origins(module, name), None):
+            return home
         return Home(module, name) if self.has_module(f"{module}.{name}") else None
 
     def is_opaque(self, module: str) -> bool:
@@ -221,27 +182,13 @@ def _nearest(modules: list[str], near: str) -> str:
     return min(modules, key=distance)
 
 
-def _collect(body: list[ast.stmt], package: str, namespace: Namespace) -> None:
+def _run_on_import(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     for node in body:
-        if isinstance(node, Import):
-            for alias in node.names:
-                if isinstance(node, ast.Import):
-                    home = Home.of_module(alias.name) if alias.asname else Home(bound_name(alias))
-                else:
-                    home = Home(absolute(node, package), alias.name)
-                if alias.name == "*":
-                    namespace.stars.append(home.module)
-                elif namespace.imported.setdefault(bound_name(alias), home) != home:
-                    # Alternatives, as for two versions of Python: only this module knows which.
-                    namespace.defined[bound_name(alias)] = node
-        elif isinstance(node, ast.If | ast.Try | ast.With):
-            if not (isinstance(node, ast.If) and "__name__" in mentions(node.test)):
-                for part in (node, *getattr(node, "handlers", ())):
-                    _collect([*part.body, *getattr(part, "orelse", ())], package, namespace)
-        elif isinstance(node, Definition):
-            namespace.defined[node.name] = node
-        else:
-            namespace.defined.update(dict.fromkeys(bindings(node), node))
+        if not isinstance(node, ast.If | ast.Try | ast.With):
+            yield node
+        elif not (isinstance(node, ast.If) and "__name__" in mentions(node.test)):
+            for part in (node, *getattr(node, "handlers", ())):
+                yield from _run_on_import([*part.body, *getattr(part, "orelse", ())])
 
 
 def _changes_any(function: TestDef, names: set[str]) -> bool:

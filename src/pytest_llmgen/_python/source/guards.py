@@ -12,7 +12,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from pytest_llmgen._python.source.exports import absolute_module
+from pytest_llmgen._python.source.imports import absolute_module, package_of
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.parsing import Unreadable
 
@@ -101,7 +101,7 @@ class Guards:
 
     def imported(self, path: str, module: str, name: str) -> Known | None:
         """A flag from another of the project's modules, such as `compat.WINDOWS`."""
-        source = absolute_module(module, self.index.module_of(path), is_package=path.endswith("__init__.py"))
+        source = absolute_module(module, package_of(self.index.module_of(path), path))
         if source not in self.index.modules or self.index.origin(source, name):
             return None
         return self.dead_code(self.index.modules[source]).names.get(name)

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from pytest_llmgen._python.prove.case import TestDef, called_name
 from pytest_llmgen._python.rescue.imports import imported_names
 from pytest_llmgen._python.rescue.patches import spelled_out
-from pytest_llmgen._python.source.exports import absolute_module
+from pytest_llmgen._python.source.imports import absolute, package_of
 from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.source.records import Function
 
@@ -110,8 +110,7 @@ class Hazards:
             if isinstance(node, ast.Import):
                 names |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
-                relative = "." * node.level + (node.module or "")
-                source = absolute_module(relative, module, is_package=path.endswith("__init__.py"))
+                source = absolute(node, package_of(module, path))
                 names |= {source, *(f"{source}.{alias.name}" for alias in node.names)}
         return names
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from pytest_llmgen._python.prove.case import TestDef
 from pytest_llmgen._python.source.parsing import Unreadable, compiling
 
 Node = TypeVar("Node", bound=ast.AST)
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = FunctionNode | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 
 _COMMENT = "llmgen_comment"
@@ -196,18 +196,18 @@ def is_pure(node: ast.AST) -> bool:
 
 
 def fixture_decorator(node: ast.AST) -> ast.expr | None:
-    decorators = node.decorator_list if isinstance(node, TestDef) else []
+    decorators = node.decorator_list if isinstance(node, FunctionNode) else []
     return next((item for item in decorators if callee(item).endswith("fixture")), None)
 
 
-def parameters(function: TestDef | ast.Lambda) -> list[str]:
+def parameters(function: FunctionNode | ast.Lambda) -> list[str]:
     args = function.args
     return [
         arg.arg for arg in (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg) if arg
     ]
 
 
-def drop_parameters(function: TestDef, names: Iterable[str]) -> None:
+def drop_parameters(function: FunctionNode, names: Iterable[str]) -> None:
     unwanted = set(names)
     args = function.args
     required = len(args.args) - len(args.defaults)
@@ -217,10 +217,16 @@ def drop_parameters(function: TestDef, names: Iterable[str]) -> None:
     args.args = [arg for arg in args.args if arg.arg not in unwanted]
 
 
-def add_parameter(function: TestDef, name: str) -> None:
+def add_parameter(function: FunctionNode, name: str) -> None:
     if name not in parameters(function):
         args = function.args
         args.args.insert(len(args.args) - len(args.defaults), ast.arg(name))
+
+
+def assigned(node: ast.AST) -> list[ast.expr]:
+    if isinstance(node, ast.AnnAssign):
+        return [node.target]
+    return node.targets if isinstance(node, ast.Assign) else []
 
 
 def bound_name(alias: ast.alias) -> str:
@@ -275,25 +281,25 @@ def _scope_reads(node: Any) -> set[str]:
         names = reads(*node.decorator_list, *node.bases, *node.keywords)
         members: set[str] = set()
         for member in node.body:
-            if isinstance(member, TestDef):
+            if isinstance(member, FunctionNode):
                 names |= (reads(*_header(member)) - members) | _body_reads(member)
             else:
                 names |= reads(member) - members
             members.update(bindings(member))
         return names - generic
-    if isinstance(node, TestDef | ast.Lambda):
+    if isinstance(node, FunctionNode | ast.Lambda):
         return (reads(*_header(node)) | _body_reads(node)) - generic
     targets = bindings(*(loop.target for loop in node.generators))
     return reads(*children(node)).difference(targets) | reads(node.generators[0].iter)
 
 
-def _header(function: TestDef | ast.Lambda) -> Iterator[ast.AST]:
+def _header(function: FunctionNode | ast.Lambda) -> Iterator[ast.AST]:
     yield function.args
     if not isinstance(function, ast.Lambda):
         yield from filter(None, (*function.decorator_list, function.returns))
 
 
-def _body_reads(function: TestDef | ast.Lambda) -> set[str]:
+def _body_reads(function: FunctionNode | ast.Lambda) -> set[str]:
     body = [function.body] if isinstance(function, ast.Lambda) else function.body
     outer = {name for node in body if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
     generic = [parameter.name for parameter in getattr(function, "type_params", ())]
