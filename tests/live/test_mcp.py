@@ -1,11 +1,13 @@
 """`llmgen mcp`, driven by the SDK's own client; and its tools on a workspace in memory."""
 
 import os
+import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
 import pytest
+from support.project import POSTAGE
 from support.runs import PATIENCE, files_under, processes_in, wait_until
 
 from pytest_llmgen._core.errors import SettingsError
@@ -58,6 +60,8 @@ def test_an_agent_goes_from_a_gap_to_a_proved_test(project, tmp_path):
     python = tmp_path / "python"
     python.write_text(f'#!/bin/sh\nPYTHONPATH="{tmp_path}/old" exec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
+    for step in ("init", "add .", "-c user.name=a -c user.email=a@example.org commit -m start"):
+        subprocess.run(["git", *step.split()], check=True, capture_output=True)
     stages = []
 
     async def note(progress, total, message):
@@ -69,7 +73,8 @@ def test_an_agent_goes_from_a_gap_to_a_proved_test(project, tmp_path):
             return result.content[0].text if result.is_error else result.structured_content
 
         tools = (await client.list_tools()).tools
-        assert [tool.name for tool in tools if tool.output_schema] == ["gaps", "context", "prove", "mutants"]
+        names = [tool.name for tool in tools if tool.output_schema]
+        assert names == ["gaps", "context", "prove", "mutants", "changes"]
 
         first = await call("gaps", limit=1)
         assert (first["total"], first["next_offset"], first["gaps"][0]["target"]) == (2, 1, "post.rates:zone")
@@ -88,6 +93,10 @@ def test_an_agent_goes_from_a_gap_to_a_proved_test(project, tmp_path):
         survivors = (await call("mutants", targets=["postage"]))["survivors"]
         assert "- if grams > 100:\n+ if grams >= 100:" in [each["diff"] for each in survivors]
         assert files_under(project.root) == before
+
+        project.write({"src/post/rates.py": POSTAGE.replace("> 100", ">= 100")})
+        (change,) = (await call("changes"))["changes"]
+        assert (change["call"], change["before"], change["after"]) == ("postage(100)", "2", "5")
 
     talk(project, conversation, "--python", str(python), "-s")
 

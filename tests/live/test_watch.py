@@ -89,6 +89,7 @@ def test_a_day_of_edits(project, screen, tmp_path):
     view = screen.view("red: 1 failed, 0 passed")
     assert "tests/test_rates.py::test_light_letter: assert 3 == 2" in view
     assert "src/post/rates.py:1: postage: lines 3" in view
+    assert re.search(r"postage\(-?\d+\): was 2, now 3", view)
     screen.press("d")
     screen.wait_for(r"where 3 = postage\(10\)")
 

@@ -77,3 +77,19 @@ class Mutants(Page):
     survivors: list[Survivor]
     not_run: int
     unusable_tests: list[str]
+
+
+@dataclass(frozen=True)
+class Change:
+    target: str
+    call: str
+    before: str
+    after: str
+    verdict: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Changes(Page):
+    changes: list[Change]
+    notes: list[str]

@@ -25,6 +25,7 @@ T = TypeVar("T")
 _INSTRUCTIONS = """\
 These tools judge the tests of this Python project by running them. You write the tests.
 Call gaps, then context for a target; write tests; call prove; then mutants for what they still miss.
+After you edit the code, call changes to see what behaves differently.
 Take expected values from the docs and the names. Where the code disagrees, tell the user, \
 and do not record its result."""
 # A client may give up on a call that is silent for long.
@@ -106,6 +107,16 @@ def build(folder: Path, python: str, options: Sequence[str]) -> MCPServer[None]:
         return await host.call(
             ctx, "mutants", results.Mutants, targets=targets, diff=diff, offset=offset, limit=limit
         )
+
+    @tool
+    async def changes(
+        ctx: Context,
+        diff: Annotated[str, Field(description="The git reference to compare with.")] = "HEAD",
+        offset: Offset = 0,
+        limit: Limit = 20,
+    ) -> results.Changes:
+        """What your edits change in behaviour: calls that give something else than at a git reference."""
+        return await host.call(ctx, "changes", results.Changes, diff=diff, offset=offset, limit=limit)
 
     return server
 

@@ -15,6 +15,7 @@ from pytest_llmgen._python.source.parsing import Unreadable, read_source
 from pytest_llmgen._report.text import clipped, counted
 from pytest_llmgen._workspace import answers
 from pytest_llmgen._workspace.files import State
+from pytest_llmgen._workspace.readings import merge_base
 from pytest_llmgen._workspace.selecting import changed_tests, named_tests
 from pytest_llmgen._workspace.workspace import Workspace
 
@@ -135,6 +136,27 @@ class Tools:
             unusable_tests=list(found.unusable_tests[:_LISTED]),
             **page,
         )
+
+    def changes(self, diff: str, offset: int, limit: int) -> results.Changes:
+        self._check([], diff)
+        question = ("changes", diff, merge_base(self._folder, diff))
+        comparison = self._paged(question, offset, lambda: self._workspace.changes(diff))
+        changes = sorted(comparison.changes, key=lambda each: (each.verdict == "intended", not each.is_crash))
+        notes = [*answers.not_compared(comparison), *comparison.notes]
+        advice = "No input showed a difference. That is no proof, least of all for what `notes` names."
+        if changes:
+            advice = (
+                "Did you mean each of these? If not, fix the code. "
+                "If so, write a test of the new behaviour, and call prove."
+            )
+        elif not comparison.functions:
+            advice = f"No function that was there at {diff} has changed."
+        shown, page = _page(changes, offset, limit, advice)
+        listed = [
+            results.Change(each.target, each.call, each.before, each.after, each.verdict, each.reason)
+            for each in shown
+        ]
+        return results.Changes(changes=listed, notes=notes[:_LISTED], **page)
 
     def _paged(self, question: object, offset: int, answer: Callable[[], T]) -> T:
         """A later page comes from the run that made the first, unless a file has changed since."""

@@ -11,6 +11,7 @@ from pytest_llmgen._core.records import Request, Target
 from pytest_llmgen._engine.codebase import Survey
 
 if TYPE_CHECKING:
+    from pytest_llmgen._python.source.index import SourceIndex
     from pytest_llmgen._sandbox.protocol import Launch
 
 _NAME = "llmgen-reader"
@@ -26,6 +27,14 @@ class PythonProject:
     sys_path: tuple[str, ...]
     launch: "Launch"
     passed: tuple[str, ...]
+
+    def index(self) -> "SourceIndex":
+        # This module is loaded before the user's pytest starts, which should find little imported.
+        from pytest_llmgen._python.source.importability import on_path
+        from pytest_llmgen._python.source.index import SourceIndex
+
+        with on_path(self.sys_path):
+            return SourceIndex(self.launch.root, self.sources, self.omit, [self.cache])
 
 
 @dataclass(frozen=True)

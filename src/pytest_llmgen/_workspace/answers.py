@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from pytest_llmgen._core.changes import Comparison
 from pytest_llmgen._core.records import Request, Target
 from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._pytest.reading import Reading
@@ -107,6 +108,15 @@ def survivors_as_text(answer: Answer) -> Iterator[str]:
             f"Left out: {counted(len(unusable), 'test')} that cannot be repeated in a trial, "
             f"such as {unusable[0]}; `llmgen prove` says why."
         )
+
+
+def not_compared(comparison: Comparison) -> Iterator[str]:
+    """Where finding no change says nothing."""
+    for each in comparison.functions:
+        if each.problem:
+            yield f"{each.target} was not compared: {each.problem}"
+        elif each.unreached:
+            yield f"{each.target}: no input reached {', '.join(each.unreached[:3])}"
 
 
 def requests_as_text(reading: Reading) -> Iterator[str]:

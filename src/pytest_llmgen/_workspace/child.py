@@ -33,7 +33,13 @@ JOB, ANSWER = "job", "answer"
 SERVE = "--serve"
 POLL_SECONDS = 0.01
 
-_PRELOADED = ("_pytest.activation", "_pytest.controller", "_python.language", "_workspace.sessions")
+_PRELOADED = (
+    "_pytest.activation",
+    "_pytest.controller",
+    "_python.language",
+    "_python.changes.comparer",
+    "_workspace.sessions",
+)
 _LONGEST_PATH = 4096
 
 

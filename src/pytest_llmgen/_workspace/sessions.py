@@ -12,7 +12,8 @@ from typing import Any
 
 import pytest
 
-from pytest_llmgen._pytest.reading import Reader, Reading
+from pytest_llmgen._core.changes import Comparison
+from pytest_llmgen._pytest.reading import PythonProject, Reader, Reading
 from pytest_llmgen._pytest.settings.values import Value
 from pytest_llmgen._python.prove.loaded import loaded_files
 from pytest_llmgen._workspace.files import editable
@@ -81,6 +82,20 @@ class Generate:
         report, witness = scratch / "report.json", _Witness()
         exit_code = _run_pytest([*self.options, f"--llmgen-report={report}"], scratch, [witness])
         return witness.session(exit_code, report=json.loads(report.read_bytes()) if report.exists() else None)
+
+
+@dataclass(frozen=True)
+class Compare:
+    """No pytest run itself. It is a job so that it can be cancelled."""
+
+    project: PythonProject
+    reference: str
+
+    def run(self, scratch: Path) -> Comparison:
+        # Not above: it loads a pytest plugin, which must not be there before the other jobs start pytest.
+        from pytest_llmgen._python.changes.comparer import compare
+
+        return compare(self.project.index(), self.project.launch, self.reference, tests=self.project.passed)
 
 
 def _run_pytest(options: Sequence[str], scratch: Path, plugins: list[object]) -> int:

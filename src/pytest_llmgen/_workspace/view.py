@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pytest_llmgen._core.changes import Comparison
 from pytest_llmgen._pytest.reading import Reading
 from pytest_llmgen._report.summary import Line
 from pytest_llmgen._report.text import counted
@@ -73,3 +74,12 @@ class View:
         if reading.failed and not self.output:
             items += (f"{nodeid} fails when it is measured" for nodeid in reading.failed)
         self.tell("untested", title, items, "yellow" if items else None)
+
+    def changes(self, comparison: Comparison | None, reference: str | None) -> None:
+        if comparison is None:
+            self.tell("changed", "not known, since there is no commit to compare with")
+            return
+        items = [each.sentence + " (intended)" * (each.verdict == "intended") for each in comparison.changes]
+        title = f"{counted(len(items), 'difference') if items else 'no difference'} found from {reference}"
+        items += answers.not_compared(comparison)
+        self.tell("changed", title, items, "yellow" if items else None)

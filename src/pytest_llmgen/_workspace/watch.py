@@ -24,7 +24,7 @@ from pytest_llmgen._workspace.view import KEYS, View
 
 _IDLE_SECONDS = 0.02
 _GENERATE, _REVIEW, _DETAILS, _QUIT, _RUN_ALL = "g", "r", "d", "q", "\n"
-_PARTS = ("tests", "untested")
+_PARTS = ("tests", "untested", "changed")
 
 
 class Watch:
@@ -99,6 +99,7 @@ class Watch:
         steps: dict[str, Callable[[], None]] = {
             "tests": lambda: view.tests(workspace.run_tests()),
             "untested": lambda: view.gaps(workspace.gaps(diff=reference), reference),
+            "changed": lambda: view.changes(workspace.changes(reference) if reference else None, reference),
         }
         for label, step in steps.items():
             try:

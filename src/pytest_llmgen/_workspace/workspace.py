@@ -9,19 +9,18 @@ from typing import Any
 
 import pytest
 
+from pytest_llmgen._core.changes import Comparison
 from pytest_llmgen._core.errors import SettingsError
-from pytest_llmgen._pytest.reading import Reading
+from pytest_llmgen._pytest.reading import PythonProject, Reading
 from pytest_llmgen._python.prove.survivors import Survivors, find_survivors
 from pytest_llmgen._python.prove.verdicts import Judge, Judgement
 from pytest_llmgen._python.prove.warm import WarmProject
-from pytest_llmgen._python.source.importability import on_path
-from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._workspace.files import ProjectFiles, State, changed, editable, installed_packages
 from pytest_llmgen._workspace.launcher import Job, Launcher, SuiteError
 from pytest_llmgen._workspace.reaching import Reaching
 from pytest_llmgen._workspace.readings import Readings, joined
 from pytest_llmgen._workspace.selecting import changed_tests, named_tests
-from pytest_llmgen._workspace.sessions import Failure, Generate, Read, Session
+from pytest_llmgen._workspace.sessions import Compare, Failure, Generate, Read, Session
 
 _NO_MODEL = "--llmgen-model=none"
 _RAN_TO_ITS_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
@@ -97,9 +96,8 @@ class Workspace:
     def survivors(self, targets: Sequence[str] = (), diff: str | None = None) -> Survivors:
         reading, session = self._read([*_selecting(targets, diff), _NO_MODEL, "--llmgen-mode=mutants"])
         with self._workers(reading, session) as warm:
-            assert reading.python
             self._progress("trying mutants")
-            return find_survivors(warm, reading.survey.targets, reading.python.passed)
+            return find_survivors(warm, reading.survey.targets, _python(reading).passed)
 
     def prove(self, tests: Sequence[str] = (), diff: str | None = None) -> list[Judgement]:
         """`tests` are paths or node ids. With `diff`, only those that were added or changed."""
@@ -111,9 +109,8 @@ class Workspace:
                 return []
         reading, session = self._read_the_rest(chosen)
         with self._workers(reading, session, varied=True) as warm:
-            assert reading.python
             self._progress("proving the tests")
-            judgements = Judge(warm, reading.survey.targets, reading.python.passed).judge(chosen)
+            judgements = Judge(warm, reading.survey.targets, _python(reading).passed).judge(chosen)
         for name in tests if diff is None else ():
             # A mistyped name must not look like a success.
             if not _common(
@@ -121,6 +118,12 @@ class Workspace:
             ):
                 raise SettingsError(f"{name}: pytest finds no test there")
         return judgements
+
+    def changes(self, diff: str) -> Comparison:
+        """The calls that give something else now than at the merge base with this git reference."""
+        project = _python(self.gaps(diff=diff))
+        self._progress(f"comparing with {diff}")
+        return self._launcher.call(Compare(project, diff))[0]
 
     def generate(
         self,
@@ -196,8 +199,7 @@ class Workspace:
 
     @contextlib.contextmanager
     def _workers(self, reading: Reading, session: Session, *, varied: bool = False) -> Iterator[WarmProject]:
-        if (project := reading.python) is None:
-            raise SettingsError("this command is for Python tests; for Java, run `pytest --llmgen`")
+        project = _python(reading)
         # From before the reading, which says how workers start.
         paths = changed(self._warm_state, self._state_before(session))
         try:
@@ -206,9 +208,7 @@ class Workspace:
             if not (self._warm and only_tests and self._warm.forget(paths)):
                 self._cool_down()
                 self._progress("starting the trial workers")
-                with on_path(project.sys_path):
-                    index = SourceIndex(reading.root, project.sources, project.omit, [project.cache])
-                self._warm = WarmProject(index, project.launch, project.sources, varied=varied)
+                self._warm = WarmProject(project.index(), project.launch, project.sources, varied=varied)
             yield self._warm
             # The workers import every module of the source, and the suite may not.
             self._warm_state = self._files.follow(editable(self._warm.loaded().files, self.root))
@@ -220,6 +220,12 @@ class Workspace:
         warm, self._warm = self._warm, None
         if warm:
             warm.close()
+
+
+def _python(reading: Reading) -> PythonProject:
+    if reading.python is None:
+        raise SettingsError("this command is for Python tests; for Java, run `pytest --llmgen`")
+    return reading.python
 
 
 def _selecting(targets: Sequence[str], diff: str | None) -> list[str]:
