@@ -135,7 +135,7 @@ def test_a_method_comes_with_what_a_test_of_it_needs(shop):
         "from shop import Cart\nclass TestCart:\n    def test_add(self):",
     ):
         assert expected in context.text
-    for unwanted in ("stock body", "unrelated", "def len", "import os", str(shop.root)):
+    for unwanted in ("stock body", "def unrelated", "def len", "import os", str(shop.root)):
         assert unwanted not in context.text
 
 

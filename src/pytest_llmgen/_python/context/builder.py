@@ -6,7 +6,7 @@ import textwrap
 import threading
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, islice, pairwise
 from typing import Literal
@@ -15,12 +15,14 @@ from pytest_llmgen._core.records import Goal
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._python.context.excerpt import MISSING, Excerpt, marked, marks_for
-from pytest_llmgen._python.context.glossary import render_glossary
+from pytest_llmgen._python.context.family import Family
+from pytest_llmgen._python.context.page import Page, Shown, fenced
 from pytest_llmgen._python.context.references import References, enclosing, types_taken
 from pytest_llmgen._python.context.routes import Route, called_as, public_route
-from pytest_llmgen._python.context.suite import ExistingTest, SuiteReader
+from pytest_llmgen._python.context.suite import ExistingTest
 from pytest_llmgen._python.context.summaries import INDENT, construction, header, signature, to_implement
-from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol, parameters
+from pytest_llmgen._python.context.surroundings import Surroundings
+from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol
 from pytest_llmgen._python.frameworks.applications import Applications
 from pytest_llmgen._python.source.goals import Place, place_of
 from pytest_llmgen._python.source.index import CONSTRUCTORS, FunctionNode, SourceIndex
@@ -32,13 +34,13 @@ _FUNCTION_SHARE = 0.7
 _CALLER_SHARE = 0.2
 _STEP_CHARACTERS = 240
 _STEPS = 2
-_DEFINITIONS = 12
-_FIXTURES = 3
-_FIXTURE_NAMES = 12
+_DEFINITIONS = 40
 _USUAL_EXTRA_TOKENS = 160
 """What headings, the import and definitions add to a function, for estimates. A route adds as much again."""
-
-_Shown = tuple[Symbol, Sequence[Symbol]]
+_USUAL_TEST_TOKENS = 200
+_MOST_SURROUNDING_TOKENS = 500
+"""Other names and documents grow with the project, up to about this."""
+_SURROUNDING_SHARE = 0.08
 
 
 @dataclass(frozen=True)
@@ -48,15 +50,6 @@ class Context:
     entry: Function
     """What a test calls: the function itself, or the nearest public caller of a private one."""
     call_opening: str
-
-
-@dataclass(frozen=True)
-class _Page:
-    opening: str
-    route: str = ""
-    definitions: tuple[_Shown, ...] = ()
-    fixtures: tuple[str, ...] = ()
-    test: str = ""
 
 
 class ContextBuilder:
@@ -69,11 +62,14 @@ class ContextBuilder:
         mode: Literal["analysis", "file", "none"],
         applications: Applications | None = None,
     ) -> None:
-        self._applications = applications
         self._index = index
         self._mode = mode
         self._resolver = Resolver(index)
-        self._suite = SuiteReader(index, suite)
+        self._family = Family(index, self._resolver)
+        self._surroundings = Surroundings(index, suite, self._resolver, self._family, applications)
+        size = sum(count_tokens(index.text(path)) for path in index.files)
+        self._surrounding_tokens = min(int(size * _SURROUNDING_SHARE), _MOST_SURROUNDING_TOKENS)
+        self._surrounding_tokens += _USUAL_TEST_TOKENS if suite.test_files else 0
         self._lock = threading.Lock()
         self._line_ends = lru_cache(1)(self._find_line_ends)
 
@@ -93,7 +89,7 @@ class ContextBuilder:
             ]
             if self._mode == "none":
                 code = self._within_owners(function, signature(self._index.node(function), summary=False))
-                text = f"{_section(f'`{function.qualname}` in {function.path}:', code)}\n{how}"
+                text = f"{fenced(f'`{function.qualname}` in {function.path}:', code)}\n{how}"
             elif self._mode == "file":
                 text = f"{self._whole_file(function, places, hide_body)}\n{how}"
             else:
@@ -110,6 +106,7 @@ class ContextBuilder:
             extra = count_tokens(2 * (function.name + function.path))
         else:
             last_line, extra = function.last_line, _USUAL_EXTRA_TOKENS * (2 if function.private else 1)
+            extra += self._surrounding_tokens
         return min((ends[last_line] - ends[function.first_line - 1]) // _CHARACTERS_PER_TOKEN + extra, budget)
 
     def _find_line_ends(self, path: str) -> list[int]:
@@ -118,7 +115,12 @@ class ContextBuilder:
     def existing_tests(self, function: Function, limit: int) -> list[ExistingTest]:
         """The tests that mention the function, then those that mention its callers."""
         with self._lock:
-            return self._suite.closest(function, limit)
+            return self._surroundings.tests.closest(function, limit)
+
+    def documentation(self, function: Function) -> str:
+        """The passages of the project's documents that a model may be shown, and so may quote."""
+        with self._lock:
+            return "\n\n".join(passage.text for passage in self._surroundings.passages(function))
 
     def _module(self, function: Function) -> Module:
         self._index.tree(function.path)  # raises where the file cannot be parsed
@@ -155,7 +157,7 @@ class ContextBuilder:
             declaration = self._declaration(function, len(self._index.text(function.path)))
             margin = source[function.first_line - 1].removesuffix(source[function.first_line - 1].lstrip())
             lines[function.first_line - 1 : function.last_line] = [textwrap.indent(declaration, margin)]
-        return _section(heading, "\n".join(lines).strip("\n"))
+        return fenced(heading, "\n".join(lines).strip("\n"))
 
     def _excerpt(self, function: Function, marks: dict[int, str]) -> Excerpt:
         return Excerpt(self._module(function).lines, self._index.node(function), function.first_line, marks)
@@ -179,30 +181,18 @@ class ContextBuilder:
             code = self._declaration(function, characters)
         else:
             code = self._excerpt(function, marks).render(marks, characters)
-        page = _Page(f"{_section(heading, self._within_owners(function, code))}\n{how}")
-
-        def offer(*versions: _Page) -> _Page:
-            return next(
-                (one for one in versions if count_tokens(self._render(one, function)) <= budget), page
-            )
-
-        if len(route) > 1:
-            page = offer(*(replace(page, route=text) for text in self._route(route, budget, hide_body)))
+        opening = f"{fenced(heading, self._within_owners(function, code))}\n{how}"
+        page = Page(self._index, function.module, opening, budget)
         references = References(self._resolver, self._module(function), self._index.node(function))
-        for shown in islice(self._definitions(route, references, marks, hide_body), _DEFINITIONS):
-            page = offer(replace(page, definitions=(*page.definitions, shown)))
-        words = {one.arg for one in parameters(self._index.node(route[0]))} - {"self", "cls"}
-        words |= {route[0].qualname.partition(".")[0], *(symbol.name for symbol, _ in page.definitions)}
-        related, others = self._suite.fixtures(words)
-        names = [f"# also: {', '.join(others[:_FIXTURE_NAMES])}"] if others else []
-        for fixture in (*related[:_FIXTURES], *names):
-            page = offer(replace(page, fixtures=(*page.fixtures, fixture)))
-        for test in self._suite.closest(function, 1):
-            page = offer(replace(page, test=self._suite.show_test(test, called_as(route[0]))))
-        return self._render(page, function)
+        definitions = list(islice(self._definitions(route, references, marks, hide_body), _DEFINITIONS))
+        callers = self._route(route, budget, hide_body)
+        self._surroundings.fill(page, route, references, definitions, callers, hide_body=hide_body)
+        return str(page)
 
     def _route(self, route: Route, budget: int, hide_body: bool) -> Iterator[str]:
         """From the fullest version to the shortest."""
+        if len(route) == 1:
+            return
         chain = " -> ".join(f"`{step.qualname}`" for step in route)
         heading = f"Reach it through {chain}:"
         if not hide_body:
@@ -210,9 +200,9 @@ class ContextBuilder:
             calls = list(pairwise(route))
             steps = [self._call(*call, _STEP_CHARACTERS) for call in calls[1:][-_STEPS:]]
             entry = self._call(*calls[0], room)
-            yield _section(heading, "\n".join([entry, *steps]))
-            yield _section(heading, entry)
-        yield _section(heading, self._within_owners(route[0], signature(self._index.node(route[0]))))
+            yield fenced(heading, "\n".join([entry, *steps]))
+            yield fenced(heading, entry)
+        yield fenced(heading, self._within_owners(route[0], signature(self._index.node(route[0]))))
 
     def _call(self, caller: Function, callee: Function, characters: int) -> str:
         lines = self._module(caller).lines
@@ -228,9 +218,10 @@ class ContextBuilder:
 
     def _definitions(
         self, route: Route, references: References, focus: Collection[int], hide_body: bool
-    ) -> Iterator[_Shown]:
+    ) -> Iterator[Shown]:
         entry = References(self._resolver, self._module(route[0]), self._index.node(route[0]))
         needed = [*filter(None, [entry.owner]), *entry.taken(), *references.taken()]
+        needed = [one for symbol in needed for one in (symbol, *self._family.concrete(symbol))]
         used = [] if hide_body else references.used(focus)
         seen = {(references.module.name, references.function.lineno)}
         # What a constructor or a constant refers to in its turn comes last.
@@ -262,20 +253,3 @@ class ContextBuilder:
         hint = getattr(symbol.node, "annotation", None) if symbol.owner else None
         value = hint or getattr(symbol.node, "value", None)
         return self._resolver.hinted(symbol.module, value) if value else iter(())
-
-    def _render(self, page: _Page, function: Function) -> str:
-        definitions = render_glossary(self._index, function.module, page.definitions)
-        sections = (
-            _section("Definitions that it needs:", definitions),
-            _section("Fixtures that a test can take:", "\n".join(page.fixtures)),
-            _section("An existing test:", page.test),
-        )
-        return "\n".join(filter(None, (page.opening, page.route, *sections)))
-
-
-def _section(heading: str, code: str) -> str:
-    if not code:
-        return ""
-    # A docstring may hold fences of its own.
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", code))])
-    return f"{heading}\n{fence}python\n{code}\n{fence}"

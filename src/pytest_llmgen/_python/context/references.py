@@ -67,6 +67,16 @@ class References:
         """The types of its parameters."""
         return types_taken(self._resolver, self.module, self.function)
 
+    def decorators(self) -> Iterator[Symbol]:
+        """The project's own, and the objects whose methods they are, such as a router."""
+        for decorator in self.function.decorator_list:
+            named = decorator.func if isinstance(decorator, ast.Call) else decorator
+            for node in (named, getattr(named, "value", None)):
+                symbol = self._resolver.resolve(self.module, node, {}) if node else None
+                if symbol and symbol.node and symbol.module.is_own:
+                    yield symbol
+                    break
+
     def used(self, focus: Collection[int]) -> list[Symbol]:
         """Callees, classes, fields and constants: first those in conditions, then those nearest the gap."""
         nodes = [node for statement in self.function.body for node in ast.walk(statement)]

@@ -1,5 +1,6 @@
 """Chains of callers, by which a test gets from a public name to a function."""
 
+import ast
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -60,6 +61,16 @@ def called_as(function: Function) -> str:
     """The name that a caller writes."""
     *owners, name = function.qualname.split(".")
     return owners[-1] if owners and is_special(name) and function.kind != "nested" else name
+
+
+def sure_callers(index: SourceIndex, function: Function) -> list[Function]:
+    """Callers are found by name, so there are none for a method that shares its name."""
+    name = called_as(function)
+    if "." not in function.qualname or function.qualname.endswith(tuple(CONSTRUCTORS)):
+        return list(index.callers(function))
+    if name in _COMMON_METHODS or sum(called_as(each) == name for each in index.functions.values()) > 1:
+        return []
+    return [each for each in index.callers(function) if f".{name}" in ast.unparse(index.node(each))]
 
 
 def _likely_callers(index: SourceIndex, function: Function) -> list[Function]:

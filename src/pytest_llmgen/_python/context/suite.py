@@ -1,10 +1,11 @@
-"""What the project's own tests can teach: its fixtures, and the tests that come closest to a function."""
+"""The project's own tests that come closest to a function."""
 
 import ast
 import os
 import re
 import textwrap
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -13,25 +14,37 @@ from typing import NamedTuple
 
 from pytest_llmgen._python.context.excerpt import Excerpt
 from pytest_llmgen._python.context.routes import called_as, routes_to
-from pytest_llmgen._python.context.summaries import clip, header, signature
-from pytest_llmgen._python.context.symbols import Module, statements
+from pytest_llmgen._python.context.scaffolding import Helper, Scaffolding, first_line
+from pytest_llmgen._python.context.summaries import INDENT, clip, header
+from pytest_llmgen._python.context.symbols import statements
 from pytest_llmgen._python.source.fingerprint import names_in
 from pytest_llmgen._python.source.index import FunctionNode, SourceIndex
-from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
-from pytest_llmgen._python.source.records import Fixture, Function, Suite
+from pytest_llmgen._python.source.records import Function, Suite
+from pytest_llmgen._python.source.syntax import Definition
 
 _CALLERS_TRIED = 25
 _FILES_PER_CALLER = 8
 _TEST_CHARACTERS = 560
 _DECORATOR_CHARACTERS = 200
-_RESULT_CHARACTERS = 120
+_FILES_ABOUT = 3
+# These show the habits of a large suite well enough.
+_SAMPLED_FILES = 32
+_POPULAR_IMPORTS = 20
 _CACHED_FILES = 64
+_OF_THE_STANDARD_LIBRARY = re.compile(r"\b(os|sys|re|json|shutil|tempfile|random|math)(\.\w+)+")
 
 
 class ExistingTest(NamedTuple):
     path: Path
     name: str
     """`test_x` or `TestY.test_x`."""
+
+
+class ShownTest(NamedTuple):
+    versions: list[str]
+    """With its class's set-up, and without."""
+    fixtures: list[str]
+    helpers: list[Helper]
 
 
 class _Test(NamedTuple):
@@ -44,29 +57,27 @@ class SuiteReader:
     def __init__(self, index: SourceIndex, suite: Suite) -> None:
         self._index = index
         self._suite = suite
-        self._module = lru_cache(_CACHED_FILES)(self._parse)
+        self.scaffolding = Scaffolding(index, suite)
+        self._module = self.scaffolding.module
         self._tests = lru_cache(_CACHED_FILES)(self._find_tests)
 
     @cached_property
+    def _texts(self) -> dict[Path, str]:
+        return {path: self.scaffolding.read(path) for path in sorted(self._suite.test_files)}
+
+    @cached_property
     def _names(self) -> dict[Path, frozenset[str]]:
-        return {path: names_in(self._read(path)) for path in sorted(self._suite.test_files)}
+        return {path: names_in(text) for path, text in self._texts.items()}
 
     @cached_property
     def _passed(self) -> set[tuple[str, str]]:
         parts = (nodeid.partition("[")[0].split("::") for nodeid in self._suite.passed)
         return {(os.path.basename(file), ".".join(names)) for file, *names in parts}
 
-    def _parse(self, path: Path) -> Module:
-        text = self._read(path)
-        try:
-            return Module(path.stem, text, parse(text))
-        except Unreadable:  # pytest has already reported it
-            return Module(path.stem, "", parse(""))
-
     def _find_tests(self, path: Path) -> list[_Test]:
         module = self._module(path)
         return [
-            _Test(name, node, names_in("\n".join(module.lines[_start(node) - 1 : node.end_lineno])))
+            _Test(name, node, _names_used("\n".join(module.lines[first_line(node) - 1 : node.end_lineno])))
             for name, node in _functions(module.tree.body)
             if any(
                 node.name.startswith(one) or fnmatchcase(node.name, one)
@@ -113,7 +124,61 @@ class SuiteReader:
         ours = (function.module, function.qualname.partition(".")[0])
         return self._index.origin(node.module or "", name) not in (None, ours)
 
-    def show_test(self, existing: ExistingTest, called: str) -> str:
+    def nearest(self, function: Function, traces: Sequence[re.Pattern[str]]) -> ExistingTest | None:
+        """One that spells out its URL or command, or else mentions it, or else tests its module."""
+        for trace in traces:
+            for path in (path for path, text in self._texts.items() if trace.search(text)):
+                tests = [one for one in self._tests(path) if trace.search(ast.unparse(one.node))]
+                if tests:
+                    return ExistingTest(path, min(tests, key=lambda one: len(one.names)).name)
+        if found := self.closest(function, 1):
+            return found[0]
+        words = names_in(ast.unparse(self._index.node(function))) | set(function.qualname.split("."))
+        for path in self.files_about(function):
+            if tests := self._tests(path):
+                return ExistingTest(path, max(tests, key=lambda one: len(one.names & words)).name)
+        return None
+
+    def files_about(self, function: Function) -> list[Path]:
+        """Those named after its module, then those that name it or its class."""
+        stem = function.module.rpartition(".")[2].strip("_")
+        top = self._index.public_import(function)[1]
+        named = [path for path in self._names if path.stem in (f"test_{stem}", f"{stem}_test")]
+        naming = [path for path, names in self._names.items() if top in names and path not in named]
+        return [*named, *(path for path in naming if not self._means_another(path, top, function))][
+            :_FILES_ABOUT
+        ]
+
+    def imports_of(self, paths: Iterable[Path]) -> list[tuple[str, str]]:
+        """The modules and names that these files import from the project, and from the tests' helpers."""
+        found = []
+        for path in paths:
+            for node in self._module(path).tree.body:
+                if isinstance(node, ast.ImportFrom) and (source := self.scaffolding.absolute(node, path)):
+                    if source in self._index.modules or self.scaffolding.file_of(node, path):
+                        found += [(source, one.name) for one in node.names if one.name != "*"]
+        return found
+
+    @cached_property
+    def shared_helpers(self) -> list[tuple[str, str]]:
+        """The functions and classes of the modules that tests import from each other's folders."""
+        found = []
+        for path in islice(self._texts, _SAMPLED_FILES):
+            for node in self._module(path).tree.body:
+                if not isinstance(node, ast.ImportFrom) or not (file := self.scaffolding.file_of(node, path)):
+                    continue
+                if file not in self._texts and (source := self.scaffolding.absolute(node, path)):
+                    defined = (one for one in self._module(file).tree.body if isinstance(one, Definition))
+                    found += [(source, one.name) for one in defined if not one.name.startswith("_")]
+        return [name for name, _ in Counter(found).most_common(_POPULAR_IMPORTS)]
+
+    @cached_property
+    def popular_imports(self) -> list[tuple[str, str]]:
+        """What the suite imports most."""
+        counts = Counter(self.imports_of(islice(self._texts, _SAMPLED_FILES)))
+        return [name for name, _ in counts.most_common(_POPULAR_IMPORTS)]
+
+    def show_test(self, existing: ExistingTest, called: str) -> ShownTest:
         module = self._module(existing.path)
         test = next(one for one in self._tests(existing.path) if one.name == existing.name)
         body = test.node.body[ast.get_docstring(test.node) is not None :] or test.node.body
@@ -122,44 +187,35 @@ class SuiteReader:
         focus = [span[0], *islice((number for number in span if called in module.lines[number - 1]), 1)]
         marks = [f"@{clip(ast.unparse(one), _DECORATOR_CHARACTERS)}" for one in test.node.decorator_list]
         excerpt = Excerpt(module.lines, test.node, test.node.lineno, {}).render(focus, _TEST_CHARACTERS)
-        code = "\n".join([*marks, excerpt])
-        if owner := existing.name.rpartition(".")[0]:
-            code = f"class {owner.rpartition('.')[2]}:\n{textwrap.indent(code, '    ')}"
-        return "\n".join([*_imports(module, names_in(code)), code])
+        versions = ["\n".join([*marks, excerpt])]
+        owner = module.bindings.get(existing.name.partition(".")[0])
+        if isinstance(owner, ast.ClassDef):
+            alone = textwrap.indent(versions[0], INDENT)
+            set_up = Helper(existing.path, owner.name, owner).versions()[0].removesuffix(f"\n{INDENT}...")
+            versions = [f"{set_up}\n{alone}", f"{header(owner)}\n{alone}"]
+        if mark := module.bindings.get("pytestmark"):
+            versions = [f"{clip(ast.unparse(mark), _DECORATOR_CHARACTERS)}\n{code}" for code in versions]
+        names = names_in(versions[0]) - {existing.name.partition(".")[0], "pytestmark"}
+        whole = ["\n".join([*self._imports(existing.path, names_in(code)), code]) for code in versions]
+        taken = [one.arg for one in test.node.args.args]
+        return ShownTest(whole, taken, list(self.scaffolding.used_by(existing.path, names)))
 
-    def fixtures(self, words: Collection[str]) -> tuple[list[str], list[str]]:
-        """Short forms of the fixtures that share a name with the function, and the others' names."""
-        scored = sorted((-len(names.intersection(words)), name, code) for name, code, names in self._fixtures)
-        return [code for score, _, code in scored if score], [name for score, name, _ in scored if not score]
-
-    @cached_property
-    def _fixtures(self) -> list[tuple[str, str, frozenset[str]]]:
-        return [self._describe(fixture) for fixture in self._suite.fixtures]
-
-    def _describe(self, fixture: Fixture) -> tuple[str, str, frozenset[str]]:
-        module = self._module(fixture.path)
-        for _, node in _functions(module.tree.body):
-            if _start(node) <= fixture.line <= (node.end_lineno or 0):
-                results = [
-                    one for one in statements(node.body) if re.match(r"return |yield ", ast.unparse(one))
-                ]
-                code = signature(node)
-                if results and not node.returns:
-                    code = f"{header(node)}\n    {clip(ast.unparse(results[-1]), _RESULT_CHARACTERS)}"
-                code = code.replace(f"def {node.name}(", f"def {fixture.name}(", 1)
-                return fixture.name, code, names_in(ast.unparse(node)) | {fixture.name}
-        return fixture.name, f"def {fixture.name}(): ...", frozenset({fixture.name})
-
-    def _read(self, path: Path) -> str:
-        file = self._index.root / path
-        try:
-            return "" if file in self._index.private else read_source(file)
-        except Unreadable:
-            return ""
+    def _imports(self, path: Path, used: Collection[str]) -> Iterator[str]:
+        """As a test in another folder would write them."""
+        for node in self._module(path).tree.body:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                needed = [one for one in node.names if (one.asname or one.name.partition(".")[0]) in used]
+                if not (names := ", ".join(map(ast.unparse, needed))):
+                    continue
+                if isinstance(node, ast.Import):
+                    yield f"import {names}"
+                elif source := self.scaffolding.absolute(node, path):
+                    yield f"from {source} import {names}"
 
 
-def _start(node: FunctionNode) -> int:
-    return node.decorator_list[0].lineno if node.decorator_list else node.lineno
+def _names_used(code: str) -> frozenset[str]:
+    """`os.remove` is no use of the project's `remove`."""
+    return names_in(_OF_THE_STANDARD_LIBRARY.sub("", code))
 
 
 def _functions(block: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, FunctionNode]]:
@@ -168,13 +224,3 @@ def _functions(block: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, F
             yield prefix + node.name, node
         elif isinstance(node, ast.ClassDef):
             yield from _functions(node.body, f"{prefix}{node.name}.")
-
-
-def _imports(module: Module, used: Collection[str]) -> Iterator[str]:
-    """Relative ones are left out: they would not work in another folder."""
-    for node in module.tree.body:
-        if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
-            needed = [one for one in node.names if (one.asname or one.name.partition(".")[0]) in used]
-            source = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
-            if needed:
-                yield f"{source}import {', '.join(map(ast.unparse, needed))}"

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ import pytest
 
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._python.frameworks.adapters import BUILT_IN
-from pytest_llmgen._python.frameworks.protocol import Framework, Part, Table
+from pytest_llmgen._python.frameworks.protocol import Command, Framework, Part, Table
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._sandbox.protocol import Sandbox
 
@@ -110,11 +111,13 @@ class Discover:
         return Survey(tuple(found), tuple(_sign_ins(holder.name, held)) if holder.is_fixture else ())
 
     def _parts(self, framework: Framework, holder: Holder, name: str, value: object) -> Iterator[Found]:
-        imports = () if holder.is_fixture else (f"from {holder.name} import {name}",)
         for part in framework.parts_of(value, name):
             if isinstance(part, Table):
                 yield Found(part, ())
             elif any(handlers := tuple(tuple(self._places(each)) for each in part.handlers)):
+                code = part.invoke if isinstance(part, Command) else part.client.code
+                is_imported = not holder.is_fixture and name in re.findall(r"\w+", code)
+                imports = (f"from {holder.name} import {name}",) if is_imported else ()
                 yield Found(replace(part, handlers=()), imports, handlers)
 
     def _places(self, handler: object) -> Iterator[Place]:

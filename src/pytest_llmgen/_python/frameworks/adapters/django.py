@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, Literal
 
-from pytest_llmgen._python.frameworks.protocol import Client, Input, Part, Route, Table, is_a
+from pytest_llmgen._python.frameworks.protocol import Client, Command, Input, Part, Route, Table, is_a
 
 _MARKS = ("django_db",)
 _VERBS = ("get", "post", "put", "patch", "delete")
@@ -51,6 +51,14 @@ class Django:
             # A module may hold only the abstract class, and the tests' app the concrete one.
             models = import_module("django.apps").apps.get_models() if value._meta.abstract else [value]
             yield from (_table(model) for model in models if issubclass(model, value))
+        elif isinstance(value, type) and is_a(value, "django.BaseCommand"):
+            yield from _management_command(value)
+
+
+def _management_command(command: Any) -> Iterator[Command]:
+    if word := command.__module__.partition(".management.commands.")[2]:
+        imports = ("from django.core.management import call_command",)
+        yield Command((command.handle, command), "manage.py", (word,), "call_command(*{})", imports)
 
 
 def _client(client: Any, name: str) -> Client:
