@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import Finding, Goal, Problem, Rejected, Rejection, Reply, Survivor, Target
 from pytest_llmgen._core.settings import Settings
@@ -76,6 +77,11 @@ class PythonLanguage:
     def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
         index = self._index
         self._pool.start(len(targets))
+        if failure := self._pool.why_no_test_passes():
+            raise LlmgenError(
+                "not even an empty test passes in a trial, so no request was sent. "
+                f"Look at the project's automatic fixtures: {failure.detail or failure.reason.value}"
+            )
         modules = {index.module_of(target.path): target.path for target in targets}
         broken = {modules[name]: why for name, why in self._pool.probe_imports(sorted(modules)).items()}
         importable = sorted(name for name, path in modules.items() if path not in broken)

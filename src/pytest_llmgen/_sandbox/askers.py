@@ -127,6 +127,9 @@ class Askers:
                 return role in (Role.CANDIDATE, Role.CONFTEST, Role.PYTEST)
         return False
 
+    def is_conftest(self) -> bool:
+        return next((role for role, _ in self._stack() if role is not Role.PASSES_ON), None) is Role.CONFTEST
+
     def is_monkeypatch(self) -> bool:
         frame = next((frame for role, frame in self._stack() if role is not Role.PASSES_ON), None)
         return frame is not None and frame.f_globals.get("__name__") == "_pytest.monkeypatch"

@@ -12,6 +12,8 @@ _SESSION_PREFIXES = ("COV_CORE_", "COVERAGE_PROCESS_", "PYTEST_XDIST_", "PYTEST_
 _SIGNING_KEYS = ("SECRET_KEY", "DJANGO_SECRET_KEY", "FLASK_SECRET_KEY")
 _STAND_IN_KEY = "a-stand-in-for-the-signing-key-that-only-trials-ever-see"
 
+NO_FORK = "LLMGEN_NO_FORK"
+
 FRESH_CLONE = 3
 """The variation that is a colleague's: no private data files, another user, and `CI` the other way."""
 
@@ -29,6 +31,12 @@ def without_credentials(launch: Launch) -> dict[str, str]:
         elif (harmless := harmless_part(name, value)) is not None:
             kept[name] = harmless
     return kept
+
+
+def stand_ins(launch: Launch, variation: int) -> dict[str, str]:
+    """For the credentials that a conftest reads. They differ between workers, so no test records one."""
+    removed = launch.environment.keys() - without_credentials(launch).keys()
+    return dict.fromkeys(removed, f"{'abcd'[variation % 4] * 8}-stand-in-{variation}" + "x" * variation)
 
 
 def worker_environment(launch: Launch, variation: int, scratch: Path, number: int) -> dict[str, str]:

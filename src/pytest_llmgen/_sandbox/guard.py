@@ -1,7 +1,9 @@
 """Stops a trial's forbidden acts and runaway runs, and remembers the first of them."""
 
+import contextlib
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -65,6 +67,25 @@ class Guard:
                 self.stop(rejected)
 
         sys.addaudithook(audit)
+
+    @contextlib.contextmanager
+    def only_without_connections(self) -> Iterator[None]:
+        """For the warm worker, which is otherwise free."""
+        judges = {
+            event: judge
+            for event, judge in self._policy.judges.items()
+            if event.startswith(("socket.", "sqlite3."))
+        }
+
+        def audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in judges and (rejected := judges[event](arguments)):
+                raise Stopped(rejected.detail)
+
+        sys.addaudithook(audit)
+        try:
+            yield
+        finally:
+            judges.clear()  # a hook cannot be removed
 
     def record(self, rejected: Rejected) -> None:
         self.violation = self.violation or rejected

@@ -20,6 +20,7 @@ from pytest_llmgen._sandbox.snapshot import ADDED, Snapshot
 # A thread that was told to stop may need a moment.
 _THREAD_SECONDS = 0.2
 STAYS_ELSEWHERE = "changes the working folder"
+CHANGES_A_VARIABLE = "changes the environment variable"
 _LITTER = "leaves a file in the temporary folder"
 
 
@@ -42,7 +43,7 @@ class LeakWatch:
         """No test has run since."""
 
     def first_leak(self, *, strict: bool = True) -> Rejected | None:
-        for thread in set(threading.enumerate()) - self._threads:
+        for thread in self._new_threads():
             with contextlib.suppress(RuntimeError, AssertionError):  # not started by `threading`
                 thread.join(_THREAD_SECONDS)
         leaks = self._changes() - self._excused
@@ -73,15 +74,20 @@ class LeakWatch:
                     self._excused |= self._changes()
                 self._snapshot.extend()
 
+    def _new_threads(self) -> set[threading.Thread]:
+        """Under gevent, a fork gives the main thread a new object."""
+        new = (
+            set(threading.enumerate()) - self._threads - {threading.current_thread(), threading.main_thread()}
+        )
+        return {thread for thread in new if not isinstance(thread, threading._DummyThread)}
+
     def _changes(self) -> set[str]:
         """Each is a sentence; what follows a NUL only tells it from its like."""
         changes = set(self._snapshot.changes())
         environment = _environment()
         if environment != self._environment:
             names = {os.fsdecode(name) for name, _ in environment.items() ^ self._environment.items()}
-            changes |= {
-                f"changes the environment variable {name}" for name in names - {"PYTEST_CURRENT_TEST"}
-            }
+            changes |= {f"{CHANGES_A_VARIABLE} {name}" for name in names - {"PYTEST_CURRENT_TEST"}}
         changes |= {f"changes {name}" for name, value in _settings().items() if value != self._settings[name]}
         if not all(map(is_, map(sys.modules.get, self._modules), self._modules.values())):
             changes |= {
@@ -92,11 +98,7 @@ class LeakWatch:
         for name in sys.modules.keys() - self._modules.keys():
             if sys.modules[name] is None or type(sys.modules[name]).__module__ == "unittest.mock":
                 changes.add(f"replaces sys.modules[{name!r}]")
-        changes |= {
-            f"leaves a thread running\0{thread.ident}"
-            for thread in set(threading.enumerate()) - self._threads
-            if not isinstance(thread, threading._DummyThread)
-        }
+        changes |= {f"leaves a thread running\0{thread.ident}" for thread in self._new_threads()}
         return changes | {f"{_LITTER}\0{name}" for name in self._scratch.litter()}
 
 

@@ -1,6 +1,7 @@
 """Which audit events a trial may raise. See https://docs.python.org/3/library/audit_events.html."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +18,8 @@ Judge = Callable[[tuple[Any, ...]], Rejected | None]
 
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _SINKS = (os.devnull, "/dev/stdout", "/dev/stderr")
+# `multiprocessing` makes a file there for its shared values, and removes it at once.
+_SHARED_MEMORY = "/dev/shm/pym-"
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 # Event: its verb, whether it follows a link, and the positions of each path and of its `dir_fd`.
 _FILE_EVENTS: dict[str, tuple[str, bool, tuple[tuple[int, int | None], ...]]] = {
@@ -131,7 +134,7 @@ class Policy:
         return normcase(join(path, "")).startswith(self._prefixes)
 
     def _judge_path(self, verb: str, path: str) -> Rejected | None:
-        if self._is_writable(path):
+        if self._is_writable(path) or path.startswith(f"{_SHARED_MEMORY}{os.getpid()}-"):
             return None
         # The file's own name may be random, so only its folder is named.
         folder = self._display(path if isdir(path) else split(path)[0])
@@ -155,6 +158,9 @@ class Policy:
 
 
 def _signal(arguments: tuple[Any, ...]) -> Rejected | None:
+    # Native code reports its own crash in this way, and the trial is about to end.
+    if arguments[0] == os.getpid() and arguments[1] in (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL):
+        return None
     # Signal 0 only asks whether a process exists, except on Windows.
     return None if arguments[1] == 0 and sys.platform != "win32" else _SIGNALS
 

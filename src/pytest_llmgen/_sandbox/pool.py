@@ -6,13 +6,14 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_llmgen._core.errors import WorkerError
-from pytest_llmgen._core.records import Rejected
+from pytest_llmgen._core.records import Rejected, Rejection
 from pytest_llmgen._core.secrets import PrivateFiles
-from pytest_llmgen._sandbox.environment import FRESH_CLONE
-from pytest_llmgen._sandbox.probe import probe_imports
+from pytest_llmgen._sandbox.environment import FRESH_CLONE, NO_FORK
+from pytest_llmgen._sandbox.probe import Control, probe_imports
 from pytest_llmgen._sandbox.process import Worker
 from pytest_llmgen._sandbox.protocol import Job, Launch, T, Trial
 from pytest_llmgen._sandbox.verify import verify_files
@@ -24,6 +25,8 @@ _MAX_WORKERS = 8
 # for this many functions, or once jobs have spent about the time of a start in waiting for one.
 _FUNCTIONS_PER_WORKER = 8
 _PATIENCE_SECONDS = 2.0
+# Once this many jobs have crashed without a fork too, forking is no longer suspected.
+_REAL_CRASHES = 2
 
 
 def default_size() -> int:
@@ -44,6 +47,7 @@ class Pool:
         self._idle: list[Worker] = []
         self._leased: list[Worker] = []
         self._waited = 0.0
+        self._real_crashes = 0
         self._closed = False
 
     def start(self, functions: int = 1) -> None:
@@ -60,8 +64,53 @@ class Pool:
 
     def run(self, job: Job[T], *, varied: bool = False) -> Trial[T]:
         """`varied` asks for another hash seed, time zone, locale, temp folder, clock and folder listings."""
-        with self._slots, self._leasing(self._take(_VARIED if varied else _PLAIN)) as worker:
-            return worker.run(job)
+        variation = _VARIED if varied else _PLAIN
+        with self._slots:
+            with self._leasing(self._take(variation)) as worker:
+                trial = worker.run(job)
+            has_crashed = trial.fault is not None and trial.fault.reason is Rejection.CRASH
+            if has_crashed and worker.is_alive():  # so it was a forked child that crashed
+                return self._without_forking(job, variation) or trial
+        return trial
+
+    def why_no_test_passes(self) -> Rejected | None:
+        """Ask before any other test is tried. What session fixtures write or start is no reason."""
+        failure = self._control()
+        if failure and failure.reason in (Rejection.WRITE, Rejection.SUBPROCESS):
+            self._relaunch(replace(self._launch, holds_fixtures=True))
+            failure = self._control()
+        return failure
+
+    def _control(self) -> Rejected | None:
+        trial = self.run(Control())
+        return trial.results[0] if trial.results else trial.fault
+
+    def _without_forking(self, job: Job[T], variation: int) -> Trial[T] | None:
+        """Some native libraries fail in a forked child. If that was the cause, no worker forks again."""
+        launch = replace(self._launch, environment={**self._launch.environment, NO_FORK: "1"})
+        with self._lock:
+            if self._real_crashes >= _REAL_CRASHES:
+                return None
+            worker = self._spawn(variation, launch)
+        try:
+            trial = worker.run(job)
+        finally:
+            self._retire(worker)
+        if trial.fault and trial.fault.reason is Rejection.CRASH:
+            self._real_crashes += 1
+            return None
+        self._relaunch(launch)
+        return trial
+
+    def _relaunch(self, launch: Launch) -> None:
+        """A worker that is busy now ends when its job does."""
+        with self._lock:
+            if launch == self._launch:
+                return
+            self._launch = launch
+            outdated, self._idle = self._idle, []
+        for worker in outdated:
+            self._retire(worker)
 
     def verify(self, files: Mapping[Path, str], variation: int) -> dict[str, Rejected]:
         """Run test files that are not written yet, in a fresh process, and return the failures.
@@ -136,21 +185,21 @@ class Pool:
             with self._lock:
                 self._leased.remove(worker)
                 self._lock.notify_all()
-                reusable = worker.is_alive() and not self._closed
+                reusable = worker.is_alive() and not self._closed and worker.launch == self._launch
                 if reusable:
                     # The worker that was used last has the fullest caches.
                     self._idle.insert(0, worker)
             if not reusable:
                 self._retire(worker)
 
-    def _spawn(self, variation: int) -> Worker:
+    def _spawn(self, variation: int, launch: Launch | None = None) -> Worker:
         """The caller holds the lock."""
         if self._closed:
             raise WorkerError("the trial workers were closed")
         taken = {worker.number for worker in self._workers}
         number = next(number for number in itertools.count() if number not in taken)
         try:
-            worker = Worker(self._launch, self._private, variation, number)
+            worker = Worker(launch or self._launch, self._private, variation, number)
         except OSError as error:
             raise WorkerError(f"a trial worker could not start: {error}") from error
         self._workers.append(worker)

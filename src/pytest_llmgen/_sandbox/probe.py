@@ -1,4 +1,4 @@
-"""Finds the modules that a worker must not import."""
+"""Finds what would keep any test from passing: a module that cannot be imported, or a fixture."""
 
 import importlib
 import re
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
+from pytest_llmgen._core.records import Rejected, Rejection
 from pytest_llmgen._sandbox.outside import Outside
 from pytest_llmgen._sandbox.protocol import Job, Sandbox, Trial
 
@@ -53,3 +54,17 @@ def probe_imports(
         if trial.fault:
             reasons.append(trial.fault.detail)
     return {module: reason for module, reason in zip(modules, reasons, strict=False) if reason}
+
+
+@dataclass(frozen=True)
+class Control:
+    """Runs a test that does nothing. Yields why it does not pass, or None."""
+
+    def prepare(self) -> None:
+        pass
+
+    def run(self, sandbox: Sandbox) -> Iterator[Rejected | None]:
+        for item in sandbox.collect(cast("PytestSandbox", sandbox).control_source())[:1]:
+            run = sandbox.run(item)
+            failed = run.error and Rejected(Rejection.FAILED, one_line(run.error))
+            yield run.violation or failed or None

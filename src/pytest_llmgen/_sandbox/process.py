@@ -36,6 +36,7 @@ class Worker:
     """Starts at once and warms up in the background. One thread at a time may call `run`."""
 
     def __init__(self, launch: Launch, private: PrivateFiles, variation: int, number: int) -> None:
+        self.launch = launch
         self.variation = variation
         self.number = number
         self.usable = True

@@ -40,6 +40,8 @@ class Launch:
     memory_mb: int
     keep_env: tuple[str, ...] = ()
     """Environment variables that the project's tests need, although they look like credentials."""
+    holds_fixtures: bool = False
+    """Each worker sets up the automatic session fixtures before it confines anything."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -38,6 +39,7 @@ class Runner:
         # The arguments of items that can be called as they are, now that their wider fixtures are up.
         self._direct: dict[pytest.Item, dict[str, object]] = {}
         self._tmp_path: Path | None = None
+        self._held: list[Callable[[], object]] = []
         plugins = map(session.config.pluginmanager.get_plugin, ("unraisableexception", "threadexception"))
         self._stray_error_checks = [plugin.pytest_runtest_call for plugin in plugins if plugin]
         self.phase: Phase = "setup"
@@ -126,6 +128,28 @@ class Runner:
         self._parent = self._item = None
         with contextlib.suppress(Exception, pytest.fail.Exception, pytest.skip.Exception):
             self._state.teardown_exact(keep)
+
+    def hold(self, item: Any, more: list[str]) -> None:
+        """Set up the item's session fixtures, and these. From now on, only `release` tears them down."""
+        self._state.setup(self._session)  # type: ignore[arg-type]
+        item._initrequest()
+        definitions = item._fixtureinfo.name2fixturedefs
+        wide = [
+            name
+            for name in item.fixturenames
+            if name in definitions and definitions[name][-1].scope == "session"
+        ]
+        try:
+            for name in (*wide, *more):
+                item._request.getfixturevalue(name)
+        finally:
+            finalizers = self._state.stack.pop(self._session)[0]
+            self._held += finalizers
+
+    def release(self) -> None:
+        while self._held:
+            with contextlib.suppress(Exception, pytest.fail.Exception, pytest.skip.Exception):
+                self._held.pop()()
 
     def _step(self, item: Any, hook: Any, **arguments: object) -> None:
         if self._reports:

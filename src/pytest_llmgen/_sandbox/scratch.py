@@ -22,8 +22,10 @@ class Scratch:
             # pytest's own lists the folder, or moves a link, for each test.
             factory.mktemp = self._make_folder
 
-    def adopt(self) -> None:
-        """Keep what the warm worker has made, as a conftest may do on import."""
+    def adopt(self, *, with_base: bool = False) -> None:
+        """Keep what the warm worker has made, as a conftest may on import, or a fixture in pytest's base."""
+        if with_base:
+            self._lasting_in_base = set(os.listdir(self._base))
         self._lasting = set(os.listdir(self.path))
 
     def litter(self) -> list[str]:

@@ -7,7 +7,6 @@ import importlib
 import os
 import pickle
 import queue
-import select
 import signal
 import sys
 import threading
@@ -19,13 +18,16 @@ from typing import IO, Any
 
 import pytest
 
-from pytest_llmgen._sandbox import kernel, wire
+from pytest_llmgen._sandbox import kernel, system, wire
+from pytest_llmgen._sandbox.environment import NO_FORK
 from pytest_llmgen._sandbox.folders import remove_tree
 from pytest_llmgen._sandbox.guard import Stopped
 from pytest_llmgen._sandbox.process import WARM_UP_SECONDS
 from pytest_llmgen._sandbox.protocol import Job
 from pytest_llmgen._sandbox.session import PytestSandbox
 from pytest_llmgen._sandbox.spare import Spare
+
+_SHARE_DATABASE = b"d"
 
 
 class Server:
@@ -36,6 +38,7 @@ class Server:
         self._pulse = wire.Pulse(assignment.folder)
         self._results = (assignment.folder / wire.RESULTS_FILE).open("wb", buffering=0)
         self._module_count = 0
+        self._wants_database = False
         self._spare = Spare()
         # Once a worker runs jobs in place, this thread reads the requests.
         self._listener: threading.Thread | None = None
@@ -45,13 +48,17 @@ class Server:
     def serve(self, session: pytest.Session) -> None:
         """Returns when the coordinator has closed the pipe, or has died."""
         self._sandbox = PytestSandbox(session, self._assignment, self._pulse)
-        if _can_fork():
+        if self._assignment.launch.holds_fixtures:
+            self._sandbox.hold_session_fixtures(with_database=False)
+        elif _can_fork():
             self._spare.start(partial(self._handle, in_spare=True))
         while (order := self._inbox.get() if self._listener else self._read()) is not None:
             if order.for_spare:
                 self._spare.hand_over(order.job)
             else:
                 self._handle(order.job)
+        if self._listener is None:
+            self._sandbox.release()
 
     def _handle(self, payload: bytes, *, in_spare: bool = False) -> None:
         self._pulse.promise(WARM_UP_SECONDS)
@@ -63,7 +70,8 @@ class Server:
         self._results.seek(0)
         self._results.truncate()
         if in_spare or (self._listener is None and _can_fork()):
-            self._run_forked(job)
+            # A spare stands for a fresh process, and so keeps nothing.
+            self._wants_database = self._run_forked(job) == _SHARE_DATABASE and not in_spare
         else:
             self._run_in_place(job)
         self._sandbox.scratch.clear()
@@ -92,6 +100,9 @@ class Server:
     def _prepare(self, payload: bytes) -> Job[Any]:
         with warnings.catch_warnings(action="ignore"):
             job: Job[Any] = pickle.loads(payload)
+            if self._wants_database:
+                self._sandbox.hold_session_fixtures(with_database=True)
+                self._wants_database, self._module_count = False, 0
             job.prepare()
             if "numpy" in sys.modules:  # it loads this on first use, too late to be seeded
                 importlib.import_module("numpy.random")
@@ -101,7 +112,8 @@ class Server:
             self._module_count = len(sys.modules)
         return job
 
-    def _run_forked(self, job: Job[Any]) -> None:
+    def _run_forked(self, job: Job[Any]) -> bytes:
+        """Returns the trial's last word, if it lived to say one."""
         if sys.platform == "win32":
             raise NotImplementedError
         self._pulse.stage = wire.Stage.FORKED
@@ -109,47 +121,48 @@ class Server:
         # A collection in the trial would touch, and so copy, every page of the worker.
         gc.freeze()
         with warnings.catch_warnings(action="ignore"):  # about native threads
-            pid = os.fork()
+            pid = system.fork()
         if pid == 0:
             try:
                 os.setpgid(0, 0)
                 kernel.die_with_parent()
                 for pipe in (done, self._requests.fileno(), self._replies.fileno(), *self._spare.pipes):
-                    os.close(pipe)
+                    system.close(pipe)
                 self._execute(job)
-                os.write(tell_done, b".")
+                os.write(tell_done, _SHARE_DATABASE if self._sandbox.could_share_database else b".")
             finally:
                 os._exit(0)
-        os.close(tell_done)
+        system.close(tell_done)
         finished, hung = self._supervise(pid, done)
-        os.close(done)
+        system.close(done)
         for kill in (os.killpg, os.kill):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 kill(pid, signal.SIGKILL)
         if finished:  # the coordinator need not wait for the kernel to free the trial's memory
             self._reply(wire.Reply())
-        exit_code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        exit_code = os.waitstatus_to_exitcode(system.waitpid(pid, 0)[1])
         if not finished and not self._is_dismissed():
             self._reply(wire.Reply(exit_code=exit_code, hung=hung))
+        return finished
 
-    def _supervise(self, pid: int, done: int) -> tuple[bool, bool]:
-        """Wait for a forked trial. Returns whether it finished, and whether it hung."""
+    def _supervise(self, pid: int, done: int) -> tuple[bytes, bool]:
+        """Wait for a forked trial. Returns its last word if it finished, and whether it hung."""
         self._pulse.watch()
-        finished = False
+        finished = b""
         pipes = [done, self._requests.fileno()]
         while not (self._pulse.is_overdue() and self._pulse.is_overdue(kernel.queued_seconds(pid))):
-            ready = select.select(pipes, [], [], wire.POLL_SECONDS)[0]
+            ready = system.select(pipes, [], [], wire.POLL_SECONDS)[0]
             if done in ready:
-                finished = bool(os.read(done, 1))
+                finished = os.read(done, 1)
                 pipes.remove(done)
             dead = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
             if finished or dead or self._is_dismissed():
                 return finished, False
-        return False, True
+        return b"", True
 
     def _is_dismissed(self) -> bool:
         """No request comes during a job, so a readable pipe is a closed one."""
-        return bool(select.select([self._requests], [], [], 0)[0])
+        return bool(system.select([self._requests], [], [], 0)[0])
 
     def _run_in_place(self, job: Job[Any]) -> None:
         if self._listener is None:
@@ -200,4 +213,4 @@ class Server:
 
 def _can_fork() -> bool:
     """System libraries on macOS, and locks that other threads hold, do not survive a fork."""
-    return sys.platform == "linux" and threading.active_count() == 1 and not os.environ.get("LLMGEN_NO_FORK")
+    return sys.platform == "linux" and threading.active_count() == 1 and not os.environ.get(NO_FORK)

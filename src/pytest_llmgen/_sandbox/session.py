@@ -15,6 +15,7 @@ import pytest
 from _pytest.warnings import catch_warnings_for_item
 
 from pytest_llmgen._core.records import Rejected, Rejection
+from pytest_llmgen._sandbox import database
 from pytest_llmgen._sandbox.collector import Collector
 from pytest_llmgen._sandbox.environment import scratch_folder
 from pytest_llmgen._sandbox.guard import Guard, Stopped
@@ -52,6 +53,9 @@ class PytestSandbox:
         self._marked_filters: dict[pytest.Item, list[Any]] = {}
         self._database_needs: set[str] = set()
         self._seen_fixtures: set[object] = set()
+        self._has_database = False
+        self.could_share_database = False
+        """This trial has set up a test database, confined, that the worker could set up once for all."""
         self._pid = getpid()
         session.config.pluginmanager.register(_FixtureWatch(self))
         # What pytest loads and caches on first use is then inherited by every trial.
@@ -60,6 +64,36 @@ class PytestSandbox:
 
     def take_baseline(self) -> None:
         self.watch.reset()
+
+    def control_source(self, decorator: str = "") -> str:
+        """A test that does nothing."""
+        name = self.session.config.getini("python_functions")[0].replace("*", "") + "_control"
+        return f"import pytest\n\n{decorator}\ndef {name}():\n    pass\n"
+
+    def hold_session_fixtures(self, *, with_database: bool) -> None:
+        """Set up in the warm worker what any test would, so that each trial inherits it.
+
+        This is the project's own code, which runs in each of its test runs. It is confined only where a
+        candidate could do harm through what it leaves open: a connection, or a database file.
+        """
+        source = self.control_source(database.MARK if with_database else "")
+        # What goes wrong here happens again in the first trial, which tells of it.
+        quietly = contextlib.suppress(Exception, Stopped, pytest.fail.Exception, *_SKIPS)
+        with warnings.catch_warnings(action="ignore"), self.guard.only_without_connections(), quietly:
+            self.session.items = self.collector.from_source(source, CANDIDATE_MODULE, {}, reused=True)
+            self._runner.hold(self.session.items[0], [database.SET_UP] if with_database else [])
+        self._has_database |= with_database
+        self.scratch.adopt(with_base=True)
+
+    def release(self) -> None:
+        self.tear_down()
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(Stopped):
+            self._runner.release()
+
+    def note_set_up(self, definition: pytest.FixtureDef[object]) -> None:
+        if definition.argname == database.SET_UP and "django.db" in sys.modules:
+            is_plain = not any(map(database.needs_more_than_the_default, self.session.items))
+            self.could_share_database = is_plain and not self.guard.ever_violated and database.is_in_memory()
 
     def begin(self) -> None:
         self._pid = getpid()
@@ -125,7 +159,10 @@ class PytestSandbox:
         """
         self.session.items.extend(items)
         if "pytest_django" in sys.modules:
-            needs = {_database_need(item) for item in items}
+            if self._has_database and any(map(database.needs_more_than_the_default, items)):
+                self._has_database = False
+                self.release()
+            needs = set(map(database.need_of, items))
             if not needs <= self._database_needs:
                 self._database_needs |= needs
                 self.tear_down()
@@ -208,10 +245,14 @@ class PytestSandbox:
             return _NOTHING
         stack = contextlib.ExitStack()
         wide = definition.scope in ("session", "package", "module")
-        if wide:
+        if wide and self.guard.active:
             left = self.guard.start_timer(_WIDE_FIXTURE_SECONDS)
             stack.callback(self.guard.start_timer, left or self.launch.seconds)
-        if definition not in self._seen_fixtures and (wide or module.endswith("conftest")):
+        if (
+            self.guard.active
+            and definition not in self._seen_fixtures
+            and (wide or module.endswith("conftest"))
+        ):
             self._seen_fixtures.add(definition)
             stack.enter_context(self.watch.excusing())
         return stack
@@ -224,18 +265,6 @@ class _FixtureWatch:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[object]) -> Generator[None, object, object]:
         with self._sandbox.around_fixture(fixturedef):
-            return (yield)
-
-
-def _database_need(item: pytest.Item) -> str:
-    """Equal for items that need the same test databases from pytest-django."""
-    names = {"db", "transactional_db", "live_server", "django_db_serialized_rollback"}
-    cls = getattr(item, "cls", None)
-    return repr(
-        (
-            sorted(names.intersection(getattr(item, "fixturenames", ()))),
-            item.get_closest_marker("django_db"),
-            getattr(cls, "databases", None),
-            getattr(cls, "serialized_rollback", None),
-        )
-    )
+            value = yield
+        self._sandbox.note_set_up(fixturedef)
+        return value

@@ -15,7 +15,7 @@ import traceback
 import warnings
 from collections.abc import Callable
 
-from pytest_llmgen._sandbox import kernel
+from pytest_llmgen._sandbox import kernel, system
 
 
 class Spare:
@@ -29,14 +29,14 @@ class Spare:
         orders, give_orders = os.pipe()
         done, tell_done = os.pipe()
         with warnings.catch_warnings(action="ignore"):  # about native threads
-            self._pid = os.fork()
+            self._pid = system.fork()
         if self._pid == 0:
-            os.close(give_orders)
-            os.close(done)
+            system.close(give_orders)
+            system.close(done)
             self.pipes = (orders, tell_done)
             self._serve(handle)
-        os.close(orders)
-        os.close(tell_done)
+        system.close(orders)
+        system.close(tell_done)
         self.pipes = (give_orders, done)
 
     def hand_over(self, payload: bytes) -> None:
@@ -51,9 +51,9 @@ class Spare:
         if self.pipes and sys.platform != "win32":
             with contextlib.suppress(OSError):
                 os.kill(self._pid, signal.SIGKILL)
-                os.waitpid(self._pid, 0)
+                system.waitpid(self._pid, 0)
         for pipe in self.pipes:
-            os.close(pipe)
+            system.close(pipe)
         self.pipes = ()
 
     def _serve(self, handle: Callable[[bytes], None]) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from types import FrameType
 from typing import Any
 
@@ -18,9 +18,9 @@ _EVERY_VARIABLE = "*"
 
 
 class VariableWatch:
-    def __init__(self, outside: Outside, kept: Collection[str]) -> None:
+    def __init__(self, outside: Outside, kept: Collection[str], stand_ins: Mapping[str, str]) -> None:
         """`kept` are the variables that the user says the tests need."""
-        self._outside = outside
+        self._outside, self._stand_ins = outside, stand_ins
         self._settled = {*kept, *_GIVEN_VARIABLES}
         self._written: set[str] = set()
         self._listed_at: object = None
@@ -34,6 +34,8 @@ class VariableWatch:
             try:
                 if self._outside.substitute.absent and self._is_ones_own(key):
                     raise KeyError(key)
+                if key in self._stand_ins and key not in self._written and self._outside.askers.is_conftest():
+                    return self._stand_ins[key]
                 return (value := get(mapping, key))
             finally:
                 if isinstance(key, str | bytes) and not self._outside.is_idle:
@@ -43,6 +45,8 @@ class VariableWatch:
             caller = sys._getframe(1)
             # `dict(os.environ)` goes through a view of the keys, and then reads each variable.
             self._listed_at = _place(caller.f_back if caller.f_code.co_name == "__iter__" else caller)
+            if _is_saved_for_restoring(caller):
+                return iterate(mapping)
             if (asker := self._outside.asker()) and not self._is_settled(_EVERY_VARIABLE):
                 self._outside.note(Consult(Kind.ENVIRONMENT), asker)
                 if asker.importing and self._outside.substitute.absent:
@@ -94,6 +98,13 @@ class VariableWatch:
     def _is_settled(self, name: str, *, by_test: bool = False) -> bool:
         settled = self._outside.notes.settled if self._outside.notes else set()
         return name in settled or _EVERY_VARIABLE in settled or (not by_test and name in self._settled)
+
+
+def _is_saved_for_restoring(frame: FrameType | None) -> bool:
+    """`mock.patch.dict` copies the environment only to put it back."""
+    while frame and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_name == "_patch_dict"
 
 
 def _place(frame: FrameType | None) -> object:

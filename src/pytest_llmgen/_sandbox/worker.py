@@ -15,7 +15,7 @@ from pytest_llmgen._core.garbage import seldom_collecting
 from pytest_llmgen._core.secrets.decoys import Decoys
 from pytest_llmgen._sandbox import options
 from pytest_llmgen._sandbox.askers import Askers
-from pytest_llmgen._sandbox.environment import FRESH_CLONE, clock_shift, scratch_folder
+from pytest_llmgen._sandbox.environment import FRESH_CLONE, clock_shift, scratch_folder, stand_ins
 from pytest_llmgen._sandbox.listings import vary_listings
 from pytest_llmgen._sandbox.outside import Outside
 from pytest_llmgen._sandbox.places import Places
@@ -69,7 +69,9 @@ def _watch_outside(assignment: Assignment) -> None:
     substitute.install()
     outside = Outside(Askers(launch.root), substitute)
     files = FileWatch(outside, Places(launch, private, scratch), varies=variation > 0)
-    outside.install(files.install() | VariableWatch(outside, launch.keep_env).install())
+    outside.install(
+        files.install() | VariableWatch(outside, launch.keep_env, stand_ins(launch, variation)).install()
+    )
 
 
 def main() -> None:

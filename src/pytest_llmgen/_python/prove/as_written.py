@@ -23,7 +23,7 @@ from pytest_llmgen._python.prove.trials import LOST, PINNINGS, RESTARTS, Trials
 from pytest_llmgen._python.rescue.vet import private_name
 from pytest_llmgen._python.source.records import Suite
 from pytest_llmgen._python.worker.as_written import ProveAsWritten, Ran, RunAsWritten
-from pytest_llmgen._sandbox.leaks import STAYS_ELSEWHERE
+from pytest_llmgen._sandbox.leaks import CHANGES_A_VARIABLE, STAYS_ELSEWHERE
 
 # On lines that the suite runs already, a test is tried against at most this many mutants.
 _MUTANTS_ON_COVERED_LINES = 60
@@ -58,8 +58,8 @@ class AsWritten:
     def examine(self, test: AuthoredTest, asked_about: Collection[str]) -> Results:
         """It holds the proved test, or one rejection. `asked_about` are the targets of its request."""
         results = self._examine(test, asked_about)
-        if any(each.detail == STAYS_ELSEWHERE for each in results.rejected):
-            results = self._examine(test.pinned([GO_BACK]), asked_about)
+        while results.rejected and (tidy := _tidied_up(test, results.rejected[0])) != test:
+            test, results = tidy, self._examine(tidy, asked_about)
         rejected = tuple(replace(each, code=test.text.strip()) for each in results.rejected)
         return replace(results, rejected=rejected, effort=results.effort + Effort(candidates=1))
 
@@ -122,7 +122,7 @@ class AsWritten:
         reach = self._scope.by_function(first.observation.reached)
         if not reach:
             return failed
-        home = subject_of_test(test, reach, asked_about, self._scope).name
+        home = subject_of_test(test, reach, first.entries, asked_about, self._scope).name
         suspects = tuple(name for name in reach if name != home)
         overruled = Overruled(home, statement, "no failure", summary, False, test.source, suspects)
         return replace(failed, overruled=(overruled,))
@@ -132,7 +132,7 @@ class AsWritten:
         reach = scope.by_function(reached)
         if not reach:
             return _rejected(Rejection.ADDS_NOTHING, "it runs none of the project's functions")
-        home = subject_of_test(test, reach, asked_about, scope).name
+        home = subject_of_test(test, reach, ran.entries, asked_about, scope).name
         goals = reached & scope.goals
         in_gaps = scope.mutants_for(reach, [home])
         near = [home, *(name for name in reach if name in asked_about or reach[name] & goals)]
@@ -227,6 +227,13 @@ class AsWritten:
             for comment in comments
         )
         return [f"{function.name} says {quote}" for function, quote in found if quote]
+
+
+def _tidied_up(test: AuthoredTest, why: Rejected) -> AuthoredTest:
+    """A fixture can put back the two things that tests most often leave changed."""
+    if why.detail == STAYS_ELSEWHERE:
+        return test.pinned([GO_BACK])
+    return replace(test, restores_environment=True) if why.detail.startswith(CHANGES_A_VARIABLE) else test
 
 
 def _rejected(reason: Rejection, detail: str) -> Results:

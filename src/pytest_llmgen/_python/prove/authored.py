@@ -12,6 +12,12 @@ from pytest_llmgen._python.source.syntax import callee, fixture_decorator, keywo
 GO_BACK = "monkeypatch.chdir('.')"
 """At its end, the test returns to the folder in which it began."""
 ISOLATING_FIXTURE = "isolate_each_test"
+RESTORING_FIXTURE = """\
+@pytest.fixture(autouse=True)
+def environment_is_restored():
+    with mock.patch.dict(os.environ):
+        yield"""
+"""pytest sets up automatic fixtures by name, and this one must outlast `monkeypatch`."""
 
 _HARMLESS = ("monkeypatch.delenv(", GO_BACK)
 _MODULE_HOOKS = re.compile(r"(setup|teardown)_(module|function)|(setUp|tearDown)Module|pytest_generate_tests")
@@ -47,6 +53,7 @@ class AuthoredTest:
     """Our lines that can harm no other test, as in unsetting a variable. One fixture has them for all."""
     pins: tuple[str, ...] = ()
     """Our other lines that settle what it consults. They go into a fixture that only it uses."""
+    restores_environment: bool = False
 
     @property
     def source(self) -> str:
@@ -54,7 +61,7 @@ class AuthoredTest:
         text = self.pinned_text
         test = self.owner.around([text]) if self.owner else text
         fixtures = [isolating_fixture(self.isolation)] if self.isolation else []
-        return "\n\n\n".join(["\n".join(self.all_imports), *fixtures, *self.all_helpers, test]) + "\n"
+        return "\n\n\n".join(["\n".join(self.all_imports), *self.all_helpers, *fixtures, test]) + "\n"
 
     @property
     def key(self) -> str:
@@ -68,13 +75,16 @@ class AuthoredTest:
         needed = ["import pytest"] if self.isolation or self.pins else []
         if any(re.search(r"(?<![\w.'])os\.", pin) for pin in self.pins):
             needed.append("import os")
+        if self.restores_environment:
+            needed += ["import os", "from unittest import mock", "import pytest"]
         return tuple(dict.fromkeys([*self.imports, *needed]))
 
     @property
     def all_helpers(self) -> tuple[str, ...]:
-        if not self.pins:
-            return self.helpers
-        return (_fixture(self._pinning_fixture, self.pins, autouse=False), *self.helpers)
+        ours = [RESTORING_FIXTURE] if self.restores_environment else []
+        if self.pins:
+            ours.append(_fixture(self._pinning_fixture, self.pins, autouse=False))
+        return (*ours, *self.helpers)
 
     @property
     def pinned_text(self) -> str:

@@ -7,15 +7,22 @@ from collections.abc import Collection, Mapping
 from pytest_llmgen._core.records import Goal
 from pytest_llmgen._python.prove.authored import AuthoredTest
 from pytest_llmgen._python.prove.scope import Scope
+from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.records import Function
 
 
 def subject_of_test(
-    test: AuthoredTest, reach: Mapping[str, frozenset[Goal]], asked_about: Collection[str], scope: Scope
+    test: AuthoredTest,
+    reach: Mapping[str, frozenset[Goal]],
+    entries: Collection[Place],
+    asked_about: Collection[str],
+    scope: Scope,
 ) -> Function:
-    """Its author's names say most. Then comes what it was asked for, what it calls, and where it gains."""
+    """Its author's names say most. Then comes where it enters the project, and what it was asked for."""
     tree = ast.parse(test.source)
     called = {function.name for function in scope.called(tree, reach, [test.function_in(tree)]).values()}
+    entered = {function.name for function in scope.entered(entries)}
+    imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     in_name, in_class = _words(test.name), _words(test.owner.name if test.owner else "")
 
     def evidence(function: Function) -> tuple[int, int, str]:
@@ -25,6 +32,8 @@ def subject_of_test(
         points = 2 * len(set().union(*named_parts))
         points += 2 * bool(outer and outer[0] == in_class)
         points += _words(function.module.rpartition(".")[2]) <= in_name | in_class
+        points += 2 * (function.name in entered)
+        points += function.module in imported
         points += function.name in asked_about
         points += function.name in called
         points += gain > 0

@@ -148,8 +148,6 @@ def _vet_patch(patch: Patch, nodes: list[ast.AST], function: Function, project: 
     path = patch.path
     if any(f".{path}".endswith(f".{name}") for name in _PLATFORM):
         raise Unfit(Rejection.PATCHES_TARGET, f"do not patch `{path}`; test only what runs on this platform")
-    if any(f".{path}".endswith(f".{name}") for name in _IMPORT_SYSTEM):
-        raise Unfit(Rejection.PATCHES_TARGET, f"do not change `{path}`; use the modules as they are imported")
     if patch.replaces and _is_target(path, nodes, function, is_global=_is_global(patch, nodes, project)):
         raise Unfit(
             Rejection.PATCHES_TARGET, f"do not replace `{function.qualname}`; it is the code under test"
@@ -158,6 +156,8 @@ def _vet_patch(patch: Patch, nodes: list[ast.AST], function: Function, project: 
 
 def _vet_own_patch(patch: Patch, nodes: list[ast.AST], project: Project) -> None:
     path, is_global = patch.path, _is_global(patch, nodes, project)
+    if any(f".{path}".endswith(f".{name}") for name in _IMPORT_SYSTEM):
+        raise Unfit(Rejection.PATCHES_TARGET, f"do not change `{path}`; use the modules as they are imported")
     if is_global and not patch.undone and "." in path and not _is_restored(patch, nodes):
         raise Unfit(Rejection.LEAKS, f"changing `{path}` affects other tests; use `monkeypatch`")
     is_code = _is_code(patch, project) if is_global else project.has_method(patch.attribute)

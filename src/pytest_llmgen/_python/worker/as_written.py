@@ -4,6 +4,8 @@ import ast
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from types import FrameType
 
 import pytest
 
@@ -51,6 +53,8 @@ class Ran:
     """The lines of the test's module that ran."""
     fixtures: frozenset[str] = frozenset()
     """Those that it asks for and does not define."""
+    entries: frozenset[Place] = frozenset()
+    """Where the functions begin that were called from outside the project's source."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,8 @@ class RunAsWritten(ProjectJob):
                 return
             on_import = set(notes.consults)
             file = str(getattr(getattr(items[0], "module", None), "__file__", ""))
-            tracer = Tracer(project, also=file)
+            entries: set[Place] = set()
+            tracer = Tracer(project, also=file, on_call=partial(_note_entry, project, entries))
             ran = self._run_each(sandbox, project, items, tracer, file)
             asked = again = set(notes.consults)
             rejected = ran.observation.rejected
@@ -82,7 +87,13 @@ class RunAsWritten(ProjectJob):
         once = (asked - again) | on_import
         found = dependencies(again, once, tracer.arcs, project, inherited_globals(), plain)
         observation = replace(ran.observation, reached=project.goals(tracer.arcs), dependencies=found)
-        yield replace(ran, observation=observation, own_lines=own_lines, fixtures=_outside_fixtures(items[0]))
+        yield replace(
+            ran,
+            observation=observation,
+            own_lines=own_lines,
+            fixtures=_outside_fixtures(items[0]),
+            entries=frozenset(entries),
+        )
 
     def _run_each(
         self, sandbox: Sandbox, project: Project, items: list[pytest.Item], tracer: Tracer, file: str
@@ -99,6 +110,12 @@ class RunAsWritten(ProjectJob):
                 return _failed(run, rejected, project, file)
             passed = True
         return Ran(Observation(rejected=None if passed else _SKIPPED))
+
+
+def _note_entry(project: Project, entries: set[Place], frame: FrameType) -> None:
+    path = project.paths[frame.f_code.co_filename]
+    if path and frame.f_back and not project.paths[frame.f_back.f_code.co_filename]:
+        entries.add(Place(path, frame.f_code.co_firstlineno))
 
 
 def _failed(run: Run, rejected: Rejected, project: Project, file: str) -> Ran:

@@ -27,15 +27,19 @@ class Tracer:
         *,
         step_limit: int = sys.maxsize,
         on_entry: Callable[[FrameType], None] | None = None,
+        on_call: Callable[[FrameType], None] | None = None,
         also: str = "",
     ) -> None:
-        """`on_entry` is told of each call into the project from outside it. `also` is a file to trace too."""
+        """`on_entry` is told of each outermost call that is traced, and `on_call` of every one.
+
+        `also` is a file to trace too.
+        """
         self.arcs: dict[str, set[tuple[int, int]]] = defaultdict(set)
         self.steps = 0
         self._paths = project.paths
         self._decorator_at = project.decorator_at
         self._step_limit = step_limit
-        self._on_entry = on_entry
+        self._on_entry, self._on_call = on_entry, on_call
         self._also = also
         self._depth = 0
 
@@ -61,6 +65,8 @@ class Tracer:
             return None
         if self._depth == 0 and self._on_entry is not None:
             self._on_entry(frame)
+        if self._on_call is not None:
+            self._on_call(frame)
         self._depth += 1
         add = self.arcs[path].add
         resumable = code.co_flags & _RESUMABLE

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from pytest_llmgen._python.prove.authored import (
     ISOLATING_FIXTURE,
+    RESTORING_FIXTURE,
     AuthoredTest,
     Owner,
     affects_every_test,
@@ -88,11 +89,10 @@ class SharedFile:
 
     def blocks(self) -> list[str]:
         """What is new to the file. Call it once."""
-        blocks = []
+        blocks = list(self._helpers)
         if self._new_isolation:
             name = self.namespace.claim(_numbered(ISOLATING_FIXTURE, "_"))
             blocks.append(isolating_fixture(sorted(self._new_isolation), name))
-        blocks += self._helpers
         for test in self._tests:
             if isinstance(test, Owner):
                 owner = self._classes[test]
@@ -111,7 +111,8 @@ def _helpers_of(test: AuthoredTest) -> list[ast.stmt]:
 
 
 def _ambient(body: list[ast.stmt]) -> set[str]:
-    return {ast.unparse(node) for node in body if affects_every_test(node) and not isolation_by(node)}
+    found = {ast.unparse(node) for node in body if affects_every_test(node) and not isolation_by(node)}
+    return found - {RESTORING_FIXTURE}
 
 
 def _borrowed(tree: ast.Module) -> set[str]:
