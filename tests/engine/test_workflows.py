@@ -19,6 +19,11 @@ STUB = '''
 BODY = """if not name:
             raise ValueError("no name")
         return "".join(word[0] for word in name.split()).upper()"""
+FIRST_THOUGHT = reply(
+    "@pytest.mark.parametrize('text', ['', ' '])\n"
+    "def test_blank_names(text):\n    assert initials(text) == ''",
+    "def test_any_case():\n    assert initials('al') == 'A'\n    assert initials('BO') == 'B'",
+)
 SPEC_REPLY = reply(
     "def test_one_word():\n    result = initials('grace')\n    assert result == 'G'",
     'def test_empty_name():\n    # docs: "Raises ValueError for an empty name."\n'
@@ -76,12 +81,22 @@ def flags(server):
 
 def test_spec_tests_are_red_until_the_code_is_right(project):
     file = start(project, "names", STUB)
-    with ScriptedServer({"names:initials": [SPEC_REPLY]}) as server:
-        run = project.llmgen("--llmgen-mode=spec", "--llmgen-target=names:initials", *flags(server))
-    assert len(server.requests) == 1
+    with ScriptedServer({"names:initials": [FIRST_THOUGHT, SPEC_REPLY]}) as server:
+        spec = ("--llmgen-mode=spec", "--llmgen-target=names:initials", *flags(server))
+        project.write({"names.py": STUB.replace("Raises ValueError for", "Gives nothing for")})
+        assert project.llmgen(*spec).outcomes == {"failed": 4}
+        assert "def test_blank_names(" in file.read_text()
+        assert "def test_any_case():  # guessed" in file.read_text()
+
+        project.write({"names.py": STUB})
+        run = project.llmgen(*spec)
+    assert len(server.requests) == 2
     assert "secret_plan" not in server.requests[0].prompt
-    assert run.outcomes == {"failed": 3}
+    assert "Retired 2 tests" in run.output
+    assert (run.report["coverage"]["before"], run.report["coverage"]["after"]) == (None, None)
     assert "observed" not in file.read_text()
+    assert 'def test_one_word():\n    assert initials("grace") == "G"  # guessed' in file.read_text()
+    assert file.read_text().count("# guessed") == 1
     assert not (project.root / "note.txt").exists()
 
     project.write({"names.py": STUB.replace("raise NotImplementedError", BODY)})

@@ -255,6 +255,15 @@ class Refreshed:
 
 
 @dataclass(frozen=True)
+class Retired:
+    """A test that was removed, since the specification that it was written from has changed."""
+
+    nodeid: str
+    code: str
+    cases: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class TargetResult:
     name: str
     status: Status
@@ -314,6 +323,7 @@ class Outcome:
     orphans: tuple[str, ...] = ()
     """Node ids of generated tests whose function is gone, and that are still there."""
     pruned: tuple[str, ...] = ()
+    retired: tuple[Retired, ...] = ()
     usage: Usage = Usage()
     cached_replies: int = 0
     mutants_killed: int = 0

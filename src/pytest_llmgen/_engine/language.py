@@ -234,5 +234,14 @@ class Recorder(Protocol):
         """Record anew where only observed values fail, and no implicated function runs. Writes nothing."""
 
 
+@runtime_checkable
+class Specifier(Protocol):
+    def specification(self, name: str) -> str:
+        """A hash of what a function promises: its signature and docs, and not its body."""
+
+    def code_in(self, path: Path) -> Mapping[str, str]:
+        """Each test of a written file, by name."""
+
+
 def mutants_of(language: Language, target: Target) -> frozenset[Goal]:
     return language.mutants(target) if isinstance(language, Mutator) else frozenset()

@@ -36,6 +36,8 @@ class Written:
     sources: tuple[str, ...] = ()
     """For each case, the initial of each assertion's oracle source."""
     may_fail: bool = False
+    spec: str = ""
+    """For a test of the `spec` mode: the hash of the specification that it was written from."""
 
     @classmethod
     def of(cls, test: KeptTest, hash: str, covers: Mapping[str, str]) -> "Written":
@@ -81,7 +83,10 @@ class Line:
     @classmethod
     def of(cls, section: str, name: str, entry: Entry) -> "Line":
         place = json.dumps({"format": FORMAT, "section": section, "name": name})
-        content = json.dumps(dataclasses.asdict(entry), sort_keys=True)
+        fields = {
+            key: value for key, value in dataclasses.asdict(entry).items() if (key, value) != ("spec", "")
+        }
+        content = json.dumps(fields, sort_keys=True)
         return cls(section, name, f"{place[:-1]}, {content[1:]}", entry)
 
     @classmethod
@@ -110,9 +115,8 @@ def _attempt(entry: dict[str, Any]) -> Attempt:
 def _written(entry: dict[str, Any]) -> Written:
     oracles = {oracle: int(count) for oracle, count in entry["oracles"].items()}
     cases, covers = tuple(entry["cases"]), dict(entry["covers"])
-    return Written(
-        entry["hash"], entry["target"], oracles, cases, covers, tuple(entry["sources"]), entry["may_fail"]
-    )
+    sources, spec = tuple(entry["sources"]), str(entry.get("spec", ""))
+    return Written(entry["hash"], entry["target"], oracles, cases, covers, sources, entry["may_fail"], spec)
 
 
 def _open(entry: dict[str, Any]) -> Open:

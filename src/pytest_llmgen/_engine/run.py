@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.log import log
@@ -140,7 +141,8 @@ class Engine:
             archive.keep_only(Results.of(map(language.reproduce, archive.findings.values())).tests)
         log.info("stage: selecting and verifying tests")
         self._progress.stage("selecting and verifying tests", 0)
-        with storage.writing():
+        finished = [each for each in work if each.goals <= archive.reached or not search.was_cut_short(each)]
+        with storage.writing(), storage.retiring(finished, has_model=asker is not None) as (retired, edited):
             written = {case for test in storage.ledger.tests.values() for case in test.cases}
             kept = finish(language, self._executor, archive, settings, written, self._gatekeeper)
             choices, rendering = kept.choices, kept.rendering
@@ -156,17 +158,19 @@ class Engine:
                 storage.ledger.targets[target.name] = attempt
             storage.record_findings(archive.findings.values())
             storage.record_disputes(archive.disputes)
+        renewed = {case for test in rendering.tests for case in test.cases}
         return Outcome(
             targets=tuple(results.get(result.name, result) for result in plan.targets),
             tests=rendering.tests,
-            files=tuple(rendering.files),
+            files=tuple(dict.fromkeys([*rendering.files, *(self._file_of(each.nodeid) for each in retired)])),
             findings=tuple(
                 sorted(archive.findings.values(), key=lambda finding: (finding.target, finding.id))
             ),
             disputes=tuple(archive.disputes),
             overruled=tuple(each for each in search.overruled if each.target not in archive.implicated),
             rejected=tuple(archive.rejected),
-            problems=tuple(problems),
+            problems=(*problems, *edited),
+            retired=tuple(each for each in retired if not renewed.issuperset(each.cases)),
             orphans=plan.orphans,
             usage=asker.usage if asker else Usage(),
             cached_replies=asker.cached_replies if asker else 0,
@@ -201,10 +205,7 @@ class Engine:
             pruned = storage.prune() if self._settings.prune else ()
             refreshed = storage.refresh(targets) if self._settings.refresh else ()
             problems = storage.left_out_of_refresh(targets) if self._settings.refresh else ()
-        paths = (
-            self._settings.root / nodeid.partition("::")[0]
-            for nodeid in (*pruned, *(one.nodeid for one in refreshed))
-        )
+        paths = map(self._file_of, (*pruned, *(one.nodeid for one in refreshed)))
         return replace(
             self.plan(targets),
             pruned=pruned,
@@ -212,6 +213,9 @@ class Engine:
             problems=problems,
             files=tuple(dict.fromkeys(paths)),
         )
+
+    def _file_of(self, nodeid: str) -> Path:
+        return self._settings.root / nodeid.partition("::")[0]
 
     def _standing(self, target: Target, declined: Collection[tuple[str, str]]) -> TargetResult:
         result = partial(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pytest_llmgen._core.errors import LlmgenError, SettingsError
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import KeptTest, Rejected, Request, Status, Stop, Target
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.codebase import Survey
@@ -146,6 +147,8 @@ class Generation:
         # During upkeep the generated tests have not run yet, so the figure would mislead.
         if not (self._settings.refresh or self._settings.prune):
             coverage = survey.coverage or None  # native code, or a diff without a function
+            if MODES[self._settings.mode].precedes_code:
+                coverage = None  # any call covers a stub
             self.tell(coverage=Measured(coverage, coverage, survey.branch), gaps=tuple(targets))
         if self._settings.check:
             names = (target.name for target in targets if not target.skip_reason)
@@ -202,7 +205,7 @@ class Generation:
                     withdrawn=tuple(Withdrawn(*failure) for failure in failures.items()),
                 )
             after = self.report.coverage.before
-            if self.report.outcome.tests:
+            if self.report.outcome.tests and not MODES[self._settings.mode].precedes_code:
                 after = codebase.measure() or None
                 if failures:
                     self.note("This session's coverage also counts what the withdrawn tests reached.")

@@ -32,7 +32,7 @@ from pytest_llmgen._python.prove.case import Case, TestDef
 from pytest_llmgen._python.prove.examine import Candidate, Examiner
 from pytest_llmgen._python.prove.mutants import describe, is_mutant, mutants_of
 from pytest_llmgen._python.prove.scope import Scope
-from pytest_llmgen._python.prove.specification import Specifier, contract, reproduction
+from pytest_llmgen._python.prove.specification import Specifier, contract, promise_of, reproduction
 from pytest_llmgen._python.prove.survivors import SuiteReach, described, with_survivors
 from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.replies import Replies
@@ -69,7 +69,8 @@ class PythonLanguage:
 
     @cached_property
     def _mender(self) -> Mender:
-        return Mender(self._index, self._suite, allow_private=not self._settings.no_private)
+        allow_private, splits = not self._settings.no_private, not self._mode.precedes_code
+        return Mender(self._index, self._suite, allow_private=allow_private, splits_replies=splits)
 
     def warm(self) -> None:
         self._pool.start(1)
@@ -268,6 +269,12 @@ class PythonLanguage:
 
     def tests_in(self, path: Path) -> Mapping[str, str]:
         return files.tests_in(path)
+
+    def code_in(self, path: Path) -> Mapping[str, str]:
+        return files.code_of(files.read(path))
+
+    def specification(self, name: str) -> str:
+        return promise_of(self._index.functions[name], self._scope)
 
     def without(self, path: Path, names: Collection[str]) -> bytes | None:
         return files.without(path, self._settings.root, names)

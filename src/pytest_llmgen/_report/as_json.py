@@ -104,6 +104,7 @@ def render_json(report: Report) -> str:
         ],
         "orphans": list(outcome.orphans),
         "pruned": list(outcome.pruned),
+        "retired": [{"nodeid": test.nodeid, "code": test.code} for test in outcome.retired],
         "documents": [
             {"target": used.target, "title": used.title, "link": used.link, "licence": used.licence}
             for used in report.documents

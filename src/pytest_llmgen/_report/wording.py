@@ -62,6 +62,7 @@ def headline(report: Report) -> str:
         "new test": len(outcome.tests),
         "refreshed test": len(outcome.refreshed),
         "pruned test": len(outcome.pruned),
+        "retired test": len(outcome.retired),
     }
     parts = [
         *(["the run failed"] if outcome.error else []),
@@ -149,6 +150,16 @@ def _notices(report: Report) -> Iterator[Notice]:
     yield Notice(
         f"Removed {counted(len(outcome.pruned), 'test')} whose function is gone.", outcome.pruned, tone=None
     )
+    yield Notice(
+        f"Retired {counted(len(outcome.retired), 'test')} of an earlier specification.",
+        [f"{each.nodeid}: {_without_header(each.code)}" for each in outcome.retired],
+        tone=None,
+    )
+
+
+def _without_header(code: str) -> str:
+    lines = (line.strip() for line in code.split("\n"))
+    return " ".join(line for line in lines if not line.startswith(("def ", "async def ")))
 
 
 def refresh_title(report: Report) -> str:

@@ -47,6 +47,8 @@ class Candidate:
     home: str = ""
     """Once trimmed: the function that it is a test of."""
     may_fail: bool = False
+    given_name: str = ""
+    """The model's name for a test of the specification. Only tests of one name share a table."""
 
 
 class Examiner:

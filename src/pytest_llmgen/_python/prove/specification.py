@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import hashlib
 import re
 import textwrap
 from collections.abc import Mapping
@@ -20,8 +21,9 @@ from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.rescue.mender import Mender
 from pytest_llmgen._python.rescue.pruning import prune
 from pytest_llmgen._python.source.goals import Place
+from pytest_llmgen._python.source.index import CONSTRUCTORS
 from pytest_llmgen._python.source.records import Function
-from pytest_llmgen._python.write.naming import names_for
+from pytest_llmgen._python.write.naming import names_for, subject_name
 from pytest_llmgen._python.write.tidying import inline_single_uses
 from pytest_llmgen._sandbox.consults import Consult, Kind
 
@@ -40,6 +42,15 @@ _PROMISES = {
 def contract(function: Function) -> Goal:
     """Stands for "it was held against its docs". It has the form of a branch, and no run reaches it."""
     return Place(function.path, function.last_line, function.last_line + 1_000_000).goal
+
+
+def promise_of(function: Function, scope: Scope) -> str:
+    """A hash of its signature and docs. Writing the body, or wrapping the docs anew, leaves it as it is."""
+    node = scope.index.node(function)
+    owner = scope.class_of(function) if node.name in CONSTRUCTORS else None
+    docs = [ast.get_docstring(each) or "" for each in (node, owner) if each]
+    signature = [ast.unparse(each) for each in (node.args, node.returns) if each]
+    return hashlib.sha256(ascii([*signature, *" ".join(docs).split()]).encode()).hexdigest()[:12]
 
 
 class Specifier:
@@ -67,6 +78,7 @@ class Specifier:
         goals = {f"{function.name} {same_input}", *([contract(function)] if settles else [])}
         cost = len(test.body) + (case.origin != "docs")
         proven = unproved(case.key, case, function, names, goals, cost)
+        proven = replace(proven, payload=replace(proven.payload, given_name=_given_name(case, function)))
         return Results(tests=(proven,), effort=Effort(candidates=1))
 
     def _judge(self, case: Case, first: Observation, function: Function) -> Rejected | None:
@@ -103,6 +115,13 @@ class Specifier:
         inline_single_uses(test)
         prune(tree)
         return case.edited(tree)
+
+
+def _given_name(case: Case, function: Function) -> str:
+    """Unless it says no more than a number, or than which function is tested."""
+    name = test_of(case.tree()).name.removeprefix("test").lstrip("_")
+    words = set(re.findall("[a-z]{2,}", name.lower())) - {"case", *subject_name(function).split("_")}
+    return name if case.named and words else ""
 
 
 def _may_be_the_codes_fault(run: Observation, seen: Seen) -> bool:

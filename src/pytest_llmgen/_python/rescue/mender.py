@@ -51,7 +51,11 @@ class Mended:
 class Mender:
     """Deterministic and thread-safe. It never imports or runs the project's code, or the model's."""
 
-    def __init__(self, index: SourceIndex, suite: Suite, *, allow_private: bool) -> None:
+    def __init__(
+        self, index: SourceIndex, suite: Suite, *, allow_private: bool, splits_replies: bool = True
+    ) -> None:
+        """A reply's test that is not split keeps its name, and so do the rows of its table."""
+        self._splits_replies = splits_replies
         self._root, self._private = index.root, index.private
         self._suite = suite
         self._allow_private = allow_private
@@ -140,6 +144,7 @@ class Mender:
         self, block: Block, function: Function, importer: Importer, origin: Origin
     ) -> Iterator[Case | Rejected]:
         qualify_pytest(block)
+        whole = origin == "model" and not self._splits_replies
         for written in block.tests:
             test = clone(written)
             del test.body[MAX_STATEMENTS:]
@@ -147,8 +152,8 @@ class Mender:
             unshadow(test)
             assembly = partial(Assembly, block, written, hoisted, importer, self._suite)
             try:
-                for part in self._parts(test, written, block, function):
-                    named = part is test and written is not block.script
+                for part in self._parts(test, written, block, function, whole=whole):
+                    named = (whole or part is test) and written is not block.script
                     yield from self._part_results(part, assembly, function, origin, named=named)
             except Unfit as unfit:
                 yield Rejected(unfit.reason, unfit.detail, _shown(written))
@@ -173,7 +178,9 @@ class Mender:
                 with suppress(Unfit):
                     yield self._case(test, assembly(), function, origin, named=False)
 
-    def _parts(self, test: TestDef, written: TestDef, block: Block, function: Function) -> Iterator[TestDef]:
+    def _parts(
+        self, test: TestDef, written: TestDef, block: Block, function: Function, *, whole: bool
+    ) -> Iterator[TestDef]:
         def constant(name: str) -> ast.expr | None:
             match block.definition(name, written):
                 case [ast.Assign([ast.Name()], value) | ast.AnnAssign(value=ast.expr() as value)]:
@@ -193,6 +200,9 @@ class Mender:
             del row.body[MAX_STATEMENTS:]
             simplify_checks(row)
             drop_dead_code(row)
+            if whole:
+                yield row
+                continue
             yield from split(
                 row,
                 subjects=set(function.qualname.split(".")),

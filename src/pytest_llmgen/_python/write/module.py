@@ -106,10 +106,12 @@ class Renderer:
         test = test_of(tree)
         names = _names(candidates, table, subject_name(self._scope.index.functions[candidates[0].home]))
         test.name = name or namespace.claim(self._suite.test_prefix + each for each in names)
+        # No run vouches for a test of the specification, so its reader must know what the docs leave open.
+        marked = Oracle.PREDICTED if candidates[0].may_fail else Oracle.OBSERVED
         if table:
-            code = print_subtests(table, cases) if self._unittest else print_table(table, cases)
+            code = (print_subtests if self._unittest else print_table)(table, cases, marked)
         else:
-            code = print_test(test, as_unittest.as_method if self._unittest else None)
+            code = print_test(test, as_unittest.as_method if self._unittest else None, marked)
         return KeptTest(
             nodeid=f"{self._relative(path)}::{test.name}",
             target=candidates[0].home,
@@ -173,14 +175,17 @@ def _has_surroundings(choice: Choice) -> bool:
 
 def groups(choices: Iterable[Choice]) -> Iterator[list[Choice]]:
     """Those that become one function."""
-    for _, same_home in itertools.groupby(choices, key=lambda choice: choice.test.payload.home):
-        members = list(same_home)
+    alike: dict[tuple[str, str], list[Choice]] = defaultdict(list)
+    for choice in choices:
+        alike[choice.test.payload.home, choice.test.payload.given_name].append(choice)
+    for members in alike.values():
         for positions in tables.group([choice.test.payload.case for choice in members]):
             yield [members[position] for position in positions]
 
 
 def _names(candidates: list[Candidate], table: tables.Table | None, subject: str) -> Iterator[str]:
     """For a table, only names that are true of every row."""
+    yield from filter(None, [candidates[0].given_name])
     true = [name for name in candidates[0].names if all(name in other.names for other in candidates)]
     shared, spare = true[: true.index(subject)], true[true.index(subject) + 1 :]
     raising = "pytest.raises" in candidates[0].case.source

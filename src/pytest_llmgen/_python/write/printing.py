@@ -1,4 +1,4 @@
-"""A test function as text, with its observed values marked."""
+"""A test function as text, with its observed or guessed values marked."""
 
 import ast
 import re
@@ -10,8 +10,7 @@ from pytest_llmgen._python.prove.steps import statement, substitute
 from pytest_llmgen._python.write.as_unittest import as_method
 from pytest_llmgen._python.write.tables import Table, is_result
 
-OBSERVED = "# observed"
-
+_COMMENTS = {Oracle.OBSERVED: "# observed", Oracle.PREDICTED: "# guessed"}
 _MARKER, _ROWS = "llmgen_observed", "llmgen_rows"
 _GAP_AFTER_HEADER = re.compile(r"^((?:async )?def .*:\n)\n", re.MULTILINE)
 _LINE_LENGTH = 88
@@ -19,8 +18,11 @@ _LINE_LENGTH = 88
 _MULTILINE_LENGTH = 50
 
 
-def print_test(test: TestDef, restyle: Callable[[TestDef], None] | None = None) -> str:
-    observed = [check for check in checks(test) if mark_of(check).oracle is Oracle.OBSERVED]
+def print_test(
+    test: TestDef, restyle: Callable[[TestDef], None] | None = None, marked: Oracle = Oracle.OBSERVED
+) -> str:
+    comment = _COMMENTS[marked]
+    observed = [check for check in checks(test) if mark_of(check).oracle is marked]
     throughout = len(observed) == len(checks(test)) > 1
     for holder in (test, *statements(test)):
         body = getattr(holder, "body", [])
@@ -33,24 +35,24 @@ def print_test(test: TestDef, restyle: Callable[[TestDef], None] | None = None) 
         lines.insert(len(test.decorator_list), _MARKER)
     printed: list[str] = []
     for previous, line in zip(["", *lines], lines, strict=False):
-        if previous.strip() == _MARKER and len(line) + len(OBSERVED) + 2 <= _LINE_LENGTH:
-            printed.append(f"{line}  {OBSERVED}")
+        if previous.strip() == _MARKER and len(line) + len(comment) + 2 <= _LINE_LENGTH:
+            printed.append(f"{line}  {comment}")
         elif previous.strip() == _MARKER:
-            printed += [previous.replace(_MARKER, OBSERVED), line]
+            printed += [previous.replace(_MARKER, comment), line]
         elif line.strip() != _MARKER:
             printed.append(line)
     return "\n".join(printed)
 
 
-def print_table(table: Table, cases: Sequence[Case]) -> str:
-    rows, comment = _rows(table, cases)
+def print_table(table: Table, cases: Sequence[Case], marked: Oracle = Oracle.OBSERVED) -> str:
+    rows, comment = _rows(table, cases, marked)
     names = repr(table.columns[0] if len(table.columns) == 1 else table.columns)
     return f"@pytest.mark.parametrize(\n{names},{comment}\n[\n{rows}],\n)\n{print_code(test_of(table.tree))}"
 
 
-def print_subtests(table: Table, cases: Sequence[Case]) -> str:
+def print_subtests(table: Table, cases: Sequence[Case], marked: Oracle = Oracle.OBSERVED) -> str:
     """A unittest method that loops over the rows."""
-    rows, comment = _rows(table, cases)
+    rows, comment = _rows(table, cases, marked)
     test = test_of(table.tree)
     test.args.args = [argument for argument in test.args.args if argument.arg not in table.columns]
     as_method(test)
@@ -61,14 +63,15 @@ def print_subtests(table: Table, cases: Sequence[Case]) -> str:
     return print_code(test).replace(_ROWS, f"[{comment}\n{rows}]", 1)
 
 
-def _rows(table: Table, cases: Sequence[Case]) -> tuple[str, str]:
+def _rows(table: Table, cases: Sequence[Case], marked: Oracle) -> tuple[str, str]:
     """With the comment for the whole table."""
-    observed = [any(mark.oracle is Oracle.OBSERVED for mark in case.marks) for case in cases]
+    comment = f"  {_COMMENTS[marked]}"
+    observed = [any(mark.oracle is marked for mark in case.marks) for case in cases]
     single = len(table.columns) == 1
     rows = [print_code(row[0] if single else ast.Tuple(list(row), ast.Load())) for row in table.rows]
     if all(observed) or not any(observed):
-        return ", ".join(rows), f"  {OBSERVED}" * observed[0]
-    return "".join(f"{row},{f'  {OBSERVED}' * mark}\n" for row, mark in zip(rows, observed, strict=True)), ""
+        return ", ".join(rows), comment * observed[0]
+    return "".join(f"{row},{comment * mark}\n" for row, mark in zip(rows, observed, strict=True)), ""
 
 
 def print_code(node: ast.AST) -> str:
