@@ -170,3 +170,25 @@ def test_it(django_db_blocker):
     fresh = make_pool(DJANGO, fork=fork, env={"SECRET_KEY": "real"}, args=("-p", "pytest_django.plugin"))
     assert errors(fresh, bypass)[0].reason is Rejection.WRITE
     assert {path: path.read_bytes() for path in (tmp_path / "db").iterdir()} == before
+
+
+def test_a_database_in_memory_is_set_up_once_and_each_trial_gets_a_clean_copy(make_pool):
+    pytest.importorskip("pytest_django")
+    noting = "import os\nfrom django.db.models.signals import post_migrate\nSET_UP_BY = set()\n"
+    noting += "post_migrate.connect(lambda **_: SET_UP_BY.add(os.getpid()), weak=False)"
+    files = DJANGO | {"notes/__init__.py": noting}
+    pool = make_pool(files, env={"SECRET_KEY": "real"}, args=("-p", "pytest_django.plugin"))
+    source = """
+import os, notes, pytest
+from notes.models import Note
+@pytest.mark.django_db(transaction=True, databases=[{name!r}])
+def test_it():
+    Note.objects.using({name!r}).create()
+    assert Note.objects.using({name!r}).count() == 1
+    assert (os.getpid() in notes.SET_UP_BY) is {here}
+"""
+    plain = source.replace(", databases=[{name!r}]", "")
+
+    for here in (True, False, False):
+        assert errors(pool, plain.format(name="default", here=here)) == [None]
+    assert errors(pool, source.format(name="archive", here=True)) == [None]

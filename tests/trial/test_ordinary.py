@@ -1,0 +1,71 @@
+"""What a project does in each of its test runs is no reason to refuse a candidate."""
+
+import pytest
+from trial_jobs import RunTests
+
+from pytest_llmgen._core.records import Rejection
+
+
+def outcome(pool, body, parameters="", **options):
+    trial = pool.run(RunTests((f"def test_it({parameters}):\n    {body}",), leaks=True, **options))
+    seen, leak = trial.results or (None, None)
+    return trial.fault or seen.violation or seen.error or leak
+
+
+def session_fixture(body):
+    head = "import os, pytest, sqlite3, subprocess, sys\n"
+    head += "@pytest.fixture(scope='session', autouse=True)\n"
+    return {"conftest.py": f"{head}def around():\n    " + "\n    ".join(body)}
+
+
+def test_a_session_fixture_may_write_and_start_things_but_the_candidate_may_not(make_pool, tmp_path):
+    start = "subprocess.run([sys.executable, '-c', ''])"
+    pool = make_pool(
+        session_fixture(["open('run.log', 'w').close()", start, "yield", "os.remove('run.log')"])
+    )
+
+    assert pool.why_no_test_passes() is None
+    assert outcome(pool, "pass") is None
+    assert outcome(pool, "open('run.log', 'w')").reason is Rejection.WRITE
+    assert (tmp_path / "run.log").exists()
+    pool.close()
+    assert not (tmp_path / "run.log").exists()
+
+
+def test_it_may_not_hand_the_candidate_a_real_database(make_pool, tmp_path):
+    pool = make_pool(session_fixture(["yield sqlite3.connect('dev.db')"]))
+
+    assert "opens as a database" in pool.why_no_test_passes().detail
+    assert not (tmp_path / "dev.db").exists()
+
+
+def test_a_conftest_gets_a_stand_in_for_a_key(make_pool):
+    files = session_fixture(["return os.environ['SHOP_API_KEY']"])
+    pool = make_pool(files, env={"SHOP_API_KEY": "hunter2"})
+
+    assert pool.why_no_test_passes() is None
+    assert outcome(pool, "assert 'hunter2' not in around", "around") is None
+
+
+def test_shared_memory_can_be_made_on_import(make_pool):
+    pool = make_pool({"counter.py": "import multiprocessing\nSEEN = multiprocessing.Value('i', 0)"})
+
+    assert pool.probe_imports(["counter"]) == {}
+
+
+def test_gevent_does_not_stall_a_worker_or_look_like_a_thread(make_pool):
+    pytest.importorskip("gevent")
+    pool = make_pool({"conftest.py": "from gevent import monkey\nmonkey.patch_all()"})
+
+    assert outcome(pool, "pass") is None
+
+
+def test_a_library_that_crashes_after_a_fork_is_tried_without_one(make_pool):
+    native = "import os\nOWNER = os.getpid()\ndef use():\n    if os.getpid() != OWNER:\n        os.abort()"
+    pool = make_pool({"native.py": native})
+
+    assert outcome(pool, "import os; os.abort()").reason is Rejection.CRASH
+    assert outcome(pool, "import native; native.use()", imports=("native",)) is None
+    assert (
+        outcome(pool, "import native; assert native.OWNER == native.os.getpid()", imports=("native",)) is None
+    )
