@@ -79,7 +79,7 @@ class Settings:
     fail_on_findings: bool = _action("", "Fail the run if there is a finding", False)
     dismiss: frozenset[str] = _action("ID", "Ignore the finding with this id", frozenset())
 
-    model: str = _model("NAME", "A litellm model name, local, local/<hub repo or folder>, or none", "none")
+    model: str = _model("NAME", "A litellm name, local, local/<repo or folder>, command:LINE or none", "none")
     api_base: str | None = _model("URL", "The address of your own model server", None)
     model_size: Literal["auto", "small", "large"] = _model(
         "SIZE", "Prompt for a small or large model (default: auto)", "auto"

@@ -16,7 +16,7 @@ FORMAT = 1
 FILE_NAME = "index.sqlite3"
 DOCUMENT_COLUMNS = "key, title, text, link, licence, api, revision"
 
-_EXTRA = ("bs4", "faiss", "sentence_transformers", "tqdm")
+_EXTRA = ("bs4", "faiss", "httpx", "sentence_transformers", "tqdm")
 _BUSY_SECONDS = 120
 _SCHEMA = """
 create table embedding (model text not null);
