@@ -79,7 +79,7 @@ class Guard:
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             if event in judges and (rejected := judges[event](arguments)):
-                raise Stopped(rejected.detail)
+                raise PermissionError(rejected.detail)  # pytest keeps an `Exception` for each later test
 
         sys.addaudithook(audit)
         try:

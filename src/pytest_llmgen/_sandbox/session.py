@@ -78,7 +78,7 @@ class PytestSandbox:
         """
         source = self.control_source(database.MARK if with_database else "")
         # What goes wrong here happens again in the first trial, which tells of it.
-        quietly = contextlib.suppress(Exception, Stopped, pytest.fail.Exception, *_SKIPS)
+        quietly = contextlib.suppress(Exception, pytest.fail.Exception, *_SKIPS)
         with warnings.catch_warnings(action="ignore"), self.guard.only_without_connections(), quietly:
             self.session.items = self.collector.from_source(source, CANDIDATE_MODULE, {}, reused=True)
             self._runner.hold(self.session.items[0], [database.SET_UP] if with_database else [])
