@@ -75,7 +75,7 @@ class Replies:
         reason = results.rejected[0].reason if results.rejected else None
         if reason in (None, Rejection.ADDS_NOTHING):
             is_done = any(map(self._leaves_nothing_to_explore, results.tests))
-            starts = () if is_done else cases[:_STARTING_POINTS_PER_TEST]
+            starts = () if is_done or not self._can_be_explored(test) else cases[:_STARTING_POINTS_PER_TEST]
             return Results.of([results, *map(self._examiner.starting_point, starts)])
         if reason in _FINAL:
             return results
@@ -85,6 +85,14 @@ class Replies:
         if rescued.tests and reason is not Rejection.FAILED:
             return rescued
         return Results.of([results, replace(rescued, rejected=())])
+
+    def _can_be_explored(self, test: AuthoredTest) -> bool:
+        """Exploring takes a plain function. A method of a framework's class would lose what that sets up."""
+        has_a_base = test.owner is not None and "(" in test.owner.header
+        is_plain = not has_a_base or any(
+            line.endswith("unittest") or "unittest import TestCase" in line for line in test.imports
+        )
+        return is_plain and "explore" not in self._settings.skip
 
     def _leaves_nothing_to_explore(self, test: Proven) -> bool:
         done = test.goals | test.kills

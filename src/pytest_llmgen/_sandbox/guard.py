@@ -4,12 +4,13 @@ import contextlib
 import signal
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 from pytest_llmgen._core.records import Rejected, Rejection
 from pytest_llmgen._sandbox import kernel
-from pytest_llmgen._sandbox.policy import Policy
+from pytest_llmgen._sandbox.policy import Judge, Policy
 from pytest_llmgen._sandbox.protocol import Launch
 from pytest_llmgen._sandbox.wire import Pulse
 
@@ -35,7 +36,8 @@ class Guard:
         self._launch = launch
         self._policy = Policy(launch, scratch)
         self._pulse = pulse
-        self._confined = False
+        self._confined = self._is_listening = self._is_holding = False
+        self._enforced: dict[str, Judge] = {}
         self._timed = False
         self._queueing: kernel.Queueing | None = None
         self._queued_before = 0.0
@@ -59,33 +61,42 @@ class Guard:
         # Locks of `multiprocessing` live in /dev/shm. A file to be allowed may not exist yet.
         writable = [path if path.exists() else path.parent for path in self._policy.writable]
         kernel.restrict([*writable, Path("/dev/null"), Path("/dev/shm")], network=self._launch.allow.network)
-        judges = self._policy.judges
-
-        # Called for every `id()` and every look at a frame, so it must be quick to say nothing.
-        def audit(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in judges and self.active and (rejected := judges[event](arguments)):
-                self.stop(rejected)
-
-        sys.addaudithook(audit)
+        self._enforced.update(self._policy.judges)
+        self._listen()
 
     @contextlib.contextmanager
     def only_without_connections(self) -> Iterator[None]:
         """For the warm worker, which is otherwise free."""
-        judges = {
-            event: judge
-            for event, judge in self._policy.judges.items()
-            if event.startswith(("socket.", "sqlite3."))
-        }
 
-        def audit(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in judges and (rejected := judges[event](arguments)):
+        def refuse(judge: Judge, arguments: tuple[Any, ...]) -> None:
+            if rejected := judge(arguments):
                 raise PermissionError(rejected.detail)  # pytest keeps an `Exception` for each later test
 
-        sys.addaudithook(audit)
+        for event, judge in self._policy.judges.items():
+            if event.startswith(("socket.", "sqlite3.")):
+                self._enforced[event] = partial(refuse, judge)
+        self._listen()
+        self._is_holding = True
         try:
             yield
         finally:
-            judges.clear()  # a hook cannot be removed
+            self._is_holding = False
+            self._enforced.clear()
+
+    def _listen(self) -> None:
+        """A hook cannot be removed, and each one slows all code down. So there is only ever one."""
+        if self._is_listening:
+            return
+        self._is_listening = True
+        judges = self._enforced
+
+        # Called for every `id()` and every look at a frame, so it must be quick to say nothing.
+        def audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in judges and (self.active or self._is_holding):
+                if rejected := judges[event](arguments):
+                    self.stop(rejected)
+
+        sys.addaudithook(audit)
 
     def record(self, rejected: Rejected) -> None:
         self.violation = self.violation or rejected

@@ -29,7 +29,7 @@ from pytest_llmgen._sandbox.leaks import CHANGES_A_VARIABLE, STAYS_ELSEWHERE
 _MUTANTS_ON_COVERED_LINES = 60
 # Of a larger suite, only the nearest tests are asked whether they kill such a mutant too. Asking too few can
 # only keep a test that is redundant.
-_SUITE_TESTS = 300
+_SUITE_TESTS, _TESTS_PER_MUTANT = 300, 6
 _SHOWN_CHARACTERS = 160
 
 
@@ -214,7 +214,7 @@ class AsWritten:
         with self._lock:
             if new := sorted(mutants - self._survives.keys()):
                 self._suite = self._suite or self._open_suite()
-                alive = set(self._suite.survivors(new))
+                alive = set(self._suite.survivors(new, _TESTS_PER_MUTANT))
                 self._survives |= {mutant: mutant in alive for mutant in new}
             return {mutant for mutant in mutants if self._survives[mutant]}
 

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 # A test that crashes its trial takes the rest of its group with it.
 _GROUP = 50
-# The most focused tests of a line kill most of its mutants, so the others meet only the few that are left.
-_FIRST_TESTS = 40
 
 
 class SuiteReach:
@@ -42,13 +40,11 @@ class SuiteReach:
     def runs(self, mutant: Goal) -> bool:
         return line_of(mutant).goal in self._running
 
-    def survivors(self, mutants: Iterable[Goal]) -> list[Goal]:
-        alive = list(mutants)
-        for part in (slice(_FIRST_TESTS), slice(_FIRST_TESTS, None)):
-            tests = [nodeid for each in alive for nodeid in self._running.get(line_of(each).goal, [])[part]]
-            if tests:
-                alive = self._trials.survivors(list(dict.fromkeys(tests)), alive)
-        return alive
+    def survivors(self, mutants: Iterable[Goal], most_tests: int | None = None) -> list[Goal]:
+        """The most focused tests of a line are tried first, since they kill most of its mutants."""
+        tests = {mutant: self._running.get(line_of(mutant).goal, [])[:most_tests] for mutant in mutants}
+        alive = set(self._trials.survivors({mutant: some for mutant, some in tests.items() if some}))
+        return [mutant for mutant, some in tests.items() if mutant in alive or not some]
 
 
 def with_survivors(

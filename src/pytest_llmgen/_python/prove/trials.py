@@ -181,11 +181,12 @@ class Trials:
         """What each of these tests of the user's reaches, for those that pass in a trial."""
         return dict(self._pool.run(RunSuite(self._subject, frozenset(), tuple(nodeids))).results)
 
-    def survivors(self, nodeids: Sequence[str], mutants: Sequence[Goal]) -> list[Goal]:
-        """The mutants that these tests of the user's do not notice."""
-        survivors, remaining = [], tuple(mutants)
+    def survivors(self, tests: Mapping[Goal, Sequence[str]]) -> list[Goal]:
+        """The mutants that their tests, which are the user's, do not notice."""
+        survivors, remaining = [], tuple(tests)
         while remaining:
-            trial = self._pool.run(MutateSuite(self._subject, frozenset(), remaining, tuple(nodeids)))
+            theirs = tuple(tuple(tests[mutant]) for mutant in remaining)
+            trial = self._pool.run(MutateSuite(self._subject, frozenset(), remaining, theirs))
             survivors += [verdict.mutant for verdict in trial.results if not verdict.failing]
             remaining = remaining[len(trial.results) + (trial.fault is not None) :]
         return survivors

@@ -40,6 +40,8 @@ _SEEDS = 30
 # A quick test is run on each day of a leap year. In steps of 17 days, the first 24 already have every month,
 # weekday and hour, and must do for a test that makes more calls than this.
 _DAYS, _DAY_STEP, _FEW_DAYS, _QUICK_CALLS = 366, 17, 24, 2000
+# A test with more calls than this, as one that migrates a database, gets only this many days and seeds.
+_SLOW_CALLS, _FEWEST = 30_000, 8
 _DAY = 86400
 # A test that counts on 2030 being the future is a time bomb. One that counts on 2099 is not.
 _LIFETIME_YEARS = 30
@@ -141,7 +143,7 @@ class Anywhere:
         this_year = time.gmtime().tm_year
         leap_year = next(year for year in itertools.count(this_year + 1) if calendar.isleap(year))
         start = calendar.timegm((leap_year, 1, 1, 0, 0, 0))
-        count = _DAYS if self._calls <= _QUICK_CALLS else _FEW_DAYS
+        count = self._fewer_if_slow(_DAYS if self._calls <= _QUICK_CALLS else _FEW_DAYS)
         days = [start + n * _DAY_STEP % _DAYS * _DAY + n % 24 * 3600 + n * 7 % 60 * 61 for n in range(count)]
         # A month that is out of step shows that months go round, where years only grow.
         late = calendar.timegm((this_year + _LIFETIME_YEARS, 1, 31, 12, 0, 0))
@@ -150,8 +152,12 @@ class Anywhere:
             Circumstances(clock=late + n * 100 * _DAY, zone=zone) for n, zone in enumerate(_ZONES, 1)
         ]
 
+    def _fewer_if_slow(self, count: int) -> int:
+        return _FEWEST if self._calls > _SLOW_CALLS else count
+
     def _draws(self) -> Rejected | None:
-        if rejected := self._sweep("a random draw", [Circumstances(seed) for seed in range(3, _SEEDS)]):
+        seeds = range(3, self._fewer_if_slow(_SEEDS))
+        if rejected := self._sweep("a random draw", [Circumstances(seed) for seed in seeds]):
             return rejected
         # Code that draws again until it gets something new never ends with one constant draw.
         extremes = (self._run(Circumstances(draws=end))[1] for end in ("lowest", "highest"))

@@ -1,5 +1,6 @@
 """The trials of one candidate: watching it run, and running it against mutants."""
 
+import functools
 import sys
 import time
 from collections.abc import Iterator
@@ -289,17 +290,24 @@ class RunSuite(ProjectJob):
 class MutateSuite(MutatingJob):
     """Yields the Verdicts of the user's tests in order, and stops after damage to shared state."""
 
-    nodeids: tuple[str, ...]
+    tests: tuple[tuple[str, ...], ...]
+    """For each mutant, the node ids of the tests to try, in order."""
 
     def run(self, sandbox: Sandbox) -> Iterator[Verdict]:
         project = load(self.subject)
-        runners = [
-            Runner(sandbox, project, item, Checker()) for item in sandbox.collect_existing(self.nodeids)
-        ]
-        reaching = [(runner, project.goals(runner.arcs)) for runner in runners if not runner.baseline()]
-        for mutant in self.mutants:
-            patch, line = project.mutant_patch(mutant), line_of(mutant).goal
-            killer = next((r for r, reached in reaching if line in reached and r.failing_with(patch)), None)
+        nodeids = list(dict.fromkeys(nodeid for each in self.tests for nodeid in each))
+        items = {item.nodeid: item for item in sandbox.collect_existing(nodeids)}
+
+        # Most mutants die of their first test, and the other tests then need never run.
+        @functools.cache
+        def runner_for(nodeid: str) -> Runner | None:
+            runner = Runner(sandbox, project, items[nodeid], Checker()) if nodeid in items else None
+            return None if runner is None or runner.baseline() else runner
+
+        for mutant, tests in zip(self.mutants, self.tests, strict=True):
+            patch = project.mutant_patch(mutant)
+            runners = filter(None, map(runner_for, tests if patch else ()))
+            killer = next((runner for runner in runners if runner.failing_with(patch)), None)
             yield Verdict(mutant, frozenset({ANYWHERE} if killer or not patch else ()))
             if killer and killer.failing_with(()):
                 return
