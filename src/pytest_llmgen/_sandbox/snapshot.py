@@ -12,8 +12,6 @@ from pathlib import Path
 from types import FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
-from pytest_llmgen._sandbox.protocol import CANDIDATE_MODULE
-
 ADDED = "\0added"
 """Ends a change that only gives a class or an object a new attribute, as lazy settings do."""
 
@@ -72,7 +70,10 @@ class Snapshot:
 
     def _is_project(self, name: str) -> bool:
         module = sys.modules[name]
-        if type(module) is not ModuleType or name.startswith("pytest_llmgen") or CANDIDATE_MODULE in name:
+        if type(module) is not ModuleType or name.startswith("pytest_llmgen"):
+            return False
+        # The tests on trial are not imported, and what `setUpClass` puts on their classes is their own.
+        if vars(module).get("__spec__") is None:
             return False
         file = vars(module).get("__file__")
         return isinstance(file, str) and file.startswith(self._root) and "site-packages" not in file
