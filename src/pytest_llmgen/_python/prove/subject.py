@@ -24,6 +24,10 @@ def subject_of_test(
     entered = {function.name for function in scope.entered(entries)}
     imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     in_name, in_class = _words(test.name), _words(test.owner.name if test.owner else "")
+    # `TestCartView` is about the module that defines `CartView`, even where a base class does all the work.
+    namesake = re.sub(r"^Test|Tests?(Case)?$", "", test.owner.name) if test.owner else ""
+    paths = {scope.index.functions[name].path for name in reach} if namesake else set()
+    with_namesake = {path for path in paths if re.search(rf"(?m)^class {namesake}\b", scope.index.text(path))}
 
     def evidence(function: Function) -> tuple[int, int, str]:
         *outer, own = map(_words, function.qualname.split("."))
@@ -31,6 +35,7 @@ def subject_of_test(
         named_parts = [words for words in (own, *outer) if words <= in_name | in_class]
         points = 2 * len(set().union(*named_parts))
         points += 2 * bool(outer and outer[0] == in_class)
+        points += 6 * (function.path in with_namesake)
         points += _words(function.module.rpartition(".")[2]) <= in_name | in_class
         points += 2 * (function.name in entered)
         points += function.module in imported
