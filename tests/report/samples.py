@@ -6,6 +6,7 @@ from pathlib import Path
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
+from pytest_llmgen._core.changes import Change, Compared, Comparison
 from pytest_llmgen._core.records import (
     Dispute,
     FileCoverage,
@@ -117,6 +118,28 @@ def full_report(text="", root=Path("/project")):
         regressions=(f"tests/test_shop.py::test_regressed{text}",),
         red=(f"tests/test_shop.py::test_total[0]{text}",),
         untested=(f"shop:refund{text}",),
+        comparison=Comparison(
+            (
+                Change("change-1", total, f"total([9]){text}", f"9{text}", f"4{text}", f"total([9]){text}"),
+                Change(
+                    "change-2",
+                    total,
+                    "total(0)",
+                    "raises TypeError",
+                    "0",
+                    "",
+                    False,
+                    "unintended",
+                    f"No.{text}",
+                ),
+            ),
+            (
+                Compared(total, 20),
+                Compared(f"shop:fee{text}", 812, (f"shop.py{text}:8", f"shop.py{text}:9")),
+                Compared(f"old:f{text}", problem=f"old cannot be imported{text}"),
+            ),
+            (f"shop:gone{text} was removed.",),
+        ),
         documents=(
             UsedDocument(total, f"Coupons{text}", f"https://example.org/q/1{text}", f"CC BY-SA 4.0{text}"),
         ),

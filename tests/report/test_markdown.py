@@ -26,7 +26,9 @@ def outside_code(report):
 def test_findings_come_first_and_every_fact_is_told():
     text = render_markdown(full_report())
     expected = [
-        "## llmgen: 1 finding, 1 open dispute, 1 regression, 1 untested function, 1 new test",
+        "## llmgen: 2 behaviour changes, 1 finding, 1 open dispute, 1 regression, 1 untested function",
+        "`shop:total`: **not judged**\n\n```diff\n  total([9])\n- 9\n+ 4\n```",
+        "No difference:\n\n- `shop:fee, in 812 inputs`",
         "`shop:tax`: **code and docs disagree** (id `f1`)\n\n```python\n# said 2, got 3\ntax(1)\n```",
         "`shop:total`\n\n```python\n# total([2]): expected 3, got 2\nassert total([2]) == 3\n```",
         "`tests/test_shop.py::test_regressed`",

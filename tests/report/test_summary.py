@@ -22,6 +22,19 @@ def shown(report):
 
 def test_what_needs_a_person_comes_first():
     assert shown(full_report()) == [
+        "2 behaviour changes since the merge base:",
+        "  total(0): raised TypeError, now 0",
+        "    in shop:total; unintended: No.",
+        "  total([9]): was 9, now 4",
+        "    in shop:total; not judged",
+        "No difference:",
+        "  shop:fee, in 812 inputs",
+        "Not compared:",
+        "  shop:fee: no input ran shop.py:8, 9",
+        "  old:f: old cannot be imported",
+        "Names and signatures:",
+        "  shop:gone was removed.",
+        "",
         "finding f1: shop:tax: code and docs disagree",
         "  said 2, got 3",
         "      tax(1)",

@@ -5,6 +5,9 @@ from typing import Literal
 
 Verdict = Literal["intended", "unintended", "open"]
 
+ID_PREFIX = "change-"
+"""It tells the finding of a change from other findings, also in the ledger."""
+
 _PAST = {"raises ": "raised ", "prints ": "printed ", "does not ": "did not "}
 
 

@@ -56,7 +56,7 @@ class Settings:
         "PATTERN", "Only this file, pkg.mod:Class.method with globs, or library API", (), name="target"
     )
     diff: str | None = _scope(
-        "REF", "Only functions changed since the merge base with this git reference", None
+        "REF", "Show and test what changed since the merge base with this git reference", None
     )
     coverage_file: Path | None = _scope(
         "FILE", "Take the gaps from this coverage data file", None, name="coverage"
@@ -77,6 +77,7 @@ class Settings:
     refresh: bool = _action("", "Record the observed values of failing generated tests anew", False)
     prune: bool = _action("", "Remove generated tests of functions that are gone", False)
     fail_on_findings: bool = _action("", "Fail the run if there is a finding", False)
+    fail_on_changes: bool = _action("", "With --llmgen-diff, fail the run if any behaviour changed", False)
     dismiss: frozenset[str] = _action("ID", "Ignore the finding with this id", frozenset())
 
     model: str = _model("NAME", "A litellm name, local, local/<repo or folder>, command:LINE or none", "none")

@@ -1,11 +1,13 @@
 """One run: what to work on, the search, and what is written down afterwards."""
 
 import hashlib
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pytest_llmgen._core.changes import ID_PREFIX, Comparison
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.log import log
 from pytest_llmgen._core.modes import MODES
@@ -24,6 +26,7 @@ from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.asking import Asker, prompt_tokens
 from pytest_llmgen._engine.context import ContextProvider, Contexts
+from pytest_llmgen._engine.intent import Comparer, Review, finding_of
 from pytest_llmgen._engine.keeping import Gatekeeper, finish
 from pytest_llmgen._engine.language import Language, Mutator, PromptContext, Reproducer, Results, mutants_of
 from pytest_llmgen._engine.ledger_entries import Attempt
@@ -59,6 +62,8 @@ class Engine:
         self._settings, self._language, self._prompts = settings, language, prompts
         self._model, self._replies, self._progress = model, replies, progress
         self._storage = Storage(settings, language)
+        self.comparison: Comparison | None = None
+        """After a run with --llmgen-diff."""
         allow = settings.allow
         choices = (prompts.identity, settings.mode, settings.context, settings.oracle, settings.rounds)
         limits = (
@@ -110,7 +115,7 @@ class Engine:
     def run(self, targets: Sequence[Target]) -> Outcome:
         log.info("run: mode %s, approach %s", self._settings.mode, self._approach)
         try:
-            outcome = self._upkeep(targets) if self._is_upkeep else self._generate(targets)
+            outcome = self._upkeep(targets) if self._is_upkeep else self._compare_and_generate(targets)
         except (LlmgenError, OSError):  # the user sees only the message of these
             log.exception("an error ended the run")
             raise
@@ -121,8 +126,54 @@ class Engine:
             log.info("stopped: %s", outcome.stopped.value)
         return outcome
 
-    def _generate(self, targets: Sequence[Target]) -> Outcome:
-        storage, language, settings = self._storage, self._language, self._settings
+    def compare(self, asker: Asker | None = None) -> Comparison | None:
+        """What changed in behaviour, if the language knows the base. Nothing is written."""
+        if not isinstance(self._language, Comparer):
+            return None
+        review = Review(self._settings, self._language, self._contexts, self._prompts, asker, self._progress)
+        return review.run(self._storage.open_findings())
+
+    def _record_changes(self, comparison: Comparison) -> None:
+        """In place of the findings of earlier comparisons, which were about another diff."""
+        compared = {each.target for each in comparison.functions}
+        with self._storage.writing():
+            findings = self._storage.ledger.findings
+            for id, entry in list(findings.items()):
+                if id.startswith(ID_PREFIX) and (
+                    entry.finding.target in compared or not self._settings.targets
+                ):
+                    del findings[id]
+            unintended = [each for each in comparison.changes if each.verdict == "unintended"]
+            self._storage.record_findings([finding_of(each) for each in unintended])
+
+    def _compare_and_generate(self, targets: Sequence[Target]) -> Outcome:
+        """The two share one budget."""
+        settings, began = self._settings, time.monotonic()
+        asker = Asker(settings, self._model, self._replies, self._progress.sending) if self._model else None
+        try:
+            self.comparison = self.compare(asker)
+            if self.comparison:
+                self._record_changes(self.comparison)
+                if settings.max_time is not None:
+                    settings = replace(
+                        settings, max_time=max(0, settings.max_time + began - time.monotonic())
+                    )
+            outcome = self._generate(targets, settings, asker)
+        finally:
+            if asker:
+                asker.close()
+        if asker is None:
+            return outcome
+        return replace(
+            outcome,
+            usage=asker.usage,
+            cached_replies=asker.cached_replies,
+            stopped=outcome.stopped or asker.stopped,
+            error=asker.error,
+        )
+
+    def _generate(self, targets: Sequence[Target], settings: Settings, asker: Asker | None) -> Outcome:
+        storage, language = self._storage, self._language
         plan = self.plan(targets)
         planned = self._planned(targets, plan)
         if not planned:
@@ -132,7 +183,6 @@ class Engine:
         prepared, problems = language.prepare(planned)
         work = [target for target in prepared if target.goals and not target.skip_reason]
         archive = Archive(language, plan.findings, storage.ledger.deleted_cases())
-        asker = Asker(settings, self._model, self._replies, self._progress.sending) if self._model else None
         search = Search(
             settings, language, self._executor, self._contexts, self._prompts, asker, archive, self._progress
         )
@@ -172,13 +222,10 @@ class Engine:
             problems=(*problems, *edited),
             retired=tuple(each for each in retired if not renewed.issuperset(each.cases)),
             orphans=plan.orphans,
-            usage=asker.usage if asker else Usage(),
-            cached_replies=asker.cached_replies if asker else 0,
             mutants_killed=len({mutant for choice in choices for mutant in choice.test.kills}),
             survivors=self._survivors(work, kept.done),
             effort=archive.effort,
             stopped=search.stopped,
-            error=asker.error if asker else None,
         )
 
     def _survivors(self, targets: Sequence[Target], done: set[Goal]) -> tuple[Survivor, ...]:

@@ -61,6 +61,12 @@ def open_codebase(
     start: Start, settings: Settings, history: History, late: LateItems, executor: XdistExecutor
 ) -> Hosted:
     """Before any test runs, so that a wrong target or reference is a usage error."""
+    # The ini key says nothing about a run without a diff.
+    wants_no_change = settings.fail_on_changes and (
+        settings.diff or start.config.option.llmgen_fail_on_changes
+    )
+    if wants_no_change and (not settings.diff or start.sources.java is not None):
+        raise SettingsError("--llmgen-fail-on-changes compares Python code, and needs --llmgen-diff=REF")
     if start.sources.java is None:
         return PythonCodebase(start, settings, history, late, executor)
     if not all(map(find_spec, _JAVA_EXTRA)):

@@ -17,6 +17,7 @@ from pytest_llmgen._pytest.guards import as_usage_error, without_warnings
 from pytest_llmgen._pytest.history import History
 from pytest_llmgen._pytest.late import LateItems
 from pytest_llmgen._pytest.reading import Reader
+from pytest_llmgen._pytest.selection import compares
 from pytest_llmgen._pytest.settings import arguments
 from pytest_llmgen._pytest.settings.configuration import read_settings
 from pytest_llmgen._pytest.start import Start
@@ -160,7 +161,10 @@ class Controller:
             self._write_report(path)
         report = self._generation.report
         findings = self._settings.fail_on_findings and report.outcome.findings
-        if (report.outcome.error or findings or report.untested) and session.exitstatus in _WOULD_PASS:
+        changes = self._settings.fail_on_changes and compares(self._settings) and not report.is_unchanged
+        if (
+            report.outcome.error or findings or changes or report.untested
+        ) and session.exitstatus in _WOULD_PASS:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._needed_no_test:
             session.exitstatus = pytest.ExitCode.OK
@@ -170,7 +174,8 @@ class Controller:
         if self._opened is None or self._generation.report.refusal:
             return False
         is_elsewhere = not self._opened.uses_pytest_suite
-        return is_elsewhere or self._is_upkeep or self._settings.check or bool(self._history.left_out)
+        is_a_check = self._settings.check or self._settings.fail_on_changes
+        return is_elsewhere or self._is_upkeep or is_a_check or bool(self._history.left_out)
 
     def _regressions(self) -> tuple[str, ...]:
         """The failures among the tests that earlier runs wrote to pass."""

@@ -12,6 +12,7 @@ from pytest_llmgen._core.records import KeptTest, Rejected, Request, Status, Sto
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.codebase import Survey
 from pytest_llmgen._engine.context import ContextProvider
+from pytest_llmgen._engine.intent import Comparer
 from pytest_llmgen._engine.language import Language
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._engine.run import Engine
@@ -122,15 +123,19 @@ class Generation:
         with contextlib.ExitStack() as stack:
             with self._own_work():
                 targets = self._survey(codebase)
-                if self._settings.check:
+                if self._settings.check and not self._settings.fail_on_changes:
                     return
                 language = stack.enter_context(codebase.language())
+                if self._settings.check or self._settings.dry_run:
+                    self.tell(comparison=self._engine(language, asking=False).compare())
+                if self._settings.check:
+                    return
                 if self._settings.dry_run:
                     self._plan(language, targets)
                     return
                 engine = self._prepare(codebase, language, targets)
                 stack.enter_context(codebase.writing())
-                self.tell(outcome=engine.run(targets))
+                self.tell(outcome=engine.run(targets), comparison=engine.comparison)
                 self._proposer.close()
             if self.report.outcome.tests:
                 self.tell(coverage=replace(self.report.coverage, after=None))
@@ -164,9 +169,10 @@ class Generation:
     def _prepare(self, codebase: Hosted, language: Language, targets: Sequence[Target]) -> Engine:
         """Loading a model takes seconds, and a run with nothing to ask does without."""
         engine = self._engine(language, asking=False)
-        if not any(target.status is Status.PLANNED for target in engine.plan(targets).targets):
+        if any(target.status is Status.PLANNED for target in engine.plan(targets).targets):
+            codebase.warm()
+        elif not (isinstance(language, Comparer) and language.has_edits):
             return engine
-        codebase.warm()
         self.note(*self._proposer.get_ready(lambda: engine.estimate(targets)))
         return self._engine(language, asking=True)
 

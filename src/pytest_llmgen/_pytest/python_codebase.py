@@ -68,10 +68,12 @@ class PythonCodebase:
             return frozenset()
         if self._selected is None:
             return None
-        if not self._selected and not any(map(self._selection.outside_functions, self.index.files)):
+        edits = self._selection.edits.by_target.values() if self._selection.edits else ()
+        functions = [*self._selected, *(edit.function for edit in edits)]
+        if not functions and not any(map(self._selection.outside_functions, self.index.files)):
             return frozenset()
         # Names can miss a test, and a check must not fail code that one runs.
-        return None if self._settings.check else names_that_reach(self.index, self._selected)
+        return None if self._settings.check else names_that_reach(self.index, functions)
 
     def has_news(self, ledger: Ledger) -> bool:
         tried = {(name, attempt.fingerprint) for name, attempt in ledger.targets.items()}
@@ -207,7 +209,9 @@ class PythonCodebase:
     def language(self) -> Iterator[Language]:
         suite = describe_suite(self._late.nearest_folder(), self._history)
         workers = _WORKERS_BESIDE_XDIST if self._executor.size else None
-        language = self._language = self._source.language(suite, workers)
+        language = self._language = self._source.language(
+            suite, workers, self._selection.edits, self._history.failed
+        )
         try:
             self._executor.share(self._settings, suite, self._source.digest)
             yield language

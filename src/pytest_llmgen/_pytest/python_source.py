@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 from pytest_llmgen._core.records import Problem
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._pytest.start import Start
+from pytest_llmgen._python.changes.edits import Edits
 from pytest_llmgen._python.source.importability import Importability, on_path
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.library import UNSUPPORTED
@@ -62,10 +64,17 @@ class PythonSource:
         facts = (version("pytest-llmgen"), sys.version_info[:2], self._start.folder, modules)
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
-    def language(self, suite: Suite, workers: int | None) -> "PythonLanguage":
+    def language(
+        self, suite: Suite, workers: int | None, edits: Edits | None = None, failed: Sequence[str] = ()
+    ) -> "PythonLanguage":
+        """With `edits`, it can compare them with the base. `failed` are the user's tests that fail."""
         # Most of our code hangs on this import, and a run with nothing to do goes without it.
         from pytest_llmgen._python.language import PythonLanguage
 
+        if edits:
+            from pytest_llmgen._python.changes.language import ComparingLanguage
+
+            return ComparingLanguage(self._settings, self.index, suite, self.launch(), workers, edits, failed)
         return PythonLanguage(self._settings, self.index, suite, self.launch(), workers)
 
     def launch(self) -> "Launch":

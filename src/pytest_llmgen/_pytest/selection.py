@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from importlib.util import decode_source
 
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import Target
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.diff import Diff, changes_since
 from pytest_llmgen._pytest.settings.sources import Sources
+from pytest_llmgen._python.changes.edits import Edits
 from pytest_llmgen._python.source import outside
 from pytest_llmgen._python.source.gaps import check_patterns, select, selects_file
 from pytest_llmgen._python.source.index import SourceIndex
@@ -25,6 +27,8 @@ class Selection:
         self.diff: Diff | None = None
         self.functions: list[Function] | None = None
         """None where nothing narrows the run."""
+        self.edits: Edits | None = None
+        """The functions to compare with the base. None where the run compares nothing."""
         if not (settings.targets or settings.diff):
             return
         check_patterns(index, sources.patterns)
@@ -33,11 +37,18 @@ class Selection:
             paths = (*index.files, *(problem.path for problem in index.problems))
             self.diff = changes_since(settings.diff, index.root, ".py", [index.root / path for path in paths])
             functions = _changed(index, self.diff)
+            if compares(settings):
+                self.edits = Edits(index, self.diff)
+                chosen = self._matching([edit.function for edit in self.edits.by_target.values()])
+                self.edits.by_target = {each.name: self.edits.by_target[each.name] for each in chosen}
+        self.functions = self._matching(functions)
+
+    def _matching(self, functions: Collection[Function]) -> list[Function]:
         bare = [
             Target(f.name, f.path, f.first_line, f.last_line, "", f.private, frozenset()) for f in functions
         ]
-        chosen = select(bare, self._patterns, settings.root)
-        self.functions = [index.functions[target.name] for target in chosen]
+        chosen = select(bare, self._patterns, self._index.root)
+        return [self._index.functions[target.name] for target in chosen]
 
     def may_touch(self, path: str) -> bool:
         """Whether selected code may be in a file that cannot be looked into."""
@@ -64,6 +75,14 @@ class Selection:
         root = self._index.root
         module = self._index.module_of(path) if path in self._index.files else module_name(root / path)
         return selects_file(self._patterns, root, path, module, wholly=wholly)
+
+
+def compares(settings: Settings) -> bool:
+    """Whether the run compares the working tree's behaviour with that of the merge base."""
+    if not settings.diff or settings.refresh or settings.prune:
+        return False
+    is_beside_the_point = settings.dry_run or settings.check or MODES[settings.mode].precedes_code
+    return settings.fail_on_changes or not is_beside_the_point
 
 
 def _changed(index: SourceIndex, diff: Diff) -> list[Function]:

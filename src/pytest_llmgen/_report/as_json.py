@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_llmgen._core.changes import Comparison
 from pytest_llmgen._core.records import FileCoverage, Oracle, Usage
 from pytest_llmgen._report.record import Measured, Report, percent
 
@@ -55,6 +56,7 @@ def render_json(report: Report) -> str:
             }
             for each in outcome.survivors
         ],
+        **comparison_as_json(report.comparison or Comparison()),
         "findings": [
             {
                 "id": finding.id,
@@ -120,6 +122,34 @@ def render_json(report: Report) -> str:
         "seconds": round(report.seconds, 2),
     }
     return json.dumps(document, indent=2) + "\n"
+
+
+def comparison_as_json(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "changes": [
+            {
+                "id": change.id,
+                "target": change.target,
+                "call": change.call,
+                "before": change.before,
+                "after": change.after,
+                "verdict": change.verdict,
+                "reason": change.reason or None,
+                "reproduction": change.reproduction,
+            }
+            for change in comparison.changes
+        ],
+        "compared": [
+            {
+                "target": each.target,
+                "inputs": each.inputs,
+                "unreached": list(each.unreached),
+                "problem": each.problem,
+            }
+            for each in comparison.functions
+        ],
+        "interface_changes": list(comparison.notes),
+    }
 
 
 def _coverage(measured: Measured) -> dict[str, Any]:

@@ -29,6 +29,7 @@ def render_markdown(report: Report) -> str:
     title, figures = f"## llmgen: {wording.headline(report)}", list(_figures(report))
     blocks = [
         title,
+        *_changes(report),
         *_findings(report),
         *_disputes(report),
         *_trouble(report),
@@ -50,6 +51,20 @@ def _size(block: str) -> int:
     return len(block.encode()) + len("\n\n")
 
 
+def _changes(report: Report) -> Iterator[str]:
+    changes, others = report.changes, wording.beside_changes(report)
+    if changes or others:
+        yield "### Behaviour"
+    for change in changes[: 2 * _LISTED]:
+        title = f"{_code(change.target)}: **{wording.verdict(change)}**"
+        reason = f", {_code(change.reason)}" if change.reason else ""
+        lines = [f"  {change.call}", f"- {change.before}", f"+ {change.after}"]
+        yield f"{title}{reason}\n\n{_fence(lines, 'diff')}"
+    yield from _more(changes, 2 * _LISTED)
+    for heading, rows in others.items():
+        yield f"{heading}:\n\n{_list(rows)}"
+
+
 def _findings(report: Report) -> Iterator[str]:
     findings = report.findings
     if findings:
@@ -62,7 +77,7 @@ def _findings(report: Report) -> Iterator[str]:
 
 
 def _finding(finding: Finding) -> str:
-    title = f"{_code(finding.target)}: **{wording.FINDING_KINDS[finding.kind]}** (id {_code(finding.id)})"
+    title = f"{_code(finding.target)}: **{wording.finding_kind(finding)}** (id {_code(finding.id)})"
     return f"{title}\n\n{_reproduction(finding.message, finding.reproduction)}"
 
 

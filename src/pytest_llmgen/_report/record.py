@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pytest_llmgen._core.changes import Change, Comparison
 from pytest_llmgen._core.records import (
     Dispute,
     Estimate,
@@ -71,6 +72,8 @@ class Report:
     """Node ids of new tests from the specification that fail for now."""
     untested: tuple[str, ...] | None = None
     """With --llmgen-check: the selected functions that no test runs."""
+    comparison: Comparison | None = None
+    """With --llmgen-diff: how the behaviour differs from that of the merge base."""
     documents: tuple[UsedDocument, ...] = ()
     out: Path | None = None
     originals: Mapping[Path, bytes] = field(default_factory=dict)
@@ -82,6 +85,21 @@ class Report:
         if self.refusal or self.estimate or (self.untested is not None and not self.outcome.tests):
             return False
         return self.coverage.before is not None or bool(self.outcome.targets or self.outcome.tests)
+
+    @property
+    def changes(self) -> list[Change]:
+        """Those that need a person first."""
+        order = ("unintended", "open", "intended")
+        changes = self.comparison.changes if self.comparison else ()
+        return sorted(changes, key=lambda change: order.index(change.verdict))
+
+    @property
+    def is_unchanged(self) -> bool:
+        """A comparison that could not be made does not show that."""
+        comparison = self.comparison
+        return comparison is not None and not (
+            comparison.changes or any(each.problem for each in comparison.functions)
+        )
 
     @property
     def findings(self) -> list[Finding]:

@@ -16,6 +16,7 @@ _LISTED = 5
 _LISTED_GAPS = 10
 _LISTED_LEFT = 3
 _LISTED_FINDINGS = 10
+_LISTED_CHANGES = 20
 _REPRODUCTION_LINES = 12
 _LINE_LENGTH = 300
 
@@ -26,6 +27,7 @@ _EXPLAINED = (
     Rejection.LEAKS,
     Rejection.INTERNAL_ERROR,
 )
+_VERDICT_TONES: dict[str, Tone] = {"unintended": "red", "open": "yellow"}
 _DIFF_TONES: dict[str, Tone] = {"-": "red", "+": "green"}
 
 
@@ -36,7 +38,14 @@ class Line:
 
 
 def summarize(report: Report) -> list[Line]:
-    lines = [*_findings(report), *_disputes(report), *_notices(report), *_refreshed(report), *_result(report)]
+    lines = [
+        *_changes(report),
+        *_findings(report),
+        *_disputes(report),
+        *_notices(report),
+        *_refreshed(report),
+        *_result(report),
+    ]
     if report.refusal:
         lines.append(Line(report.refusal, "yellow"))
     elif report.estimate:
@@ -56,6 +65,22 @@ def summarize(report: Report) -> list[Line]:
     return [Line(printable(line.text), line.tone) for line in lines]
 
 
+def _changes(report: Report) -> Iterator[Line]:
+    if changes := report.changes:
+        yield Line(f"{wording.changes_title(report)}:")
+    for change in changes[:_LISTED_CHANGES]:
+        yield Line(f"  {_one_line(change.sentence, 2 * _LINE_LENGTH)}", _VERDICT_TONES.get(change.verdict))
+        reason = f": {change.reason}" if change.reason else ""
+        yield Line(f"    {_one_line(f'in {change.target}; {wording.verdict(change)}{reason}')}")
+    yield from _more(changes[_LISTED_CHANGES:], "change")
+    others = wording.beside_changes(report)
+    for heading, rows in others.items():
+        yield Line(f"{heading}:")
+        yield from (Line(f"  {text}") for text in _first(rows, _LISTED))
+    if changes or others:
+        yield Line()
+
+
 def _findings(report: Report) -> Iterator[Line]:
     findings = report.findings
     for finding in findings[:_LISTED_FINDINGS]:
@@ -69,7 +94,7 @@ def _findings(report: Report) -> Iterator[Line]:
 
 
 def _finding(finding: Finding) -> Iterator[Line]:
-    kind = wording.FINDING_KINDS[finding.kind]
+    kind = wording.finding_kind(finding)
     yield Line(f"finding {finding.id}: {_one_line(finding.target)}: {kind}", "yellow")
     yield Line(f"  {_one_line(finding.message)}")
     yield from _reproduction(finding.reproduction)
@@ -193,5 +218,5 @@ def _first(texts: Sequence[str], most: int) -> list[str]:
     return [*map(_one_line, texts[:most]), *rest]
 
 
-def _one_line(text: str) -> str:
-    return clipped(text.replace("\n", " "), _LINE_LENGTH)
+def _one_line(text: str, length: int = _LINE_LENGTH) -> str:
+    return clipped(text.replace("\n", " "), length)

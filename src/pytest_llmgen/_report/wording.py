@@ -1,19 +1,21 @@
 """What the terminal, the Markdown report and the page all say, in the same words."""
 
 import difflib
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from pytest_llmgen._core.changes import ID_PREFIX, Change
 from pytest_llmgen._core.modes import MODES
-from pytest_llmgen._core.records import Dispute, Problem, Refreshed, Status
+from pytest_llmgen._core.records import Dispute, Finding, Problem, Refreshed, Status
 from pytest_llmgen._report.record import Report, percent
 from pytest_llmgen._report.text import counted, dollars, percentage, spending
 
 Tone = Literal["red", "yellow", "green"]
 
-FINDING_KINDS = {
+_FINDING_KINDS = {
     "example": "code and docs disagree",
     "statement": "code and docs disagree",
     "crash": "crashes on input that its type hints allow",
@@ -55,6 +57,7 @@ def headline(report: Report) -> str:
     """The result in a few words. It holds no text from code or models."""
     outcome = report.outcome
     counts = {
+        "behaviour change": len(report.changes),
         "finding": len(outcome.findings),
         "open dispute": len(report.open_disputes),
         "regression": len(report.regressions),
@@ -66,6 +69,7 @@ def headline(report: Report) -> str:
     }
     parts = [
         *(["the run failed"] if outcome.error else []),
+        *(["no behaviour change found"] if report.is_unchanged and same(report) else []),
         *(["no finding"] if hunted(report) and not outcome.findings else []),
         *(counted(count, noun) for noun, count in counts.items() if count),
         *([f"{len(report.red):,} red for now"] if report.red else []),
@@ -91,6 +95,65 @@ def unchecked(problems: Sequence[Problem]) -> str:
 def hunted(report: Report) -> bool:
     """Whether a bug hunt ran, so that having no finding says something."""
     return MODES[report.mode].hunts_bugs and report.searched and not report.outcome.error
+
+
+def finding_kind(finding: Finding) -> str:
+    return (
+        "an unintended change in behaviour"
+        if finding.id.startswith(ID_PREFIX)
+        else _FINDING_KINDS[finding.kind]
+    )
+
+
+def changes_title(report: Report) -> str:
+    return f"{counted(len(report.changes), 'behaviour change')} since the merge base"
+
+
+def verdict(change: Change) -> str:
+    """It holds no text from code or models."""
+    return "not judged" if change.verdict == "open" else change.verdict
+
+
+def same(report: Report) -> list[str]:
+    """The functions without a change, each with how hard it was tried."""
+    changed = {change.target for change in report.changes}
+    return [
+        f"{each.target}, in {counted(each.inputs, 'input')}"
+        for each in (report.comparison.functions if report.comparison else ())
+        if each.inputs and each.target not in changed
+    ]
+
+
+def unseen(report: Report) -> list[str]:
+    """What the comparison says nothing about."""
+    rows = []
+    for each in report.comparison.functions if report.comparison else ():
+        if each.problem:
+            rows.append(f"{each.target}: {each.problem}")
+        elif not each.inputs:
+            places = f" ({_places(each.unreached)})" if each.unreached else ""
+            rows.append(f"{each.target}: no input that both versions take ran its changed lines{places}")
+        elif each.unreached:
+            rows.append(f"{each.target}: no input ran {_places(each.unreached)}")
+    return rows
+
+
+def _places(places: Sequence[str]) -> str:
+    """As in `shop.py:3, 4, 9`."""
+    by_file = itertools.groupby(places, key=lambda place: place.rpartition(":")[0])
+    return "; ".join(
+        f"{path}:" + ", ".join(each.rpartition(":")[2] for each in group) for path, group in by_file
+    )
+
+
+def beside_changes(report: Report) -> dict[str, Sequence[str]]:
+    """The rest of the comparison, by heading."""
+    lists = {
+        "No difference": same(report),
+        "Not compared": unseen(report),
+        "Names and signatures": report.comparison.notes if report.comparison else (),
+    }
+    return {heading: rows for heading, rows in lists.items() if rows}
 
 
 def disagreement(dispute: Dispute) -> str:

@@ -12,7 +12,7 @@ from pytest_llmgen._core.changes import Change, Compared, Comparison
 from pytest_llmgen._core.log import log
 from pytest_llmgen._core.records import Reply, Target
 from pytest_llmgen._core.secrets import mask_secrets
-from pytest_llmgen._engine.diff import Diff, changes_since
+from pytest_llmgen._engine.diff import changes_since
 from pytest_llmgen._python.changes import stated
 from pytest_llmgen._python.changes.blame import Evidence, Group
 from pytest_llmgen._python.changes.describing import old_value
@@ -50,7 +50,7 @@ def compare(
     diff = changes_since(reference, index.root, ".py", [index.root / path for path in index.files])
     files = tuple(sorted({index.root / nodeid.partition("::")[0] for nodeid in tests}))
     suite = Suite(test_files=files, passed=tuple(tests))
-    with closing(Comparer(index, suite, launch, diff, Edits(index, diff), pool)) as comparer:
+    with closing(Comparer(index, suite, launch, Edits(index, diff), pool)) as comparer:
         for name in comparer.start():
             comparer.examine(name)
         return comparer.result()
@@ -64,16 +64,15 @@ class Comparer:
         index: SourceIndex,
         suite: Suite,
         launch: Launch,
-        diff: Diff,
         edits: Edits,
         pool: Pool | None,
         failed: Sequence[str] = (),
     ) -> None:
         """`failed` are the user's tests that fail. Their calls are as real as those of `suite.passed`."""
-        self._index, self._suite, self._diff, self._failed = index, suite, diff, failed
+        self._index, self._suite, self._diff, self._failed = index, suite, edits.diff, failed
         self._edits = edits
         self._sites = [site for edit in edits.by_target.values() for site in edit.sites]
-        self._sides = Sides(index, launch, diff, pool)
+        self._sides = Sides(index, launch, edits.diff, pool)
         self._evidence = Evidence(self._sites)
         self._problems = {path: f"the base cannot be parsed: {why}" for path, why in edits.unreadable.items()}
         self._examined: set[str] = set()

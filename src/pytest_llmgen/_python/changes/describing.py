@@ -9,7 +9,7 @@ import tokenize
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_llmgen._core.changes import Change
+from pytest_llmgen._core.changes import ID_PREFIX, Change
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._python.changes.differences import Difference, is_steady
 from pytest_llmgen._python.changes.facts import Key, expression_for
@@ -71,7 +71,7 @@ def describe(
     call = mask_secrets(double_quoted(_one_line(shown)))
     identity = f"{function.name} change {call} {words[0]} {words[1]}"
     return Change(
-        id=hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:8],
+        id=ID_PREFIX + hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:8],
         target=function.name,
         call=call,
         before=mask_secrets(words[0]),

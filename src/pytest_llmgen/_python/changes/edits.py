@@ -65,7 +65,7 @@ class _Value:
 
 class Edits:
     def __init__(self, index: SourceIndex, diff: Diff) -> None:
-        self._index = index
+        self._index, self.diff = index, diff
         self.by_target: dict[str, Edit] = {}
         self.notes: list[str] = []
         self.unreadable: dict[str, str] = {}

@@ -2,10 +2,11 @@
 
 import ast
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 from pytest_llmgen._core.records import Oracle
-from pytest_llmgen._python.prove.case import Case, TestDef, checks, mark_of, statements, test_of
+from pytest_llmgen._python.prove.case import Case, Mark, TestDef, checks, mark_of, statements, test_of
 from pytest_llmgen._python.prove.steps import statement, substitute
 from pytest_llmgen._python.write.as_unittest import as_method
 from pytest_llmgen._python.write.tables import Table, is_result
@@ -18,30 +19,47 @@ _LINE_LENGTH = 88
 _MULTILINE_LENGTH = 50
 
 
+@dataclass(frozen=True)
+class Changed(Mark):
+    """Of an observed value that was another on the merge base."""
+
+    past: str = ""
+    """Such as `was 3`."""
+
+
 def print_test(
     test: TestDef, restyle: Callable[[TestDef], None] | None = None, marked: Oracle = Oracle.OBSERVED
 ) -> str:
-    comment = _COMMENTS[marked]
     observed = [check for check in checks(test) if mark_of(check).oracle is marked]
-    throughout = len(observed) == len(checks(test)) > 1
+    comments = [_comment([mark_of(check)], marked) for check in observed]
+    throughout = len(observed) == len(checks(test)) > 1 and set(comments) == {_COMMENTS[marked]}
     for holder in (test, *statements(test)):
         body = getattr(holder, "body", [])
         for check in () if throughout else filter(body.__contains__, observed):
-            body.insert(body.index(check), ast.Expr(ast.Name(_MARKER)))
+            body.insert(body.index(check), ast.Expr(ast.Name(f"{_MARKER}{observed.index(check)}")))
     if restyle:
         restyle(test)
     lines = print_code(test).split("\n")
     if throughout:
-        lines.insert(len(test.decorator_list), _MARKER)
+        lines.insert(len(test.decorator_list), f"{_MARKER}0")
+    markers = {f"{_MARKER}{number}": comment for number, comment in enumerate(comments)}
     printed: list[str] = []
     for previous, line in zip(["", *lines], lines, strict=False):
-        if previous.strip() == _MARKER and len(line) + len(comment) + 2 <= _LINE_LENGTH:
+        comment = markers.get(previous.strip())
+        if comment and len(line) + len(comment) + 2 <= _LINE_LENGTH:
             printed.append(f"{line}  {comment}")
-        elif previous.strip() == _MARKER:
-            printed += [previous.replace(_MARKER, comment), line]
-        elif line.strip() != _MARKER:
+        elif comment:
+            printed += [previous.replace(previous.strip(), comment), line]
+        elif line.strip() not in markers:
             printed.append(line)
     return "\n".join(printed)
+
+
+def _comment(marks: Iterable[Mark], marked: Oracle) -> str:
+    """Empty where none of them is of that kind."""
+    observed = [mark for mark in marks if mark.oracle is marked]
+    pasts = [mark.past for mark in observed if isinstance(mark, Changed)]
+    return "; ".join([_COMMENTS[marked], *pasts]) if observed else ""
 
 
 def print_table(table: Table, cases: Sequence[Case], marked: Oracle = Oracle.OBSERVED) -> str:
@@ -65,13 +83,12 @@ def print_subtests(table: Table, cases: Sequence[Case], marked: Oracle = Oracle.
 
 def _rows(table: Table, cases: Sequence[Case], marked: Oracle) -> tuple[str, str]:
     """With the comment for the whole table."""
-    comment = f"  {_COMMENTS[marked]}"
-    observed = [any(mark.oracle is marked for mark in case.marks) for case in cases]
+    comments = [f"  {_comment(case.marks, marked)}".rstrip() for case in cases]
     single = len(table.columns) == 1
     rows = [print_code(row[0] if single else ast.Tuple(list(row), ast.Load())) for row in table.rows]
-    if all(observed) or not any(observed):
-        return ", ".join(rows), comment * observed[0]
-    return "".join(f"{row},{comment * mark}\n" for row, mark in zip(rows, observed, strict=True)), ""
+    if set(comments) in ({""}, {f"  {_COMMENTS[marked]}"}):
+        return ", ".join(rows), comments[0]
+    return "".join(f"{row},{comment}\n" for row, comment in zip(rows, comments, strict=True)), ""
 
 
 def print_code(node: ast.AST) -> str:
