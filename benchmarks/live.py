@@ -22,6 +22,8 @@ from harness import print_header, print_row
 from pytest_llmgen._workspace.workspace import Workspace
 
 MODULES, FUNCTIONS, TESTED = 50, 20, 12
+# Few, so that broken code is soon mended again, as in a day's work.
+EDITED_MODULES = 4
 FUNCTION = """
 def fee_{m}_{f}(amount):
     if amount < 0:
@@ -67,10 +69,10 @@ def pytest_llmgen_model(name):
 '''
 
 
-def write_project(root):
+def write_project(root, modules=MODULES):
     files = {"pytest.ini": "[pytest]\ntestpaths = tests\npythonpath = .\n", "shop/__init__.py": ""}
     files["conftest.py"] = INSTANT_MODEL
-    for m in range(MODULES):
+    for m in range(modules):
         files[f"shop/module_{m}.py"] = "\n".join(FUNCTION.format(m=m, f=f) for f in range(FUNCTIONS))
         tests = (TEST.format(m=m, f=f, result=5 + f) for f in range(TESTED))
         files[f"tests/test_module_{m}.py"] = f"from shop import module_{m}\n\n" + "\n".join(tests)
@@ -170,14 +172,22 @@ def ratios(root, repeats):
 
 
 def edit_at_random(root, chance):
-    m, f = chance.randrange(MODULES), chance.randrange(TESTED)
+    m, f = chance.randrange(EDITED_MODULES), chance.randrange(2)
     if chance.random() < 0.3:
         (root / "tests/test_new.py").write_text(f"from shop import module_{m}\n" + NEW_TEST.format(m=m, f=f))
         return
     name, pattern, number = chance.choice(
         [
-            (f"shop/module_{m}.py", rf"(?s)(def fee_{m}_{f}\(.*?amount > )\d+", chance.choice([1, 100])),
-            (f"tests/test_module_{m}.py", rf"(fee_{m}_{f}\()\d+", chance.choice([5, 500])),
+            (
+                f"shop/module_{m}.py",
+                rf"(?s)(def fee_{m}_{f}\(.*?amount > )\d+",
+                chance.choice([1, 100, 101, 102, 103]),
+            ),
+            (
+                f"tests/test_module_{m}.py",
+                rf"(fee_{m}_{f}\()[^)]+",
+                chance.choice([500, 5, "+5", "0+5", "1*5"]),
+            ),
         ]
     )
     (root / name).write_text(re.sub(pattern, rf"\g<1>{number}", (root / name).read_text(), count=1))
@@ -210,6 +220,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=3, choices=range(8), help="of each timed step")
     parser.add_argument("--edits", type=int, default=500)
     parser.add_argument("--compare-every", type=int, default=50, metavar="EDITS")
+    parser.add_argument("--modules", type=int, default=MODULES, help="of the project that is edited")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # users have cached bytecode
@@ -219,7 +230,7 @@ def main():
             write_project(first)
             ratios(first, options.repeats)
         if options.edits:
-            write_project(second)
+            write_project(second, max(options.modules, EDITED_MODULES))
             endurance(second, options.edits, options.compare_every, options.seed)
 
 
