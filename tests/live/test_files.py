@@ -171,6 +171,25 @@ def test_what_a_conftest_runs_unasked_concerns_every_test(tmp_path, use):
     assert red_candidates(shop, ("shop/fees.py", "-n", "n")) == EVERY_TEST
 
 
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        ("urlpatterns = [path('x', fees.refund)]", EVERY_TEST),
+        ("HANDLERS = ['shop.fees.refund']", EVERY_TEST),
+        ("STEPS = [fees.refund]\ndef undo():\n    return STEPS[0](1)", {"refund"}),
+        ("__all__ = ['refund']", {"refund"}),
+    ],
+)
+def test_a_table_that_only_a_framework_reads_concerns_every_test(tmp_path, table, expected):
+    shop = Shop(tmp_path, SHOP | {"shop/urls.py": table})
+    assert red_candidates(shop, ("shop/fees.py", "-n", "n")) == expected
+
+
+def test_callers_are_found_though_only_xdists_workers_imported_them(shop):
+    session = replace(shop.session, imported=frozenset(), is_distributed=True)
+    assert red_candidates(shop, ("shop/fees.py", "n * RATE", "n"), session) == {"fee", "total"}
+
+
 def test_a_file_that_failed_runs_again(shop):
     green = frozenset(path for path in shop.session.green_files if "plain" not in path)
     session = replace(shop.session, green_files=green, failures=(Failure("tests/test_plain.py::t", ""),))

@@ -97,7 +97,7 @@ def test_a_day_of_edits(project, screen, tmp_path):
     assert "green" not in screen.view("src/post/rates.py: syntax error")
 
     git("checkout", "--force", "-b", "other")
-    screen.view("green: 1 passed; 1 other file not affected")
+    screen.view("green: 1 passed; 1 other file not run again")
 
     save(conftest, "# fixtures", "import missing_package")
     screen.view("No module named 'missing_package'")
@@ -121,3 +121,22 @@ def test_a_day_of_edits(project, screen, tmp_path):
     assert screen.process.wait(PATIENCE) == 0
     assert termios.tcgetattr(screen.terminal)[3] & termios.ECHO
     assert wait_until(lambda: not processes_in(project.root))
+
+
+def test_without_git_or_a_terminal_and_among_logs_it_comes_to_rest(project):
+    project.write_post_office()
+    project.write({"conftest.py": "import os\nos.system('echo started >> server.log')"})
+    log = project.root / "watch.log"
+    with log.open("w") as output:
+        process = subprocess.Popen([LLMGEN, "watch"], stdin=subprocess.DEVNULL, stdout=output)
+    try:
+        assert wait_until(lambda: "watching" in log.read_text())
+    finally:
+        process.terminate()
+        process.wait()
+
+    last_turn = log.read_text().rpartition("tests  ")[2]
+    assert re.search(
+        r"green: 1 passed.*2 functions in the project.*unwatched.*server.log", last_turn, re.DOTALL
+    )
+    assert "\x1b" not in last_turn and "watch.log" not in last_turn

@@ -1,5 +1,6 @@
 """The project's files as they are now, to tell what has changed."""
 
+import contextlib
 import glob
 import os
 import re
@@ -48,13 +49,15 @@ class ProjectFiles:
         self._state: dict[str, Version] = {}
         self._looked_at = 0
         self._beyond: set[str] = set()
+        self._our_output = {os.path.realpath(f"/dev/fd/{number}") for number in (1, 2)}
+        """Where a shell has sent it to a file."""
         self._by_products: dict[str, Stamp | None] = {}
 
     def look(self) -> State:
         began = time.time_ns()
         state = {}
         for path in (*_files_below(str(self.root)), *self._beyond):
-            if version := self._version(path):
+            if path not in self._our_output and (version := self._version(path)):
                 state[path] = version
         for path in changed(self._state, state):
             if path.endswith(".py") and path in self._state:
@@ -161,4 +164,5 @@ def _drop_bytecode(path: str) -> None:
     """Python and pytest trust it if the source has the same size and the same second as ever."""
     folder = Path(cache_from_source(path)).parent
     for compiled in folder.glob(f"{glob.escape(Path(path).stem)}.*.pyc"):
-        compiled.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            compiled.unlink()

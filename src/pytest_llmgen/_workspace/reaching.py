@@ -2,13 +2,14 @@
 
 import ast
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from importlib.util import decode_source
 from pathlib import Path
 
 from pytest_llmgen._pytest.narrowing import _LAUNCHERS
 from pytest_llmgen._pytest.settings.sources import TEST_FOLDERS
 from pytest_llmgen._python.prove.case import TestDef
+from pytest_llmgen._python.source.fingerprint import names_in
 from pytest_llmgen._python.source.mentions import REGISTERED, File, leading_to
 from pytest_llmgen._python.source.parsing import Unreadable, parse
 from pytest_llmgen._workspace.files import State, edited
@@ -29,7 +30,8 @@ class Reaching:
         """After a run that came to its end."""
         self._state, self._last = state, session
         self._green = left_out | session.green_files
-        self._imported = frozenset(state.keys() & (self._imported | session.imported | session.green_files))
+        imported = state.keys() if session.is_distributed else session.imported
+        self._imported = frozenset(state.keys() & {*self._imported, *imported, *session.green_files})
 
     def still_green(self, state: State) -> frozenset[str]:
         """The test files that need not run again."""
@@ -46,6 +48,8 @@ class Reaching:
         names = leading_to(seeds | _LAUNCHERS, list(files.values())) if seeds else frozenset()
         conftests = (file for path, file in files.items() if os.path.basename(path) == "conftest.py")
         if REGISTERED in names or any(_runs_for_every_test(file, names) for file in conftests):
+            return frozenset()
+        if any(_is_left_for_a_framework(path, state, files, names) for path in files):
             return frozenset()
         # A doctest's examples are strings, in which names are not looked for.
         tests = filter(self._last.is_test_file, self._green - paths)
@@ -90,6 +94,31 @@ def _runs_for_every_test(conftest: File, names: Collection[str]) -> bool:
             if is_hook or is_a_call or "autouse" in statement.mentions:
                 return True
     return False
+
+
+def _is_left_for_a_framework(
+    path: str, state: State, files: Mapping[str, File], names: frozenset[str]
+) -> bool:
+    """Whether the edit leads to a variable of this module that no code reads, such as `urlpatterns`."""
+    if names.isdisjoint(files[path].mentions):
+        return False
+    try:
+        block = parse(decode_source(state[path].content or b"")).body
+    except Unreadable:
+        return False
+    for node in block:
+        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign) and node.value:
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            variables = names_in(" ".join(map(ast.unparse, targets))) - {"__all__"}
+            if variables and not names.isdisjoint(names_in(ast.unparse(node.value))):
+                if not any(_reads(file, variables) for file in files.values()):
+                    return True
+    return False
+
+
+def _reads(file: File, variables: frozenset[str]) -> bool:
+    statements = file.statements if variables & file.mentions else ()
+    return any(variables & each.mentions and not variables & each.binds for each in statements)
 
 
 def _parts(content: bytes | None) -> set[tuple[str, str]]:

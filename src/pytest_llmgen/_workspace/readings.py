@@ -6,7 +6,6 @@ reaches, so its file can run alone.
 """
 
 import ast
-import subprocess
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_llmgen._core.git import run_git
 from pytest_llmgen._pytest.reading import Reading
 from pytest_llmgen._python.prove.case import TestDef
 from pytest_llmgen._python.source.parsing import Unreadable, parse
@@ -89,9 +89,8 @@ def merge_base(folder: Path, reference: str | None) -> bytes:
     """Empty where there is none. A commit or a fetch changes it, and so a diff, but no file."""
     if reference is None:
         return b""
-    command = ["git", "merge-base", "--end-of-options", reference, "HEAD"]
     try:
-        return subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True).stdout
+        return run_git(folder, "merge-base", "--end-of-options", reference, "HEAD").stdout
     except OSError:
         return b""
 

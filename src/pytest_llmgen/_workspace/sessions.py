@@ -45,6 +45,8 @@ class Session:
     written: frozenset[str]
     diff: str | None
     """The reference of --llmgen-diff, from a flag or the ini file."""
+    is_distributed: bool = False
+    """xdist's workers ran the tests, so `imported` and `written` lack most."""
     reading: Reading | None = None
     error: str | None = None
     report: dict[str, Any] | None = None
@@ -114,6 +116,7 @@ class _Witness:
         self._root: Path | None = None
         self._python_files: tuple[str, ...] = ()
         self._diff: str | None = None
+        self._is_distributed = False
         self._passed: set[str] = set()
         self._failures: dict[str, Failure] = {}
         self._files: set[str] = set()
@@ -138,6 +141,7 @@ class _Witness:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._root = session.config.rootpath
         self._python_files = tuple(session.config.getini("python_files"))
+        self._is_distributed = session.config.pluginmanager.has_plugin("dsession")
         if hasattr(session.config.option, "llmgen_diff"):
             self._diff = Value(session.config, "diff").text()
 
@@ -172,5 +176,6 @@ class _Witness:
             editable(loaded_files(), root),
             frozenset(os.path.normpath(os.path.join(*place)) for place in list(self._written)),
             self._diff,
+            self._is_distributed,
             **answers,
         )

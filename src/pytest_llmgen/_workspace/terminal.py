@@ -1,6 +1,7 @@
 """What `llmgen watch` needs from a terminal: a few lines that are redrawn in place, and single keys."""
 
 import contextlib
+import itertools
 import os
 import select
 import shutil
@@ -11,11 +12,14 @@ from collections.abc import Iterator, Sequence
 from pytest_llmgen._report.summary import Line
 from pytest_llmgen._report.text import clipped, printable
 
+PENDING = "..."
+"""After a label, in place of an answer that is still to come."""
+
 _COLOURS = {"red": 31, "green": 32, "yellow": 33}
 
 
 class Terminal:
-    """Elsewhere, as in a log, each finished view is printed once, and there are no keys."""
+    """Elsewhere, as in a log, each line is printed once it is known, and there are no keys."""
 
     def __init__(self) -> None:
         self._redraws = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
@@ -24,8 +28,7 @@ class Terminal:
 
     def show(self, lines: Sequence[Line], *, is_finished: bool) -> None:
         if not self._redraws:
-            if is_finished:
-                print(*(printable(line.text) for line in lines), "", sep="\n", flush=True)
+            self._append([line.text for line in lines], is_finished=is_finished)
             return
         # A line that wrapped or scrolled away could not be drawn over.
         width, height = shutil.get_terminal_size()
@@ -34,6 +37,14 @@ class Terminal:
         back = f"\x1b[{self._height}A" if self._height else ""
         print(f"{back}\r\x1b[J\x1b[?7l{text}\x1b[?7h", end="", flush=True)
         self._height = len(lines)
+
+    def _append(self, texts: list[str], *, is_finished: bool) -> None:
+        known = [*texts, ""]
+        if not is_finished:
+            known = list(itertools.takewhile(lambda text: text.split()[1:] != [PENDING], texts[:-1]))
+        for text in known[self._height :]:
+            print(printable(text), flush=True)
+        self._height = 0 if is_finished else len(known)
 
     def move_on(self) -> None:
         """What is on the screen stays, and the next view begins below it."""

@@ -8,6 +8,7 @@ from pytest_llmgen._report.summary import Line
 from pytest_llmgen._report.text import counted
 from pytest_llmgen._report.wording import Tone
 from pytest_llmgen._workspace import answers
+from pytest_llmgen._workspace.terminal import PENDING
 from pytest_llmgen._workspace.workspace import Tested
 
 KEYS = "g generate, r generate and review, d details, Enter run all, q quit"
@@ -20,7 +21,7 @@ class View:
     """Each turn starts with a new one, so nothing that it shows is of earlier code."""
 
     def __init__(self, labels: Sequence[str]) -> None:
-        self._parts: dict[str, tuple[list[str], Tone | None]] = {label: (["..."], None) for label in labels}
+        self._parts: dict[str, tuple[list[str], Tone | None]] = {label: ([PENDING], None) for label in labels}
         self.output = ""
         """What pytest printed about a failure."""
 
@@ -39,7 +40,7 @@ class View:
     def give_up(self, label: str, title: str, error: str) -> None:
         """The parts that are still open get no answer either."""
         for other, (texts, _) in self._parts.items():
-            if texts == ["..."]:
+            if texts == [PENDING]:
                 self.tell(other, "not known")
         lines = error.strip().splitlines()
         telling = [line[1:].strip() for line in lines if line.startswith("E  ")]
@@ -54,12 +55,11 @@ class View:
             self.tell("tests", f"red: {len(items):,} failed, {passed}", items, "red")
             self.output = tested.output
         elif tested.passed:
-            rest = f"; {counted(tested.files_left_out, 'other file')} not affected" * bool(
-                tested.files_left_out
-            )
+            others = counted(tested.files_left_out, "other file")
+            rest = f"; {others} not run again" if tested.files_left_out else ""
             self.tell("tests", f"green: {passed}{rest}", tone="green")
         elif tested.files_left_out:
-            self.tell("tests", "green: no test is affected", tone="green")
+            self.tell("tests", "green: no test had to run again", tone="green")
         else:
             self.tell("tests", "none ran", tone="yellow")
 

@@ -24,6 +24,8 @@ from pytest_llmgen._workspace.view import KEYS, View
 
 _IDLE_SECONDS = 0.02
 _GENERATE, _REVIEW, _DETAILS, _QUIT, _RUN_ALL = "g", "r", "d", "q", "\n"
+# A file that is not Python, and changes during this many more turns in a row, is written by a program.
+_REPEATS = 2
 _PARTS = ("tests", "untested", "changed")
 
 
@@ -37,7 +39,9 @@ class Watch:
         """At the start of the last turn."""
         self._base = b""
         self._is_due = True
-        self._has_repeated = False
+        self._repeats = 0
+        self._restless: set[str] = set()
+        """Files such as a log, which would start one turn after another."""
 
     def run(self) -> None:
         with opened(self._options, is_cancelled=self._is_cancelled) as self._workspace:
@@ -46,6 +50,7 @@ class Watch:
                 while (key := self._watch_until_a_key()) != _QUIT:
                     if key == _RUN_ALL:
                         self._workspace.close()
+                        self._restless.clear()
                     else:
                         self._generate(review=key == _REVIEW)
                     self._is_due = True
@@ -76,16 +81,16 @@ class Watch:
             self._saves.close()
             self._saves = Saves(self._workspace.root)
         edits = self._edits()
-        # A program that a test starts may write a file on every run. One more turn tells that from an edit.
         is_code = any(path.endswith(".py") for path in edits) or self._base != self._merge_base()
-        self._is_due = is_code or (bool(edits) and not self._has_repeated)
-        self._has_repeated = self._is_due and not is_code
+        self._repeats = self._repeats + 1 if edits and not is_code else 0
+        if self._repeats > _REPEATS:
+            self._restless |= edits
+            edits, self._repeats = set(), 0
+        self._is_due = is_code or bool(edits)
         if not self._is_due:
-            if edits:
-                self._state = self._workspace.state()
-                self._view.tell(
-                    "note", f"{self._shown(min(edits))} changed during this run and the one before"
-                )
+            if self._restless:
+                names = [*map(self._shown, sorted(self._restless))]
+                self._view.tell("unwatched", "these change during every run; Enter watches them again", names)
             self._show(is_finished=True)
 
     def _answer(self, edits: Collection[str]) -> None:
@@ -153,7 +158,7 @@ class Watch:
         return merge_base(self._workspace.root, self._given_reference or "HEAD")
 
     def _edits(self) -> set[str]:
-        return edited(self._state, self._workspace.state())
+        return edited(self._state, self._workspace.state()) - self._restless
 
     def _shown(self, path: str) -> str:
         return os.path.relpath(path, self._workspace.root)

@@ -52,6 +52,7 @@ class Workspace:
         One that is not `lasting` spends nothing on being quick the next time.
         A pytest run ends with `Cancelled` once `is_cancelled` says so.
         """
+        folder = folder.resolve()  # as pytest sees it
         self._folder, self._options, self._progress = folder, tuple(options), progress
         self._launcher = Launcher(folder, self._options, forks=lasting, is_cancelled=is_cancelled)
         self._files = ProjectFiles(folder)
