@@ -145,6 +145,13 @@ def test_it_shows(tmp_path, name, expected):
     assert expected in context_in(tmp_path, name)
 
 
+def test_the_manual_is_a_promise_and_the_changelog_is_not(tmp_path):
+    index = index_of(tmp_path, PROJECT)
+    text = ContextBuilder(index, Suite(), "analysis").documentation(index.functions["hire.vans:book"])
+    assert text.startswith("Call `book` with a van:")
+    assert "broken" not in text
+
+
 def test_a_word_in_prose_is_no_mention(tmp_path):
     files = {"README.md": "We book vans.\n\nSee `other.library.book`.", "CHANGELOG.md": ""}
     assert "documents" not in context_in(tmp_path, "book", files)

@@ -118,9 +118,10 @@ class ContextBuilder:
             return self._surroundings.tests.closest(function, limit)
 
     def documentation(self, function: Function) -> str:
-        """The passages of the project's documents that a model may be shown, and so may quote."""
+        """The passages that a model may quote as a promise. A changelog's may no longer hold."""
         with self._lock:
-            return "\n\n".join(passage.text for passage in self._surroundings.passages(function))
+            passages = self._surroundings.passages(function)
+        return "\n\n".join(passage.text for passage in passages if not passage.is_history)
 
     def _module(self, function: Function) -> Module:
         self._index.tree(function.path)  # raises where the file cannot be parsed

@@ -32,6 +32,10 @@ class Passage(NamedTuple):
     path: str
     text: str
 
+    @property
+    def is_history(self) -> bool:
+        return _CHANGELOG.search(os.path.basename(self.path)) is not None
+
 
 def read_shared(index: SourceIndex, file: Path) -> str:
     """Nothing for a file that is private, outside the project, large or not text. Secrets are masked."""
@@ -66,8 +70,7 @@ class Documents:
                 continue
             if owner and namesakes > 1 and owner.lower() not in passage.text.lower():
                 continue
-            is_history = bool(_CHANGELOG.search(os.path.basename(passage.path)))
-            found.append(((is_history, f"{name}(" not in passage.text), passage))
+            found.append(((passage.is_history, f"{name}(" not in passage.text), passage))
         found.sort(key=lambda pair: pair[0])
         return [Passage(path, _around(text, mention)) for _, (path, text) in found]
 
