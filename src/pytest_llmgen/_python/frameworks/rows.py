@@ -4,8 +4,10 @@ import ast
 import re
 from collections.abc import Sequence
 
+from pytest_llmgen._python.explore.seeds.guesses import guesses_for
 from pytest_llmgen._python.frameworks.protocol import Table
 from pytest_llmgen._python.source.index import FunctionNode
+from pytest_llmgen._python.source.records import Function
 from pytest_llmgen._python.source.syntax import expression, statement
 from pytest_llmgen._python.write.naming import snake_case
 
@@ -28,6 +30,16 @@ def tables_for(tables: Sequence[Table], qualname: str, node: FunctionNode) -> li
     return tables_named(tables, " ".join([qualname, *taken, ast.unparse(node)]))
 
 
+def plain_call(function: Function, node: FunctionNode) -> list[str]:
+    """For where no plain value suits a parameter, as one that is a row does not."""
+    owner = function.qualname.rpartition(".")[0]
+    names = [each.arg for each in node.args.args[: len(node.args.args) - len(node.args.defaults)]]
+    arguments = ", ".join(guesses_for(name)[0] for name in names if name not in ("self", "cls"))
+    if function.kind != "method":
+        return [f"{function.qualname}({arguments})"]
+    return [f"{snake_case(owner)} = {owner}()", f"{snake_case(owner)}.{node.name}({arguments})"]
+
+
 def with_rows(code: str, node: FunctionNode, tables: Sequence[Table]) -> str:
     """`code` holds tests that call `node` with plain objects. Each gets the mark, and stored rows."""
     module = ast.parse(code)
@@ -36,11 +48,20 @@ def with_rows(code: str, node: FunctionNode, tables: Sequence[Table]) -> str:
         if isinstance(test, ast.FunctionDef):
             test.decorator_list += [expression(f"pytest.mark.{mark}") for mark in marks]
             _Rows(node, tables).visit(test)
+            _inline_manager(test)
             made = ast.unparse(test)
             # A query says more when there is something to find.
             test.body[:0] = [statement(table.create) for table in tables[:1] if table.create not in made]
     imports = dict.fromkeys(["import pytest", *(line for table in tables for line in table.imports)])
     return "\n".join([*imports, ast.unparse(ast.fix_missing_locations(module))])
+
+
+def _inline_manager(test: ast.FunctionDef) -> None:
+    """No one gives `Item.objects` a name of its own."""
+    match test.body:
+        case [ast.Assign([ast.Name(name)], ast.Attribute() as manager), *rest] if rest:
+            code = re.sub(rf"\b{name}\b", ast.unparse(manager), "\n".join(map(ast.unparse, rest)))
+            test.body = ast.parse(code).body
 
 
 class _Rows(ast.NodeTransformer):

@@ -17,7 +17,9 @@ from pytest_llmgen._python.frameworks.protocol import Command, Route
 from pytest_llmgen._python.frameworks.recording import Outcome, as_case, outcome_of, recorded, subject_of
 from pytest_llmgen._python.frameworks.requests import Requests, Scene
 from pytest_llmgen._python.frameworks.rows import tables_named
+from pytest_llmgen._python.prove.case import test_of
 from pytest_llmgen._python.prove.examine import Examiner
+from pytest_llmgen._python.prove.steps import steps
 from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.write.naming import snake_case
@@ -101,7 +103,7 @@ class _Visit:
         probe = as_case(call, call.hopes, self._fixtures)
         settled, run = self._trials.settle(probe)
         # Pins are steps too, and come first.
-        pins = settled.source.count("monkeypatch.")
+        pins = len(steps(test_of(settled.tree()))) - len(steps(test_of(probe.tree())))
         run = replace(run, steps={number - pins: seen for number, seen in run.steps.items()})
         if outcome := outcome_of(call, run):
             self._tried.append(_Tried(call, outcome, run.reached))
@@ -122,7 +124,9 @@ class _Visit:
                     self._tried = [*named, self._tried[-1]]
                     break
         lacked_data = outcome is not None and outcome.code == HTTPStatus.NOT_FOUND
-        for filled in self._with_data(requests.route, scene):
+        shows_data = outcome is not None and requests.route.method == "GET" and not outcome.is_refusal
+        needs_data = lacked_data or shows_data or "{" in requests.route.path
+        for filled in self._with_data(requests.route, scene) if needs_data else ():
             before = len(self._tried)
             answer = self._try(requests.plain(filled, *([] if lacked_data else ["with stored data"])))
             if answer and answer.code < HTTPStatus.BAD_REQUEST and answer != outcome:
@@ -154,7 +158,10 @@ class _Visit:
                 continue
             if (maker.method, maker.path.rstrip("/")) == ("POST", collection):
                 making = Requests(maker, code_of(self._index, each.functions), self._known)
-                yield replace(scene, setup=(*scene.setup, making.statement(scene)))
+                # Anyone may read what only a known user may store.
+                for user in dict.fromkeys([scene, *islice(self._users(maker), 1)]):
+                    signing_in = [step for step in user.setup if step not in scene.setup]
+                    yield replace(scene, setup=(*scene.setup, *signing_in, making.statement(user)))
 
     def _class_attributes(self) -> Iterator[str]:
         """A view class names its model there."""

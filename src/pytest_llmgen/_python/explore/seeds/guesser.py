@@ -10,7 +10,7 @@ from pytest_llmgen._engine.language import Results
 from pytest_llmgen._python.context.routes import entrances_to
 from pytest_llmgen._python.explore.seeds.signature import as_reply, calls_by_signature
 from pytest_llmgen._python.frameworks.applications import Application, Applications
-from pytest_llmgen._python.frameworks.rows import tables_for, with_rows
+from pytest_llmgen._python.frameworks.rows import plain_call, tables_for, with_rows
 from pytest_llmgen._python.frameworks.visitor import Visitor
 from pytest_llmgen._python.prove.case import Case
 from pytest_llmgen._python.prove.examine import Examiner
@@ -59,6 +59,7 @@ class Guesser:
         for switched in (False, True):
             calls = calls_by_signature(self._index, function, works, switched=switched)
             if tables:
+                calls = calls or ("" if switched else as_reply([plain_call(function, node)]))
                 calls = _CODE_BLOCK.sub(lambda code: with_rows(code[0], node, tables), calls)
             has_leads = False
             for case in self._cases(calls, function):
