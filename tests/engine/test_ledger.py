@@ -35,10 +35,13 @@ def entries(ledger, unit=""):
 
 
 def as_format_1(ledger):
+    def fields(entry):
+        return {name: value for name, value in dataclasses.asdict(entry).items() if name != "spec"}
+
     parts = ['"format": 1']
     for section, named in entries(ledger).items():
         rows = [
-            f"  {json.dumps(name)}: {json.dumps(dataclasses.asdict(named[name]), sort_keys=True)}"
+            f"  {json.dumps(name)}: {json.dumps(fields(named[name]), sort_keys=True)}"
             for name in sorted(named)
         ]
         parts.append(f'"{section}": {{\n' + ",\n".join(rows) + "\n}" if rows else f'"{section}": {{}}')

@@ -137,7 +137,7 @@ def test_a_fault_advises_a_log_and_the_next_run_logs_it(project):
 @pytest.mark.parametrize("method", ["run", "tell"], ids=["in_the_test_loop", "at_the_end"])
 def test_a_fault_that_ends_pytest_is_logged(project, method):
     project.write_post_office()
-    fault = FAULT.format(module="_session.generation", owner="Generation", method=method)
+    fault = FAULT.format(module="_pytest.generation", owner="Generation", method=method)
     project.write({"conftest.py": fault})
 
     project.llmgen("--llmgen-log=llmgen.log", "--showlocals")
@@ -150,7 +150,7 @@ def test_a_fault_that_ends_pytest_is_logged(project, method):
 def test_only_a_fault_of_ours_is_called_one(project):
     project.write_post_office()
     project.write(
-        {"conftest.py": FAULT.format(module="_session.generation", owner="Generation", method="run")}
+        {"conftest.py": FAULT.format(module="_pytest.generation", owner="Generation", method="run")}
     )
     assert "run again with --llmgen-log" in project.llmgen().output
 

@@ -58,7 +58,7 @@ WRONG_OR_SILENT = {
         )
     ],
     "shop:greet": [reply("def test_greet():\n    greet('Ada')")],
-    "shop:stamp": [reply("def test_stamp():\n    assert stamp('a') == 'a-1'")],
+    "shop:stamp": [reply("def test_stamp():\n    stamp('a')", "def test_exact():\n    assert stamp('bc') == 'bc-1'")],
     "shop:first": [reply("def test_empty():\n    with pytest.raises(IndexError):\n        first([])")],
     "shop:countdown": [reply("def test_countdown():\n    countdown(3)")],
 }
@@ -135,6 +135,7 @@ def test_wrong_and_missing_expectations_become_what_a_person_would_write(project
     ):
         assert expected in code
     assert "IndexError" not in code
+    assert "bc" not in code, "a check of a value must not become one of its length"
     assert "double(21)" in str(run.report["overruled"])
 
 
