@@ -58,7 +58,9 @@ WRONG_OR_SILENT = {
         )
     ],
     "shop:greet": [reply("def test_greet():\n    greet('Ada')")],
-    "shop:stamp": [reply("def test_stamp():\n    stamp('a')", "def test_exact():\n    assert stamp('bc') == 'bc-1'")],
+    "shop:stamp": [
+        reply("def test_stamp():\n    stamp('a')", "def test_exact():\n    assert stamp('bc') == 'bc-1'")
+    ],
     "shop:first": [reply("def test_empty():\n    with pytest.raises(IndexError):\n        first([])")],
     "shop:countdown": [reply("def test_countdown():\n    countdown(3)")],
 }
@@ -158,8 +160,7 @@ def test_bugs_are_findings_and_no_kept_test_fails_once_they_are_fixed(project):
     assert kinds == {"fees:fee": "example", "fees:average": "crash", "fees:clamp": "statement"}
     assert "assert fee(40) == 60" in written(project)
     assert "assert square(4) == 16" in written(project)
-    observing = {test["target"] for test in run.report["tests"] if test["oracles"]["observed"]}
-    assert observing == {"fees:average"}
+    assert not any(test["oracles"]["observed"] for test in run.report["tests"])
 
     project.write({"fees.py": FIXED_FEES})
     assert project.pytest("-p", "no:llmgen").outcomes.keys() == {"passed"}

@@ -103,7 +103,7 @@ def test_mutants_mode_shows_survivors_and_keeps_the_test_that_kills_them(project
     with ScriptedServer({"parcels:carrier": [strong]}) as server:
         run = project.llmgen("--llmgen-mode=mutants", "--llmgen-target=parcels:carrier", server=server)
     assert "`return 'rail'` returns None" in server.requests[0].prompt
-    assert [test["nodeid"].rpartition(":")[2] for test in run.report["tests"]] == ["test_carrier_rail"]
+    assert [test["nodeid"].rpartition(":")[2] for test in run.report["tests"]] == ["test_rail"]
     assert [(each["before"], each["after"]) for each in run.report["survivors"]] == [
         ("return 'road'", "return None")
     ]

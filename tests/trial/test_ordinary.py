@@ -32,6 +32,15 @@ def test_a_session_fixture_may_write_and_start_things_but_the_candidate_may_not(
     assert not (tmp_path / "run.log").exists()
 
 
+def test_what_any_fixture_writes_to_a_file_of_its_own_is_dropped(make_pool, tmp_path):
+    files = session_fixture(["with open('run.log', 'a') as log:", "    yield log.write('began')"])
+    pool = make_pool({"conftest.py": files["conftest.py"].replace("session", "function")})
+
+    assert outcome(pool, "pass") is None
+    assert outcome(pool, "open('run.log', 'a')").reason is Rejection.WRITE
+    assert not (tmp_path / "run.log").exists()
+
+
 def test_it_may_not_hand_the_candidate_a_real_database(make_pool, tmp_path):
     pool = make_pool(session_fixture(["yield sqlite3.connect('dev.db')"]))
 

@@ -43,7 +43,9 @@ def why_left(
         return _commonest(telling)
     if model is None:
         return "no made-up input reaches it; name a model with --llmgen-model"
-    failed = [each for each in dialogue.rejected if each.reason is not Rejection.ADDS_NOTHING]
+    failed = [
+        each for each in dialogue.rejected if each.reason not in (Rejection.ADDS_NOTHING, Rejection.NO_CODE)
+    ]
     if failed:
         return _commonest(failed)
     return "no proposed test reaches it; try more --llmgen-rounds, or a larger model"

@@ -130,6 +130,14 @@ class Askers:
     def is_conftest(self) -> bool:
         return next((role for role, _ in self._stack() if role is not Role.PASSES_ON), None) is Role.CONFTEST
 
+    def is_in_a_conftests_fixture(self) -> bool:
+        is_theirs = False
+        for role, frame in self._stack():
+            if role is Role.CANDIDATE or frame.f_code.co_name in _FIXTURE_RUNNERS:
+                return is_theirs and role is not Role.CANDIDATE
+            is_theirs = is_theirs or role is Role.CONFTEST
+        return False
+
     def is_monkeypatch(self) -> bool:
         frame = next((frame for role, frame in self._stack() if role is not Role.PASSES_ON), None)
         return frame is not None and frame.f_globals.get("__name__") == "_pytest.monkeypatch"

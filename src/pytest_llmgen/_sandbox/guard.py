@@ -1,6 +1,7 @@
 """Stops a trial's forbidden acts and runaway runs, and remembers the first of them."""
 
 import contextlib
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -97,6 +98,9 @@ class Guard:
                     self.stop(rejected)
 
         sys.addaudithook(audit)
+
+    def forbids_writing(self, file: Any) -> bool:
+        return self.active and self._policy.judges["open"]((file, None, os.O_WRONLY)) is not None
 
     def record(self, rejected: Rejected) -> None:
         self.violation = self.violation or rejected

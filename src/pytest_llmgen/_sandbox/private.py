@@ -37,6 +37,7 @@ class Substitute:
         self._local = threading.local()
         self.modules: dict[str, bool] = {}
         """The private modules that are imported, and whether each is a decoy."""
+        self.drops_writes_to: Callable[[Any], bool] = lambda file: False
 
     def replace_exported(self, *folders: Path) -> None:
         """A shell or a tool such as direnv may have put the values of a `.env` file into the environment."""
@@ -105,6 +106,8 @@ class Substitute:
         return getattr(self._local, "serving", False)
 
     def _open(self, real: Callable[..., Any], file: Any, mode: str = "r", *more: Any, **options: Any) -> Any:
+        if mode[:1] in "wa" and "+" not in mode and self.drops_writes_to(file):
+            file = os.devnull
         if (content := self._content(file, reads="r" in mode)) is None:
             return real(file, mode, *more, **options)
         options["opener"] = lambda *_: self._descriptor(content)

@@ -58,12 +58,22 @@ class PytestSandbox:
         """This trial has set up a test database, confined, that the worker could set up once for all."""
         self._pid = getpid()
         session.config.pluginmanager.register(_FixtureWatch(self))
+        Outside.installed().substitute.drops_writes_to = self._is_a_fixtures_own_file
         # What pytest loads and caches on first use is then inherited by every trial.
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
             self.collector.from_source(_WARM_UP, CANDIDATE_MODULE, {}, reused=True)
 
     def take_baseline(self) -> None:
         self.watch.reset()
+
+    def _is_a_fixtures_own_file(self, file: object) -> bool:
+        """Such as a log that a fixture writes for every test, which is not the candidate's doing."""
+        is_a_path = isinstance(file, str | bytes | os.PathLike)
+        return (
+            is_a_path
+            and Outside.installed().askers.is_in_a_conftests_fixture()
+            and self.guard.forbids_writing(file)
+        )
 
     def control_source(self, decorator: str = "") -> str:
         """A test that does nothing."""
