@@ -78,3 +78,12 @@ def test_a_library_that_crashes_after_a_fork_is_tried_without_one(make_pool):
     assert (
         outcome(pool, "import native; assert native.OWNER == native.os.getpid()", imports=("native",)) is None
     )
+
+
+def test_a_failed_subtest_fails_its_test(make_pool):
+    source = "import unittest\nclass Rows(unittest.TestCase):\n    def test_it(self):\n"
+    source += "        with self.subTest(row=1):\n            self.assertEqual(1, 2)"
+
+    (seen,) = make_pool().run(RunTests((source,))).results
+
+    assert seen.error

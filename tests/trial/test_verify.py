@@ -141,3 +141,17 @@ def test_a_second_worker_starts_only_when_jobs_have_waited(make_pool, monkeypatc
     with ThreadPoolExecutor(2) as threads:
         trials = list(threads.map(pool.run, [RunTests((WHO_AM_I,))] * 2))
     assert len({trial.results[0].stdout for trial in trials}) == workers
+
+
+def test_a_test_that_breaks_later_ones_is_blamed_in_place_of_its_victims(make_pool, tmp_path):
+    fixture = "import pytest\n@pytest.fixture(scope='session')\ndef shelf():\n    return ['book']"
+    pool = make_pool({"conftest.py": fixture})
+    reading = [f"def test_{n}(shelf):\n    assert shelf\n" for n in range(5)]
+    emptying = "def test_emptying(shelf):\n    shelf.clear()\n"
+    text = "".join([*reading[:3], emptying, *reading[3:]])
+
+    failures = pool.verify({tmp_path / "tests/generated/test_shelf.py": text}, 0)
+
+    assert {key: each.detail for key, each in failures.items()} == {
+        "test_shelf.py::test_emptying": "makes test_3 fail after it"
+    }

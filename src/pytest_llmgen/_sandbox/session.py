@@ -53,11 +53,12 @@ class PytestSandbox:
         self._marked_filters: dict[pytest.Item, list[Any]] = {}
         self._database_needs: set[str] = set()
         self._seen_fixtures: set[object] = set()
+        self.failed_subtest: BaseException | None = None
         self._has_database = False
         self.could_share_database = False
         """This trial has set up a test database, confined, that the worker could set up once for all."""
         self._pid = getpid()
-        session.config.pluginmanager.register(_FixtureWatch(self))
+        session.config.pluginmanager.register(_Watch(self))
         Outside.installed().substitute.drops_writes_to = self._is_a_fixtures_own_file
         # What pytest loads and caches on first use is then inherited by every trial.
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
@@ -208,6 +209,7 @@ class PytestSandbox:
                 self.attempt(runner.recover, item, seconds)
         if late and not error:
             error, phase = late, "teardown"
+        error = error or self.failed_subtest
         stdout = self.streams.take()
         return Run(error, phase, isinstance(error, _SKIPS), self.guard.verdict(error), stdout)
 
@@ -215,6 +217,7 @@ class PytestSandbox:
         self.streams.take()
         self.guard.violation = None
         self.watch.pristine = False
+        self.failed_subtest = None
         seed_random(seed)
         if numpy_random := sys.modules.get("numpy.random"):
             numpy_random.seed(seed % 2**32)
@@ -268,9 +271,14 @@ class PytestSandbox:
         return stack
 
 
-class _FixtureWatch:
+class _Watch:
     def __init__(self, sandbox: PytestSandbox) -> None:
         self._sandbox = sandbox
+
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
+        """A subtest that fails is only reported. Its test goes on, and raises nothing."""
+        if call.excinfo and not isinstance(call.excinfo.value, _SKIPS):
+            self._sandbox.failed_subtest = self._sandbox.failed_subtest or call.excinfo.value
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[object]) -> Generator[None, object, object]:

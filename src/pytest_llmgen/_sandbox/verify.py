@@ -19,6 +19,9 @@ from pytest_llmgen._sandbox.protocol import Job, Sandbox, Trial
 if TYPE_CHECKING:
     from pytest_llmgen._sandbox.session import PytestSandbox
 
+# Each costs a search by halves. Past this many culprits, a test that fails is taken to be at fault itself.
+_MOST_POLLUTERS = 8
+
 
 @dataclass(frozen=True)
 class _Event:
@@ -144,6 +147,10 @@ def verify_files(
             cleared = None
         elif last and last.kind == "leaked" and not searched:
             cleared, searched = set(), True
+        elif len(culprits) < _MOST_POLLUTERS and (
+            found := _polluter(replace(whole, without=without), trial, run)
+        ):
+            culprits[found[0]] = found[1]
         else:
             failures = {
                 event.key: event.rejected
@@ -151,3 +158,30 @@ def verify_files(
                 if event.kind == "failed" and event.rejected
             }
             return dict(sorted((failures | culprits).items()))
+
+
+def _polluter(
+    whole: _Pass, trial: Trial[_Event], run: Callable[[Job[_Event]], Trial[_Event]]
+) -> tuple[str, Rejected] | None:
+    """The earlier test that makes the first failure happen, as by changing a database, and why it must go."""
+    victim = next(
+        (event.key for event in trial.results if event.kind == "failed" and "::" in event.key), None
+    )
+    if victim is None:
+        return None
+    order = list(dict.fromkeys(event.key for event in trial.results if "::" in event.key))
+
+    def fails_after(earlier: list[str]) -> bool:
+        others = frozenset(order) - {*earlier, victim}
+        events = run(replace(whole, without=whole.without | others)).results
+        return any(event.kind == "failed" and event.key == victim for event in events)
+
+    suspects = order[: order.index(victim)]
+    if not suspects or fails_after([]):
+        return None
+    while len(suspects) > 1:
+        half = len(suspects) // 2
+        suspects = suspects[:half] if fails_after(suspects[:half]) else suspects[half:]
+    if not fails_after(suspects):  # it takes several, or chance
+        return None
+    return suspects[0], Rejected(Rejection.LEAKS, f"makes {victim.rpartition('::')[2]} fail after it")
