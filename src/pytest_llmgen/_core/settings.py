@@ -108,7 +108,7 @@ class Settings:
     context: Literal["analysis", "file", "none"] = _method(
         "KIND", "What the model sees: analysis (default), file or none", "analysis"
     )
-    context_tokens: int = _method("N", "Token budget for one function's context (default: 900)", 900)
+    context_tokens: int = _method("N", "Token budget for one function's context (default: 1300)", 1300)
     retrieval: Literal["off", "basic", "api"] | None = _method(
         "MODE", "off, basic or api (the default where an index exists)", None
     )

@@ -67,8 +67,10 @@ def request_for(
     errors: Sequence[Rejected] = (),
     shrink: int = 1,
 ) -> Request:
-    tokens = prompts.context_tokens // shrink // (2 if len(wanted) > 1 else 1)
-    built = [contexts.build(target, goals, tokens) for target, goals in wanted]
+    tokens = prompts.context_tokens // shrink
+    # Neighbours in a file share their fixtures, tests and names, so only the first gets room for those.
+    shares = [tokens, *[tokens // 3] * (len(wanted) - 1)]
+    built = [contexts.build(*each, share) for each, share in zip(wanted, shares, strict=True)]
     return prompts.request(
         [target.name for target, _ in wanted], built, round_number=round_number, errors=errors
     )

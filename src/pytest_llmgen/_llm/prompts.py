@@ -23,6 +23,8 @@ _VARIANT = re.compile(r"^(java-|spec|bugs)|-small$")
 _PLACEHOLDERS = {"context", "feedback", "targets"}
 _SYSTEM_END = "\n---\n"
 
+# A small model loses its way in a long context, and is slow to read one.
+_SMALL_CONTEXT_SHARE = 0.6
 _REPLY_TOKENS, _SMALL_REPLY_TOKENS = 4096, 200
 # At the same temperature, a later round would mostly get the same reply.
 _RETRY_TEMPERATURE = 0.7
@@ -52,7 +54,7 @@ class Prompter:
         self._temperature = settings.temperature
         self._conventions = settings.conventions.strip()
         self._for_small_model = small
-        self.context_tokens = settings.context_tokens
+        self.context_tokens = int(settings.context_tokens * (_SMALL_CONTEXT_SHARE if small else 1))
         text, _ = _read(settings, "python", small=small)
         self.identity = hashlib.sha256((text + self._conventions).encode()).hexdigest()
         self._prompt = cache(self._prompt_for)

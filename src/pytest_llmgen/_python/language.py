@@ -186,7 +186,9 @@ class PythonLanguage:
         return bool(mended.cases) or any(each.reason is not Rejection.NO_CODE for each in mended.rejected)
 
     def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results:
-        self._scope.documentation |= {target.name: target.documentation for target in targets}
+        for target in targets:
+            manual = self._contexts.documentation(self._index.functions[target.name])
+            self._scope.documentation[target.name] = f"{target.documentation}\n\n{manual}".strip()
         function = self._index.functions[targets[0].name]
         if not self._mode.precedes_code:
             return self._gather(self._replies.results(reply, function, [target.name for target in targets]))
