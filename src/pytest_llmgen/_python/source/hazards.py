@@ -86,7 +86,9 @@ class Hazards:
         imported = imported_names(ast.walk(self._index.tree(path)))
         nodes = list(_without_hints(code))
         calls = [node for node in nodes if isinstance(node, ast.Call)]
-        harmful = [called_name(call) for call in calls if _is_harmful(call)]
+        # `@router.post(...)` and `@signal.connect(...)` register a function, and send nothing.
+        decorators = {each for node in nodes for each in getattr(node, "decorator_list", ())}
+        harmful = [called_name(call) for call in calls if _is_harmful(call) and call not in decorators]
         # Not only calls: `map(os.remove, paths)` deletes too.
         for name in (
             spelled_out(node, imported) for node in nodes if isinstance(node, ast.Name | ast.Attribute)
