@@ -7,21 +7,14 @@ import os
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.git import run_git
 from pytest_llmgen._engine.codebase import Changes
 
 _FULL_HISTORY = "In GitHub Actions, check out with `fetch-depth: 0`; in GitLab, set `GIT_DEPTH: 0`."
 _SUBMODULE_MODE = "160000"
-# git sets these for a hook. They hold only in the folder where the hook starts, and for that one repository.
-_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE")
-_OF_ONE_REPOSITORY = (
-    *_LOCATIONS,
-    *("GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_IMPLICIT_WORK_TREE"),
-    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_SHALLOW_FILE", "GIT_GRAFT_FILE"),
-)
 
 
 @dataclass(frozen=True)
@@ -209,26 +202,10 @@ class _Git:
         return done.stdout
 
     def _run(self, *arguments: str, given: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
-        command = ["git", *arguments]
         try:
-            return subprocess.run(
-                command, cwd=self._root, env=self._variables, input=given, capture_output=True
-            )
+            return run_git(self._root, *arguments, given=given)
         except OSError as error:
             raise self._error(f"git cannot be run: {error.strerror}") from None
-
-    @cached_property
-    def _variables(self) -> dict[str, str]:
-        """The environment in which git finds the repository from the folder, also within a hook."""
-        variables = {name: value for name, value in os.environ.items() if name not in _OF_ONE_REPOSITORY}
-        if all(os.environ.get(name) for name in _LOCATIONS):
-            # A working tree may have no `.git` at all, as in a deployment from a bare repository.
-            directory, tree = (os.path.realpath(os.environ[name]) for name in _LOCATIONS)
-            root = self._root.resolve()
-            has_git = any((folder / ".git").exists() for folder in (root, *root.parents))
-            if root.is_relative_to(tree) and not has_git:
-                variables |= {"GIT_DIR": directory, "GIT_WORK_TREE": tree}
-        return variables
 
     def _error(self, message: str) -> SettingsError:
         return SettingsError(f"--llmgen-diff={self._reference}: {message}")

@@ -4,6 +4,7 @@ A test may rely on a file only if every checkout has it. Any other may be missin
 colleague, and then the code takes a way that no trial has seen.
 """
 
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 
+from pytest_llmgen._core.git import run_git
 from pytest_llmgen._java.source.project import Project
 
 SCRATCH = "scratch-"
@@ -78,8 +80,8 @@ class Owners:
         """What git tracks, and new files under `src`, which go with the tests; also their folders."""
         files = {path for path in (self._project.module.resolve() / "src").rglob("*") if path.is_file()}
         if shutil.which("git"):
-            listing = self._project.toolchain.run(["git", "-C", self._root, "ls-files", "-z"])
-            names = listing.stdout.split("\0")[:-1] if listing.returncode == 0 else []
+            listing = run_git(self._root, "ls-files", "-z")
+            names = os.fsdecode(listing.stdout).split("\0")[:-1] if listing.returncode == 0 else []
             files.update(self._root / name for name in names)
         public = {path for path in files if path.exists() and path not in self._project.private_files}
         return public | {folder for path in public for folder in path.parents}
