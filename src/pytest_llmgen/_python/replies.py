@@ -15,14 +15,14 @@ from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Proven, Results
 from pytest_llmgen._python.prove.as_written import AsWritten
 from pytest_llmgen._python.prove.authored import AuthoredTest
-from pytest_llmgen._python.prove.case import Case, called_name
+from pytest_llmgen._python.prove.case import Case
 from pytest_llmgen._python.prove.examine import Examiner
 from pytest_llmgen._python.prove.observation import MISTAKES
 from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.rescue.limits import MAX_CASES
 from pytest_llmgen._python.rescue.mender import Mender
 from pytest_llmgen._python.source.records import Function
-from pytest_llmgen._python.source.syntax import mentions
+from pytest_llmgen._python.source.syntax import called_name, mentions
 
 _STARTING_POINTS_PER_TEST = 4
 # No rescue gets round these, and one would only drop the author's mark, or run into the limit again.

@@ -16,15 +16,10 @@ from pytest_llmgen._python.changes.facts import Key, expression_for
 from pytest_llmgen._python.changes.inputs import SLOT, Input
 from pytest_llmgen._python.changes.running import ARGUMENT, STDOUT, Seen
 from pytest_llmgen._python.prove.case import statements, test_of
-from pytest_llmgen._python.prove.steps import (
-    add_imports,
-    statement,
-    steps,
-    subject_of,
-    substitute,
-)
+from pytest_llmgen._python.prove.steps import add_imports, steps, subject_of, substitute
 from pytest_llmgen._python.rescue.pruning import prune
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import statement
 from pytest_llmgen._python.write.naming import subject_name
 from pytest_llmgen._python.write.tidying import inline_single_uses
 

@@ -9,9 +9,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pytest_llmgen._python.prove.case import called_name, test_of
-from pytest_llmgen._python.prove.steps import expression, is_block, is_literal, steps, subject_of, substitute
+from pytest_llmgen._python.prove.case import test_of
+from pytest_llmgen._python.prove.steps import is_block, is_literal, steps, subject_of, substitute
 from pytest_llmgen._python.rescue.vet import private_name
+from pytest_llmgen._python.source.syntax import called_name, expression
 
 SLOT = "llmgen_slot"
 """A shape calls this with a number, where that value belongs."""

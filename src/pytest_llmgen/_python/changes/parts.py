@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_llmgen._python.source.index import FunctionNode
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 

@@ -18,8 +18,9 @@ from pytest_llmgen._python.explore.seeds.signature import calls_by_signature
 from pytest_llmgen._python.explore.skeleton import skeleton_of
 from pytest_llmgen._python.prove.case import Case
 from pytest_llmgen._python.rescue.mender import Mender
-from pytest_llmgen._python.source.index import FunctionNode, SourceIndex
+from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Function, Suite
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 T = TypeVar("T")
 

@@ -25,8 +25,9 @@ from pytest_llmgen._python.context.surroundings import Surroundings
 from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol
 from pytest_llmgen._python.frameworks.applications import Applications
 from pytest_llmgen._python.source.goals import Place, place_of
-from pytest_llmgen._python.source.index import CONSTRUCTORS, FunctionNode, SourceIndex
+from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.source.records import Function, Suite
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 _CHARACTERS_PER_TOKEN = 4
 _FUNCTION_SHARE = 0.7

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pytest_llmgen._python.context.summaries import header
 from pytest_llmgen._python.source.goals import Place
-from pytest_llmgen._python.source.index import FunctionNode
+from pytest_llmgen._python.source.syntax import FunctionNode, start_line
 
 MISSING = "MISSING"
 
@@ -84,7 +84,7 @@ class Excerpt:
 
         first, last_line = function.body[0], function.end_lineno or first_line
         inline = bool(lines[first.lineno - 1].encode()[: first.col_offset].strip())
-        body_line = last_line + 1 if inline else _first_line(first)
+        body_line = last_line + 1 if inline else start_line(first)
         self._head = text(first_line, body_line - 1)
         self._short_head = header(function) + (" ..." if inline else "")
         self._docstring: list[str] = []
@@ -167,7 +167,7 @@ def _unit_starts(function: FunctionNode, lines: Sequence[str]) -> set[int]:
     inside = {number for node in simple for number in range(node.lineno + 1, (node.end_lineno or 0) + 1)}
     numbers = range(function.lineno, (function.end_lineno or 0) + 1)
     clauses = {number for number in numbers if _BARE_CLAUSE.match(lines[number - 1])}
-    return ({_first_line(node) for node in nodes} | clauses) - inside
+    return ({start_line(node) for node in nodes} | clauses) - inside
 
 
 def _link(units: Sequence[_Unit]) -> None:
@@ -201,10 +201,6 @@ def _shortened(text: str) -> str:
     if len(lines) > _LONG_STATEMENT_LINES:
         lines[_LONG_STATEMENT_LINES - 2 : -1] = [f"{_indent(lines[1])}# ..."]
     return "\n".join(lines)
-
-
-def _first_line(node: ast.stmt | ast.ExceptHandler) -> int:
-    return min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
 
 
 def _indent(line: str) -> str:

@@ -5,8 +5,9 @@ import re
 from collections import defaultdict
 from functools import cached_property
 
-from pytest_llmgen._python.context.symbols import Resolver, Symbol, is_decorated
+from pytest_llmgen._python.context.symbols import Resolver, Symbol
 from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.syntax import is_decorated
 
 _CLASS = re.compile(r"^class (\w+)(?:\[[^\]]*\])?\(([^)]*)\)", re.MULTILINE)
 _ABSTRACT_NAME = re.compile(r"^_?(Base|Abstract)[A-Z]|(Base|Mixin)$")

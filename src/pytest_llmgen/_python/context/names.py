@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pytest_llmgen._python.context.family import Family
 from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol, bindings
 from pytest_llmgen._python.source.exports import Name
-from pytest_llmgen._python.source.index import FunctionNode, SourceIndex
+from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 _NAMES_IN_A_LINE = 30
 _CLASSES = 8

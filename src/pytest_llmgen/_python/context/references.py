@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Collection, Iterator
 
-from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol, assigned, bindings, parameters
-from pytest_llmgen._python.source.index import FunctionNode
+from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol, bindings
+from pytest_llmgen._python.source.syntax import FunctionNode, assigned, parameter_nodes
 
 
 def enclosing(module: Module, function: FunctionNode) -> list[FunctionNode | ast.ClassDef]:
@@ -105,7 +105,7 @@ class References:
 
 
 def types_taken(resolver: Resolver, module: Module, function: FunctionNode) -> Iterator[Symbol]:
-    for parameter in parameters(function):
+    for parameter in parameter_nodes(function):
         if parameter.annotation:
             yield from resolver.hinted(module, parameter.annotation)
 

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from pytest_llmgen._python.context.documents import read_shared
 from pytest_llmgen._python.context.summaries import INDENT, clip, header, signature
-from pytest_llmgen._python.context.symbols import Module, assigned, statements
+from pytest_llmgen._python.context.symbols import Module
 from pytest_llmgen._python.source.fingerprint import names_in
-from pytest_llmgen._python.source.index import FunctionNode, SourceIndex
+from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
 from pytest_llmgen._python.source.records import Fixture, Suite
+from pytest_llmgen._python.source.syntax import FunctionNode, assigned, scope_statements
 
 _CACHED_FILES = 64
 _WHOLE_CHARACTERS = 520
@@ -151,7 +152,9 @@ class Scaffolding:
         setting = (
             node
             for node in self.module(helper.path).tree.body
-            if any(getattr(one, "id", "") in names for part in statements([node]) for one in assigned(part))
+            if any(
+                getattr(one, "id", "") in names for part in scope_statements([node]) for one in assigned(part)
+            )
         )
         nodes = (node for top in (helper.node, *setting) for node in ast.walk(top))
         texts = (
@@ -190,7 +193,7 @@ def _whole(node: FunctionNode) -> str:
 
 
 def _outlined(node: FunctionNode) -> str:
-    results = [one for one in statements(node.body) if re.match(r"return |yield ", ast.unparse(one))]
+    results = [one for one in scope_statements(node.body) if re.match(r"return |yield ", ast.unparse(one))]
     if not results or node.returns:
         return signature(node)
     return f"{header(node)}\n{INDENT}{clip(ast.unparse(results[-1]), _RESULT_CHARACTERS)}"

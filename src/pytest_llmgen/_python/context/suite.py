@@ -16,11 +16,10 @@ from pytest_llmgen._python.context.excerpt import Excerpt
 from pytest_llmgen._python.context.routes import called_as, routes_to
 from pytest_llmgen._python.context.scaffolding import Helper, Scaffolding, first_line
 from pytest_llmgen._python.context.summaries import INDENT, clip, header
-from pytest_llmgen._python.context.symbols import statements
 from pytest_llmgen._python.source.fingerprint import names_in
-from pytest_llmgen._python.source.index import FunctionNode, SourceIndex
+from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Function, Suite
-from pytest_llmgen._python.source.syntax import Definition
+from pytest_llmgen._python.source.syntax import Definition, FunctionNode, scope_statements
 
 _CALLERS_TRIED = 25
 _FILES_PER_CALLER = 8
@@ -219,7 +218,7 @@ def _names_used(code: str) -> frozenset[str]:
 
 
 def _functions(block: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, FunctionNode]]:
-    for node in statements(block):
+    for node in scope_statements(block):
         if isinstance(node, FunctionNode):
             yield prefix + node.name, node
         elif isinstance(node, ast.ClassDef):

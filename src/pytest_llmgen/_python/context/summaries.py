@@ -6,8 +6,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from pytest_llmgen._core.secrets import mask_secrets
-from pytest_llmgen._python.context.symbols import Resolver, Symbol, assigned, is_decorated, statements
-from pytest_llmgen._python.source.index import CONSTRUCTORS, FunctionNode
+from pytest_llmgen._python.context.symbols import Resolver, Symbol
+from pytest_llmgen._python.source.index import CONSTRUCTORS
+from pytest_llmgen._python.source.syntax import FunctionNode, assigned, is_decorated, scope_statements
 
 _VALUE_CHARACTERS = 320
 _SIGNATURE_CHARACTERS = 400
@@ -84,7 +85,7 @@ def _is_field(member: Symbol) -> bool:
 
 
 def _members(owner: Symbol) -> Iterator[Symbol]:
-    for node in statements(getattr(owner.node, "body", ())):
+    for node in scope_statements(getattr(owner.node, "body", ())):
         names = [target.id for target in assigned(node) if isinstance(target, ast.Name)]
         if isinstance(node, FunctionNode):
             names = [node.name]

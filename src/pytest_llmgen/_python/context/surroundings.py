@@ -20,12 +20,13 @@ from pytest_llmgen._python.context.routes import Route, called_as, entrances_to,
 from pytest_llmgen._python.context.scaffolding import Helper
 from pytest_llmgen._python.context.suite import ShownTest, SuiteReader
 from pytest_llmgen._python.context.summaries import describe
-from pytest_llmgen._python.context.symbols import Resolver, Symbol, parameters
+from pytest_llmgen._python.context.symbols import Resolver, Symbol
 from pytest_llmgen._python.frameworks.adapters import PACKAGES
 from pytest_llmgen._python.frameworks.applications import Application, Applications
 from pytest_llmgen._python.source.fingerprint import names_in
-from pytest_llmgen._python.source.index import FunctionNode, SourceIndex
+from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Function, Suite
+from pytest_llmgen._python.source.syntax import FunctionNode, parameter_nodes
 
 _ENTRANCES = 4
 _CALLERS = 3
@@ -124,7 +125,7 @@ class Surroundings:
             page.define(shown)
 
     def _fixtures(self, entry: Function, definitions: Sequence[Shown], taken: Sequence[str]) -> list[Helper]:
-        words = {one.arg for one in parameters(self._index.node(entry))} - {"self", "cls"}
+        words = {one.arg for one in parameter_nodes(self._index.node(entry))} - {"self", "cls"}
         words |= {entry.qualname.partition(".")[0], *(symbol.name for symbol, _ in definitions)}
         return self._scaffolding.fixtures_for(words, taken)[:_FIXTURES]
 

@@ -8,11 +8,18 @@ from functools import cache, cached_property, lru_cache
 
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._python.source.imports import Home, Imports, Namespace
-from pytest_llmgen._python.source.index import FunctionNode, SourceIndex
+from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.layout import resolve_source
 from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
-from pytest_llmgen._python.source.syntax import Import, bound_name
-from pytest_llmgen._python.source.syntax import assigned as assigned
+from pytest_llmgen._python.source.syntax import (
+    FunctionNode,
+    Import,
+    assigned,
+    bound_name,
+    is_decorated,
+    parameter_nodes,
+    scope_statements,
+)
 
 _MAX_HOPS = 12
 """Through aliases and base classes, which can form cycles."""
@@ -44,7 +51,7 @@ class Module:
     @cached_property
     def namespace(self) -> Namespace:
         defined = {name: None for name, node in self.bindings.items() if not isinstance(node, Import)}
-        return Namespace.of_statements(list(statements(self.tree.body)), self.package, defined)
+        return Namespace.of_statements(list(scope_statements(self.tree.body)), self.package, defined)
 
 
 @dataclass(frozen=True)
@@ -67,20 +74,10 @@ Scope = Mapping[str, Symbol | None]
 """Local names, with their classes where those are known."""
 
 
-def statements(block: Iterable[ast.AST]) -> Iterator[ast.stmt]:
-    """Those of one scope, also inside `if`, `try` and the like."""
-    for node in block:
-        if isinstance(node, ast.stmt):
-            yield node
-        if not isinstance(node, FunctionNode | ast.ClassDef):
-            for part in ("body", "handlers", "cases", "orelse", "finalbody"):
-                yield from statements(getattr(node, part, ()))
-
-
 def bindings(block: Iterable[ast.stmt]) -> dict[str, ast.stmt]:
     """The first statement that gives each name a meaning. Later ones are mostly fallbacks and setters."""
     found: dict[str, ast.stmt] = {}
-    for node in statements(block):
+    for node in scope_statements(block):
         if isinstance(node, FunctionNode | ast.ClassDef):
             if node.name not in found or is_decorated(found[node.name], "overload"):
                 found[node.name] = node
@@ -91,17 +88,6 @@ def bindings(block: Iterable[ast.stmt]) -> dict[str, ast.stmt]:
             if isinstance(target, ast.Name):
                 found.setdefault(target.id, node)
     return found
-
-
-def is_decorated(node: ast.AST, *names: str) -> bool:
-    decorators = getattr(node, "decorator_list", ())
-    return any(ast.unparse(one).partition("(")[0].rpartition(".")[2] in names for one in decorators)
-
-
-def parameters(function: FunctionNode) -> list[ast.arg]:
-    given = function.args
-    everything = (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg)
-    return [parameter for parameter in everything if parameter]
 
 
 class Resolver:
@@ -198,7 +184,7 @@ class Resolver:
     ) -> dict[str, Symbol | None]:
         return {
             one.arg: self.hinted_class(module, one.annotation, hops) if one.annotation else None
-            for one in parameters(function)
+            for one in parameter_nodes(function)
         }
 
     def hinted_class(self, module: Module, hint: ast.expr, hops: int = 0) -> Symbol | None:
@@ -231,7 +217,7 @@ class Resolver:
                 return Symbol(owner.module, name, declared[name], owner)
             methods = [one for one in body if isinstance(one, FunctionNode)]
             for method in sorted(methods, key=lambda one: one.name != "__init__"):
-                for node in statements(method.body):
+                for node in scope_statements(method.body):
                     if any(_is_field(target, name) for target in assigned(node)):
                         return Symbol(owner.module, name, node, owner, method)
         return None

@@ -21,8 +21,9 @@ from pytest_llmgen._python.explore.operands import Operands, Replacement, watch_
 from pytest_llmgen._python.explore.skeleton import SLOTS, Input, Slots, slots_in
 from pytest_llmgen._python.prove.case import Case, test_of
 from pytest_llmgen._python.prove.mutants import line_of
-from pytest_llmgen._python.prove.steps import add_imports, expression, substitute
+from pytest_llmgen._python.prove.steps import add_imports, substitute
 from pytest_llmgen._python.source.goals import Place
+from pytest_llmgen._python.source.syntax import expression
 from pytest_llmgen._python.worker.instrument import instrument
 from pytest_llmgen._python.worker.jobs import MutatingJob, collect_one
 from pytest_llmgen._python.worker.probe import Probe

@@ -9,24 +9,15 @@ from typing import Any
 from pytest_llmgen._python.prove.case import (
     Case,
     TestDef,
-    called_name,
     is_assert_call,
     is_check,
     is_expectation,
     statements,
     test_of,
 )
-from pytest_llmgen._python.prove.mutants import FunctionNode
 from pytest_llmgen._python.prove.pins import is_pin
-from pytest_llmgen._python.prove.steps import (
-    expression,
-    has_call,
-    is_block,
-    is_literal,
-    steps,
-    subject_of,
-    substitute,
-)
+from pytest_llmgen._python.prove.steps import has_call, is_block, is_literal, steps, subject_of, substitute
+from pytest_llmgen._python.source.syntax import FunctionNode, called_name, expression
 
 SLOTS = "llmgen_slots"
 Input = Mapping[int, object]

@@ -8,8 +8,9 @@ from itertools import islice
 
 from pytest_llmgen._python.explore.seeds.guesses import texts_for
 from pytest_llmgen._python.frameworks.protocol import Input
-from pytest_llmgen._python.source.index import FunctionNode, SourceIndex
+from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 _USUAL: dict[str, object] = {
     "integer": 3,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_llmgen._python.frameworks.calls import Call, messages_in, plain_name, unusual, usual
 from pytest_llmgen._python.frameworks.protocol import Command, Input
-from pytest_llmgen._python.source.index import FunctionNode
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 _NEW_FILE = "path = tmp_path / 'notes.txt'"
 

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 
 from pytest_llmgen._python.frameworks.calls import Call, is_an_id, messages_in, plain_name, unusual, usual
 from pytest_llmgen._python.frameworks.protocol import Client, Input, Route
-from pytest_llmgen._python.source.index import FunctionNode
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 _Place = Literal["query", "form", "json"]
 _SOURCES: dict[str, _Place] = {

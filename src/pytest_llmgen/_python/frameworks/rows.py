@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from pytest_llmgen._python.explore.seeds.guesses import guesses_for
 from pytest_llmgen._python.frameworks.protocol import Table
-from pytest_llmgen._python.source.index import FunctionNode
 from pytest_llmgen._python.source.records import Function
-from pytest_llmgen._python.source.syntax import expression, statement
+from pytest_llmgen._python.source.syntax import FunctionNode, expression, statement
 from pytest_llmgen._python.write.naming import snake_case
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeGuard
 
 from pytest_llmgen._core.records import Oracle
+from pytest_llmgen._python.source.syntax import FunctionNode, called_name
 
-TestDef = ast.FunctionDef | ast.AsyncFunctionDef
+TestDef = FunctionNode
 Origin = Literal["docs", "model", "hints", "suite", "explored"]
 
 # pytest's context managers that fail a test unless something happens inside them.
@@ -102,14 +103,6 @@ def is_assert_call(statement: ast.stmt) -> bool:
         and isinstance(statement.value, ast.Call)
         and called_name(statement.value).startswith("assert_")
     )
-
-
-def called_name(call: ast.Call) -> str:
-    """The last part of what is called: `b` for `a.b()`."""
-    match call.func:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name
-    return ""
 
 
 def mark_of(check: ast.stmt) -> Mark:

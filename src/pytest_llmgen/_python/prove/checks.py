@@ -8,9 +8,10 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 
-from pytest_llmgen._python.prove.case import TestDef, called_name
+from pytest_llmgen._python.prove.case import TestDef
 from pytest_llmgen._python.prove.steps import assigned_name
 from pytest_llmgen._python.rescue.patches import patches
+from pytest_llmgen._python.source.syntax import called_name
 
 _DOUBLES = re.compile(r"\w*Mock|patch|object|create_autospec|stub|spy|SimpleNamespace")
 _EXPECTS_AN_ERROR = re.compile(r"raises|warns|deprecated_call|assert(Raises|Warns|Logs|NoLogs)\w*")

@@ -7,22 +7,14 @@ from typing import Literal
 
 from pytest_llmgen._core import oracle
 from pytest_llmgen._core.records import Finding, Rejection
-from pytest_llmgen._python.prove.case import (
-    Case,
-    called_name,
-    is_check,
-    is_expectation,
-    mark_of,
-    statements,
-    test_of,
-)
-from pytest_llmgen._python.prove.mutants import FunctionNode
+from pytest_llmgen._python.prove.case import Case, is_check, is_expectation, mark_of, statements, test_of
 from pytest_llmgen._python.prove.observation import MISTAKES, Observation, Seen
 from pytest_llmgen._python.prove.pins import is_pin, makes_up_a_value
 from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.prove.steps import steps, subject_of
 from pytest_llmgen._python.rescue.pruning import prune
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import FunctionNode, called_name
 from pytest_llmgen._python.write.naming import subject_name
 from pytest_llmgen._python.write.tidying import inline_single_uses
 

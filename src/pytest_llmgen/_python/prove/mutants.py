@@ -14,8 +14,7 @@ from typing import NamedTuple
 from pytest_llmgen._core.records import Goal
 from pytest_llmgen._python.prove.mistakes import Mistakes, changed, guards_of
 from pytest_llmgen._python.source.goals import Place, place_of
-
-FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 _OPERATORS: dict[type[ast.AST], type[ast.operator]] = {
     ast.Add: ast.Sub,

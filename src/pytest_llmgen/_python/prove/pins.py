@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 
 from pytest_llmgen._python.prove.case import Case, test_of
-from pytest_llmgen._python.prove.steps import add_imports, statement
+from pytest_llmgen._python.prove.steps import add_imports
+from pytest_llmgen._python.source.syntax import statement
 from pytest_llmgen._sandbox.consults import (
     DRAW_FUNCTIONS,
     HOME_VARIABLES,

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from pytest_llmgen._core.records import Goal, Target
-from pytest_llmgen._python.prove.mutants import FunctionNode, is_mutant, line_of, mutants_of
+from pytest_llmgen._python.prove.mutants import is_mutant, line_of, mutants_of
 from pytest_llmgen._python.source.goals import Place, place_of
 from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 # One test is run against at most this many mutants, so that its trial does not grow with the project.
 _MUTANTS_PER_TEST = 500

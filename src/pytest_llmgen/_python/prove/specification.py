@@ -16,13 +16,14 @@ from pytest_llmgen._python.prove.examine import Candidate
 from pytest_llmgen._python.prove.observation import Observation, Seen
 from pytest_llmgen._python.prove.pins import pinned, pins_for
 from pytest_llmgen._python.prove.scope import Scope
-from pytest_llmgen._python.prove.steps import add_imports, expression, subject_of
+from pytest_llmgen._python.prove.steps import add_imports, subject_of
 from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.rescue.mender import Mender
 from pytest_llmgen._python.rescue.pruning import prune
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.index import CONSTRUCTORS
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import expression
 from pytest_llmgen._python.write.naming import names_for, subject_name
 from pytest_llmgen._python.write.tidying import inline_single_uses
 from pytest_llmgen._sandbox.consults import Consult, Kind

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from pytest_llmgen._python.prove.case import TestDef, is_expectation
+from pytest_llmgen._python.source.syntax import statement
 
 _TRANSPARENT_CALLS = {"isinstance", "hasattr", "callable", "issubclass"}
 _COMPARING_CALL = re.compile(r"(np|numpy|jnp|torch|math)\.(array_equal|equal|allclose|isclose)")
@@ -14,11 +15,11 @@ def steps(test: TestDef) -> list[ast.stmt]:
     """Statements that run at most once: those at the top and inside `with`. A loop is one step."""
 
     def walk(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-        for statement in body:
-            if not is_block(statement):
-                yield statement
-            if isinstance(statement, ast.With | ast.AsyncWith):
-                yield from walk(statement.body)
+        for node in body:
+            if not is_block(node):
+                yield node
+            if isinstance(node, ast.With | ast.AsyncWith):
+                yield from walk(node.body)
 
     return list(walk(test.body))
 
@@ -83,10 +84,10 @@ def is_final_value(step: ast.stmt, later: list[ast.stmt]) -> bool:
     name = assigned_name(step)
     if name is None:
         return False
-    for statement in later:
-        if uses(statement, name):
+    for node in later:
+        if uses(node, name):
             return False
-        if assigned_name(statement) == name:
+        if assigned_name(node) == name:
             break
     return True
 
@@ -96,14 +97,6 @@ def uses(node: ast.AST, name: str) -> int:
     read = [each for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)]
     updated = [each.target for each in nodes if isinstance(each, ast.AugAssign)]
     return sum(getattr(each, "id", None) == name for each in (*read, *updated))
-
-
-def expression(text: str) -> ast.expr:
-    return ast.parse(text, mode="eval").body
-
-
-def statement(text: str) -> ast.stmt:
-    return ast.parse(text).body[0]
 
 
 def substitute(root: ast.AST, old: ast.AST, new: ast.AST) -> None:

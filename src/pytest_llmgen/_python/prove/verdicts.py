@@ -21,6 +21,7 @@ from pytest_llmgen._python.prove.warm import WarmProject
 from pytest_llmgen._python.rescue.imports import imported_names
 from pytest_llmgen._python.source.goals import place_of
 from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
+from pytest_llmgen._python.source.syntax import start_line
 
 # So that one broad test does not take minutes. Those on lines that only it runs come first.
 _MUTANTS_PER_TEST = 200
@@ -183,7 +184,7 @@ class Judge:
         except Unreadable:
             return None
         functions = (node for node in ast.walk(tree) if isinstance(node, TestDef))
-        function = next((node for node in functions if _first_line(node) == test.line), None)
+        function = next((node for node in functions if start_line(node) == test.line), None)
         if function is None:  # a doctest, or a test that a plugin has made
             return None
         packages = {module.partition(".")[0] for module in self._index.modules}
@@ -215,7 +216,3 @@ class Judge:
     @cached_property
     def _suite(self) -> SuiteReach:
         return SuiteReach(self._trials, self._rest, self._warm.workers)
-
-
-def _first_line(function: TestDef) -> int:
-    return min(node.lineno for node in (function, *function.decorator_list))

@@ -16,8 +16,8 @@ from pytest_llmgen._python.rescue.imports import (
 from pytest_llmgen._python.rescue.limits import MAX_HELPERS, Unfit
 from pytest_llmgen._python.rescue.patches import patches
 from pytest_llmgen._python.rescue.plugins import does_nothing, fit_fixture
-from pytest_llmgen._python.rescue.project import Home
 from pytest_llmgen._python.rescue.pruning import PASSIVE_FIXTURES, prune, requested_fixtures
+from pytest_llmgen._python.source.imports import Home
 from pytest_llmgen._python.source.records import Suite
 from pytest_llmgen._python.source.syntax import (
     Import,

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pytest_llmgen._core.records import Oracle
 from pytest_llmgen._python.prove.case import Mark, is_assert_call, set_mark
 from pytest_llmgen._python.prove.observation import VALUE, Fact, Raised
-from pytest_llmgen._python.prove.steps import expression, statement, substitute
+from pytest_llmgen._python.prove.steps import substitute
+from pytest_llmgen._python.source.syntax import expression, statement
 
 _MATCH_LENGTH = 50
 _SHORTEST_MATCH = 4

@@ -9,7 +9,7 @@ from pytest_llmgen._core.records import Rejected, Rejection
 from pytest_llmgen._python.prove.case import statements
 from pytest_llmgen._python.rescue.limits import MAX_NESTING
 from pytest_llmgen._python.rescue.started import with_a_whole_first_call
-from pytest_llmgen._python.source.syntax import children, commented, parse
+from pytest_llmgen._python.source.syntax import children, commented, parse, start_line
 
 _THINK_START = re.compile(r"^[ \t]*<think(?:ing)?>", re.MULTILINE)
 _THINK_END = re.compile(r"^[ \t]*</think(?:ing)?>|</think(?:ing)?>[ \t]*(?=$|```)", re.MULTILINE)
@@ -96,7 +96,7 @@ def _note_texts(body: list[ast.stmt], lines: list[str], before: int) -> None:
 
 def _first_line(node: ast.stmt, lines: list[str], before: int) -> int:
     """Counted from 0, with its decorators and comments."""
-    start = min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) - 1
+    start = start_line(node) - 1
     while start > before and lines[start - 1].lstrip().startswith("#"):
         start -= 1
     return start

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from pytest_llmgen._core.records import Rejection
 from pytest_llmgen._python.rescue.environment import Environment, is_installed
 from pytest_llmgen._python.rescue.limits import Unfit
-from pytest_llmgen._python.rescue.project import Home, Project
+from pytest_llmgen._python.rescue.project import Project
+from pytest_llmgen._python.source.imports import Home
 from pytest_llmgen._python.source.records import Function
 from pytest_llmgen._python.source.syntax import Import, bound_name, dotted, walk
 

@@ -20,12 +20,13 @@ from pytest_llmgen._python.rescue.idioms import simplify_checks, tidy
 from pytest_llmgen._python.rescue.imports import Importer
 from pytest_llmgen._python.rescue.limits import MAX_CASES, MAX_REPLY_CHARS, MAX_STATEMENTS, Unfit
 from pytest_llmgen._python.rescue.plugins import drop_marks, fit_async, replace_mocker
-from pytest_llmgen._python.rescue.project import Project, absolute
+from pytest_llmgen._python.rescue.project import Project
 from pytest_llmgen._python.rescue.pruning import drop_dead_code
 from pytest_llmgen._python.rescue.slicing import Place, Slicer, places_of_tests, without
 from pytest_llmgen._python.rescue.split import split
 from pytest_llmgen._python.rescue.tables import expand
 from pytest_llmgen._python.rescue.vet import private_name, vet, vet_authored, vet_source
+from pytest_llmgen._python.source.imports import absolute
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.parsing import Unreadable, read_source
 from pytest_llmgen._python.source.records import Function, Suite

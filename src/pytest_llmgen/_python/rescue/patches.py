@@ -4,9 +4,8 @@ import ast
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 
-from pytest_llmgen._python.prove.case import called_name
 from pytest_llmgen._python.rescue.project import MUTATORS
-from pytest_llmgen._python.source.syntax import callee, dotted, keyword, stores, text_of
+from pytest_llmgen._python.source.syntax import called_name, callee, dotted, keyword, stores, text_of
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from pytest_llmgen._python.prove.case import TestDef, called_name
-from pytest_llmgen._python.source.exports import is_private as is_private
-from pytest_llmgen._python.source.imports import Home as Home
-from pytest_llmgen._python.source.imports import Imports, Namespace, package_of
-from pytest_llmgen._python.source.imports import absolute as absolute
+from pytest_llmgen._python.prove.case import TestDef
+from pytest_llmgen._python.source.exports import is_private
+from pytest_llmgen._python.source.imports import Home, Imports, Namespace, package_of
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.parsing import Unreadable, parse, read_source
 from pytest_llmgen._python.source.syntax import (
     Import,
     bindings,
+    called_name,
     mentions,
     parameters,
     root_name,

@@ -13,7 +13,6 @@ from pytest_llmgen._python.prove.observation import MISTAKES, VALUE, Fact, Obser
 from pytest_llmgen._python.prove.steps import (
     add_imports,
     assigned_name,
-    expression,
     has_call,
     is_final_value,
     steps,
@@ -23,6 +22,7 @@ from pytest_llmgen._python.prove.steps import (
 )
 from pytest_llmgen._python.rescue.assertions import asserting, expecting, stable
 from pytest_llmgen._python.rescue.pruning import PASSIVE_FIXTURES, prune
+from pytest_llmgen._python.source.syntax import expression
 
 _MAX_OPTIONAL = 80
 _SAMPLED_ITEMS = 5

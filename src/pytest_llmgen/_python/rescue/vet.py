@@ -3,18 +3,20 @@
 import ast
 
 from pytest_llmgen._core.records import Rejection
-from pytest_llmgen._python.prove.case import TestDef, called_name, test_of
+from pytest_llmgen._python.prove.case import TestDef, test_of
 from pytest_llmgen._python.rescue.environment import Environment
 from pytest_llmgen._python.rescue.imports import imported_names
 from pytest_llmgen._python.rescue.limits import MAX_CASE_CHARS, MAX_LITERAL_CHARS, MAX_SLEEP_SECONDS, Unfit
 from pytest_llmgen._python.rescue.patches import Patch, patches, spelled_out
-from pytest_llmgen._python.rescue.project import Project, is_private
+from pytest_llmgen._python.rescue.project import Project
 from pytest_llmgen._python.rescue.pruning import requested_fixtures
+from pytest_llmgen._python.source.exports import is_private
 from pytest_llmgen._python.source.parsing import Unreadable, check_compiles
 from pytest_llmgen._python.source.records import Function, Suite
 from pytest_llmgen._python.source.syntax import (
     Definition,
     bindings,
+    called_name,
     callee,
     dotted,
     is_literal,

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator
 
 from coverage.python import PythonFileReporter
 
-from pytest_llmgen._python.prove.mutants import FunctionNode
 from pytest_llmgen._python.source.rewritten import Arc, Flow, has_every_step
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 _Scope = FunctionNode | ast.ClassDef
 _Handling = ast.Try | ast.TryStar | ast.With | ast.AsyncWith

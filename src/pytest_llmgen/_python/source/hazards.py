@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from pytest_llmgen._python.prove.case import TestDef, called_name
+from pytest_llmgen._python.prove.case import TestDef
 from pytest_llmgen._python.rescue.imports import imported_names
 from pytest_llmgen._python.rescue.patches import spelled_out
 from pytest_llmgen._python.source.imports import absolute, package_of
 from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import called_name
 
 _HARMFUL_FUNCTIONS = re.compile(
     r"os\.(remove\w*|renames?|replace|system|popen|kill\w*|fork\w*|exec\w+|\w*spawn\w*|truncate|link|symlink)"

@@ -19,8 +19,8 @@ from pytest_llmgen._python.source.layout import import_root, module_name, source
 from pytest_llmgen._python.source.outline import MAX_NESTING, Definition, Outline, TooDeep, outline
 from pytest_llmgen._python.source.parsing import Unreadable, check_compiles, parse, read_source
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import FunctionNode, start_line
 
-FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 _Kind = Literal["function", "method", "classmethod", "staticmethod", "property", "setter", "nested"]
 
 _COMPILED_AT_ONCE = 1_500_000
@@ -251,7 +251,7 @@ def _function_nodes(tree: ast.Module, text: str = "") -> dict[tuple[int, str], F
         for block in ("body", "orelse", "finalbody", "handlers", "cases"):
             pending.extend(getattr(node, block, ()))
         if isinstance(node, FunctionNode):
-            line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+            line = start_line(node)
             # A decorator in parentheses can start below its `@`.
             while text and node.decorator_list and line > 1 and not lines[line - 1].lstrip().startswith("@"):
                 line -= 1

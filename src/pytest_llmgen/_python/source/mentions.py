@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pytest_llmgen._python.source.fingerprint import names_in
 from pytest_llmgen._python.source.parsing import Unreadable, parse
+from pytest_llmgen._python.source.syntax import start_line
 
 REGISTERED = "<registered>"
 """Among the names where a function is handed to a framework, which may call it from any test."""
@@ -55,7 +56,7 @@ class File:
                     hidden = is_open or not named or getattr(member, "name", "").endswith("__")
                     yield from self._read([member], lines, node.name if hidden else owner)
             elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-                first = min(each.lineno for each in (node, *node.decorator_list))
+                first = start_line(node)
                 mentions = names_in("\n".join(lines[first - 1 : node.end_lineno]))
                 own = [] if node.name.endswith("__") and owner else [node.name]
                 yield _Statement(frozenset([*own, owner, *self._known_as(node.decorator_list)]), mentions)

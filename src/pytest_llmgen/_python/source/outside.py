@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeGuard
 
-from pytest_llmgen._python.prove.mutants import FunctionNode
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _SCRIPT_TESTS = ("__name__ == '__main__'", "'__main__' == __name__")

@@ -21,7 +21,7 @@ from types import UnionType
 
 from coverage.python import PythonFileReporter
 
-from pytest_llmgen._python.prove.mutants import FunctionNode
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 Arc = tuple[int, int]
 

@@ -35,9 +35,10 @@ def statement(source: str) -> ast.stmt:
 
 
 def expression(source: str) -> ast.expr:
-    node = statement(source)
-    assert isinstance(node, ast.Expr)
-    return node.value
+    match parse(source).body:
+        case [ast.Expr(value)]:
+            return value
+    raise SyntaxError("it is no expression")
 
 
 def function_def(name: str, body: list[ast.stmt]) -> ast.FunctionDef:
@@ -100,6 +101,16 @@ def walk_scope(*roots: ast.AST) -> list[ast.AST]:
     return nodes
 
 
+def scope_statements(block: Iterable[ast.AST]) -> Iterator[ast.stmt]:
+    """Those of one scope, also inside `if`, `try` and the like."""
+    for node in block:
+        if isinstance(node, ast.stmt):
+            yield node
+        if not isinstance(node, FunctionNode | ast.ClassDef):
+            for part in ("body", "handlers", "cases", "orelse", "finalbody"):
+                yield from scope_statements(getattr(node, part, ()))
+
+
 def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
     """Replace each node, children first, with what `change` returns for it."""
     for name in node._fields:
@@ -144,6 +155,11 @@ def rename(root: ast.AST, old: str, new: str, *, in_strings: bool = False) -> No
             node.attr = node.attr.replace(f"_{old.lower()}", f"_{new.lower()}")
 
 
+def start_line(node: ast.stmt | ast.ExceptHandler) -> int:
+    """With its decorators, like `co_firstlineno`."""
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+
+
 def comment_of(node: ast.stmt) -> str:
     return str(getattr(node, _COMMENT, ""))
 
@@ -165,6 +181,14 @@ def dotted(node: ast.AST) -> str:
 def callee(node: ast.AST) -> str:
     """The dotted name of a decorator or a call, with or without its arguments."""
     return dotted(node.func if isinstance(node, ast.Call) else node)
+
+
+def called_name(call: ast.Call) -> str:
+    """The last part of what is called: `b` for `a.b()`."""
+    match call.func:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+    return ""
 
 
 def text_of(node: ast.AST | None) -> str | None:
@@ -195,16 +219,24 @@ def is_pure(node: ast.AST) -> bool:
     )
 
 
+def is_decorated(node: ast.AST, *names: str) -> bool:
+    decorators = getattr(node, "decorator_list", ())
+    return any(ast.unparse(one).partition("(")[0].rpartition(".")[2] in names for one in decorators)
+
+
 def fixture_decorator(node: ast.AST) -> ast.expr | None:
     decorators = node.decorator_list if isinstance(node, FunctionNode) else []
     return next((item for item in decorators if callee(item).endswith("fixture")), None)
 
 
+def parameter_nodes(function: FunctionNode | ast.Lambda) -> list[ast.arg]:
+    given = function.args
+    everything = (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg)
+    return [parameter for parameter in everything if parameter]
+
+
 def parameters(function: FunctionNode | ast.Lambda) -> list[str]:
-    args = function.args
-    return [
-        arg.arg for arg in (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg) if arg
-    ]
+    return [parameter.arg for parameter in parameter_nodes(function)]
 
 
 def drop_parameters(function: FunctionNode, names: Iterable[str]) -> None:

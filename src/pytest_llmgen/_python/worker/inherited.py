@@ -16,9 +16,9 @@ from importlib.util import resolve_name
 from types import FunctionType
 from typing import Any
 
-from pytest_llmgen._python.prove.case import TestDef, called_name
+from pytest_llmgen._python.prove.case import TestDef
 from pytest_llmgen._python.source.parsing import Unreadable, parse
-from pytest_llmgen._python.source.syntax import root_name
+from pytest_llmgen._python.source.syntax import called_name, root_name
 from pytest_llmgen._sandbox.consults import Consult, Kind
 from pytest_llmgen._sandbox.outside import Outside
 

@@ -3,15 +3,8 @@
 import ast
 
 from pytest_llmgen._python.prove.case import is_check, is_expectation, test_of
-from pytest_llmgen._python.prove.steps import (
-    expression,
-    is_block,
-    is_final_value,
-    statement,
-    steps,
-    subject_of,
-    substitute,
-)
+from pytest_llmgen._python.prove.steps import is_block, is_final_value, steps, subject_of, substitute
+from pytest_llmgen._python.source.syntax import expression, statement
 from pytest_llmgen._python.worker.raised import PROBE
 
 

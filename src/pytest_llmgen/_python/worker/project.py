@@ -22,10 +22,11 @@ from coverage.python import PythonFileReporter
 from pytest_llmgen._core.records import Goal
 from pytest_llmgen._core.secrets.credentials import held_credentials
 from pytest_llmgen._python.prove.mistakes import guards_of
-from pytest_llmgen._python.prove.mutants import FunctionNode, Mutant, line_of, mutants_of
+from pytest_llmgen._python.prove.mutants import Mutant, line_of, mutants_of
 from pytest_llmgen._python.prove.steps import substitute
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.rewritten import Flow
+from pytest_llmgen._python.source.syntax import FunctionNode, start_line
 from pytest_llmgen._python.worker.wrappers import Layer, Wrappers
 
 Arcs = Mapping[str, set[tuple[int, int]]]
@@ -235,7 +236,7 @@ class _File:
         while nodes:
             node = nodes.pop()
             if isinstance(node, ast.ClassDef | FunctionNode):
-                if _first_line(node.body[0]) <= line <= (node.end_lineno or 0):
+                if start_line(node.body[0]) <= line <= (node.end_lineno or 0):
                     found.append(node)
                     nodes = list(node.body)
             elif not isinstance(node, ast.expr):
@@ -271,11 +272,6 @@ class _File:
 def _parse(filename: str) -> ast.Module:
     with warnings.catch_warnings(action="ignore"), open(filename, "rb") as stream:
         return ast.parse(stream.read())
-
-
-def _first_line(statement: ast.stmt) -> int:
-    decorators: list[ast.expr] = getattr(statement, "decorator_list", [])
-    return decorators[0].lineno if decorators else statement.lineno
 
 
 def _decorated(tree: ast.Module) -> dict[int, FunctionNode]:

@@ -3,10 +3,11 @@
 import ast
 
 from pytest_llmgen._core.records import Rejected, Rejection
-from pytest_llmgen._python.prove.case import Case, TestDef, called_name, is_expectation, test_of
+from pytest_llmgen._python.prove.case import Case, TestDef, is_expectation, test_of
 from pytest_llmgen._python.prove.pins import is_pin
-from pytest_llmgen._python.prove.steps import expression, is_literal, statement, substitute, uses
+from pytest_llmgen._python.prove.steps import is_literal, substitute, uses
 from pytest_llmgen._python.rescue.pruning import requested_fixtures
+from pytest_llmgen._python.source.syntax import called_name, expression, statement
 
 _ASSERTIONS: dict[type[ast.cmpop], str] = {
     ast.Eq: "Equal",

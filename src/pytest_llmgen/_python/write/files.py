@@ -10,6 +10,7 @@ from pathlib import Path
 from pytest_llmgen._core.errors import StorageError
 from pytest_llmgen._python.prove.case import TestDef
 from pytest_llmgen._python.source.records import Suite
+from pytest_llmgen._python.source.syntax import start_line
 from pytest_llmgen._python.write.formatter import formatted, with_tidy_imports
 
 _SIGNATURE = "pytest-llmgen"
@@ -140,7 +141,7 @@ def _functions(tree: ast.Module) -> dict[str, TestDef]:
 
 
 def _span(node: TestDef) -> slice:
-    return slice(min(each.lineno for each in (node, *node.decorator_list)) - 1, node.end_lineno)
+    return slice(start_line(node) - 1, node.end_lineno)
 
 
 def _with_imports(lines: list[str], path: Path, root: Path, imports: Sequence[str]) -> str:

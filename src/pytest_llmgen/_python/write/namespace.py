@@ -9,8 +9,7 @@ from pytest_llmgen._python.prove.steps import assigned_name
 from pytest_llmgen._python.rescue.project import Project
 from pytest_llmgen._python.rescue.pruning import changed_names, needs
 from pytest_llmgen._python.source.index import SourceIndex
-
-Import = ast.Import | ast.ImportFrom
+from pytest_llmgen._python.source.syntax import Import
 
 
 class Namespace:

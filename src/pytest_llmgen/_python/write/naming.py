@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 from pytest_llmgen._core.records import Goal
 from pytest_llmgen._python.explore.skeleton import positional_names
-from pytest_llmgen._python.prove.case import Case, TestDef, called_name, checks, is_expectation, test_of
+from pytest_llmgen._python.prove.case import Case, TestDef, checks, is_expectation, test_of
 from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.prove.steps import is_literal, subject_of
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import called_name
 
 _MAX_WORDS = 7
 _MAX_LENGTH = 72

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from pytest_llmgen._core.records import Oracle
 from pytest_llmgen._python.prove.case import Case, Mark, TestDef, checks, mark_of, statements, test_of
-from pytest_llmgen._python.prove.steps import statement, substitute
+from pytest_llmgen._python.prove.steps import substitute
+from pytest_llmgen._python.source.syntax import statement
 from pytest_llmgen._python.write.as_unittest import as_method
 from pytest_llmgen._python.write.tables import Table, is_result
 

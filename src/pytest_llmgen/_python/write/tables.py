@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from pytest_llmgen._python.explore.skeleton import positional_names
 from pytest_llmgen._python.frameworks.recording import is_recorded
-from pytest_llmgen._python.prove.case import Case, TestDef, called_name, statements, test_of
-from pytest_llmgen._python.prove.mutants import FunctionNode
+from pytest_llmgen._python.prove.case import Case, TestDef, statements, test_of
 from pytest_llmgen._python.prove.steps import assigned_name, is_literal, subject_of, substitute, uses
 from pytest_llmgen._python.rescue.imports import imported_names
+from pytest_llmgen._python.source.syntax import FunctionNode, called_name
 
 # Past these, a row no longer reads at a glance, and separate named tests are clearer.
 _MAX_COLUMNS = 4

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_llmgen._python.explore.seeds.examples import Example
-from pytest_llmgen._python.prove.case import called_name
-from pytest_llmgen._python.prove.mutants import FunctionNode
+from pytest_llmgen._python.source.syntax import FunctionNode, called_name
 
 _PRINTED = "capsys.readouterr().out"
 _FORGET_PRINTED = "capsys.readouterr()\n"

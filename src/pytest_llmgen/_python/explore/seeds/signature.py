@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from pytest_llmgen._python.explore.seeds.values import FILE, MAX_CALLS, Maker, Row, call_of
 from pytest_llmgen._python.explore.skeleton import defaults_of
 from pytest_llmgen._python.prove.case import statements
-from pytest_llmgen._python.prove.mutants import FunctionNode
 from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import FunctionNode
 from pytest_llmgen._python.write.naming import snake_case
 
 Body = list[str]

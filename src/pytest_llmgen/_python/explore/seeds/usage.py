@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from pytest_llmgen._python.prove.mutants import FunctionNode
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 _AS_A_CONTAINER = {"len", "enumerate", "sorted", "sum", "zip", "list", "set", "tuple", "min", "max"}
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from pytest_llmgen._python.explore.seeds.guesses import NUMBERS, guesses_for, texts_for
 from pytest_llmgen._python.explore.seeds.usage import fitting, tested_types
-from pytest_llmgen._python.prove.mutants import FunctionNode
 from pytest_llmgen._python.prove.steps import assigned_name
 from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.syntax import FunctionNode
 
 Row = tuple[str, ...]
 """The arguments of one call."""
