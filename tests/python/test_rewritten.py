@@ -36,7 +36,7 @@ def reached(file, text, how, calls):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(sys.modules, "fees", module)
         exec(code, vars(module))
-    tracer = Tracer(SimpleNamespace(paths=Paths({str(file): "fees.py"})))
+    tracer = Tracer(SimpleNamespace(paths=Paths({str(file): "fees.py"}), decorator_at={}))
     with tracer:
         for name, arguments in calls:
             try:
