@@ -101,7 +101,7 @@ class Apart(JavaLanguage):
     """Credits a reply with its own method only, so that every method is asked about and judged alone."""
 
     def __init__(self, project: Project, probes: Probes | None) -> None:
-        super().__init__(project, probes)
+        super().__init__(project, probes, {})
         self.generated: set[str] = set()
         self.ran: set[str] = set()
         self.log: list[dict[str, object]] = []
@@ -119,7 +119,9 @@ class Apart(JavaLanguage):
             {"targets": names, "reply": reply.text, "rejected": [r.detail for r in results.rejected]}
         )
         own = frozenset(goal for target in targets for goal in target.goals)
-        return replace(results, tests=tuple(replace(test, goals=test.goals & own) for test in results.tests))
+        mutants = frozenset(mutant for target in targets for mutant in self.mutants(target))
+        tests = (replace(test, goals=test.goals & own, kills=test.kills & mutants) for test in results.tests)
+        return replace(results, tests=tuple(tests))
 
 
 class Dots:
@@ -219,7 +221,7 @@ def speed(options: argparse.Namespace) -> None:
         def warm(count: int) -> None:
             cases = [imports.complete(case) for case in mend(test(count), method, ()).cases]
             with trials.compiled(cases, trials.as_kept, mend=False) as batch:
-                assert trials.run(batch, 0).failure is None
+                assert trials.run(batch.test(0)).failure is None
 
         def cold(count: int) -> None:
             head = "import org.junit.jupiter.api.Test; import static org.junit.jupiter.api.Assertions.*;"

@@ -127,7 +127,7 @@ def test_a_missing_library_stops_a_run_but_not_a_context(project):
         ([], {"JAVA_HOME": "/nowhere"}, "Java needs a JDK, and JAVA_HOME (/nowhere) has no bin/javac"),
         ([], {}, "there is no pom.xml"),
         (["--llmgen-classpath=."], {}, "the project has no JUnit"),
-        (["--llmgen-mode=mutants"], {}, "--llmgen-mode=mutants is for Python only"),
+        (["--llmgen-mode=bugs"], {}, "--llmgen-mode=bugs is for Python only"),
     ],
 )
 def test_bad_input_gets_one_message(project, monkeypatch, options, variables, message):

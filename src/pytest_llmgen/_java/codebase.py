@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_llmgen._core.errors import SettingsError, StorageError
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import FileCoverage, Goal, KeptTest, Problem, Target
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.codebase import Changes, Survey
@@ -25,7 +26,7 @@ def open_codebase(
 ) -> "JavaCodebase":
     """Whatever can be refused is refused here, before anything is built."""
     for_python = {
-        f"--llmgen-mode={settings.mode}": settings.mode != "coverage",
+        f"--llmgen-mode={settings.mode}": MODES[settings.mode].checks_docs,
         f"--llmgen-style={settings.style}": settings.style != "pytest",
         "--llmgen-refresh": settings.refresh,
         "--llmgen-coverage": settings.coverage_file is not None,
@@ -46,6 +47,7 @@ class JavaCodebase:
         self._runner = Runner(self.project, confined=False)
         self.probes: Probes | None = None
         self._hits: set[str] = set()
+        self._suite_runs: dict[str, Run] = {}
 
     def survey(self) -> Survey:
         problems = tuple(self.project.index.problems)
@@ -64,7 +66,10 @@ class JavaCodebase:
         notes = self._run_suite()
         reached, ran = probes.reached(self._hits), probes.ran(self._hits)
         targets = [self._target(m, frozenset(probes.of[m.name] - reached)) for m in self._methods]
-        gaps = tuple(target for target in targets if target.goals)
+        if MODES[self._settings.mode].fills_gaps:
+            gaps = tuple(target for target in targets if target.goals)
+        else:
+            gaps = tuple(target for target in targets if probes.of[target.name])
         coverage = self.measure()
         unbuilt = {m.path for m in self._methods if m.path not in coverage}
         problems += tuple(
@@ -75,7 +80,7 @@ class JavaCodebase:
 
     @contextlib.contextmanager
     def language(self) -> Iterator[JavaLanguage]:
-        with contextlib.closing(JavaLanguage(self.project, self.probes)) as language:
+        with contextlib.closing(JavaLanguage(self.project, self.probes, self._suite_runs)) as language:
             yield language
 
     def run_new_tests(self, tests: Sequence[KeptTest]) -> Mapping[str, str]:
@@ -115,7 +120,7 @@ class JavaCodebase:
 
     def _run_suite(self) -> tuple[str, ...]:
         """The classes that Surefire runs by default, each on its own, so that one cannot end the others."""
-        runs: dict[str, Run] = {
+        runs = self._suite_runs = {
             name: self._runner.run([], [name])
             for file in java_files(self.project.test_roots)
             if _SUREFIRE_NAMES.fullmatch(file.stem) and (name := class_name(file, read(file)))

@@ -1,12 +1,15 @@
 """Java, as the engine sees it."""
 
+import contextlib
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from pytest_llmgen._core.records import Goal, Problem, Rejected, Rejection, Reply, Target
+from pytest_llmgen._core.modes import MODES
+from pytest_llmgen._core.records import Goal, Problem, Rejected, Rejection, Reply, Survivor, Target
+from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._engine.language import (
     Choice,
@@ -20,6 +23,10 @@ from pytest_llmgen._java import context
 from pytest_llmgen._java.explore import seeds
 from pytest_llmgen._java.prove.case import Case, Step
 from pytest_llmgen._java.prove.examine import Examiner, without_observed
+from pytest_llmgen._java.prove.mutants import Mutants
+from pytest_llmgen._java.prove.proof import Prover
+from pytest_llmgen._java.prove.runner import Run
+from pytest_llmgen._java.prove.survivors import Suite
 from pytest_llmgen._java.prove.trials import Trials
 from pytest_llmgen._java.rescue.mend import Mended, mend, opening_name
 from pytest_llmgen._java.source.gaps import Probes
@@ -30,14 +37,18 @@ from pytest_llmgen._java.write import files, printing, render
 from pytest_llmgen._java.write.trim import trim
 
 _POINTS_EXPLORED = 3
+_MUTANTS_SHOWN = 8
 # The class's header and a few signatures.
 _USUAL_SURROUNDINGS = 130
 
 
 class JavaLanguage:
-    def __init__(self, project: Project, probes: Probes | None) -> None:
+    def __init__(self, project: Project, probes: Probes | None, suite_runs: Mapping[str, Run]) -> None:
         """Without probes the project has not been built, and only contexts can be made."""
         self._project, self._probes, self._methods = project, probes, project.index.methods
+        self._suite_runs = suite_runs
+        self._alive: dict[str, frozenset[Goal]] = {}
+        """By target: the mutants that the project's own tests are known not to kill."""
         self._mend = lru_cache(64)(self._mend_reply)
         # There is one JVM. Work that takes turns by the batch wastes no time limit on waiting.
         self._turn = threading.Lock()
@@ -51,12 +62,38 @@ class JavaLanguage:
     def _trials(self) -> Trials:
         return Trials(self._project, self._imports)
 
-    def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
+    @cached_property
+    def _mutants(self) -> Mutants:
         assert self._probes
-        self._project.resolve({target.path for target in targets})
-        self._examiner = Examiner(self._project, self._probes, self._imports, self._trials)
-        self._examiner.gaps = frozenset(goal for target in targets for goal in target.goals)
+        return Mutants(self._project, self._probes)
+
+    def prepare(self, targets: Sequence[Target]) -> tuple[list[Target], list[Problem]]:
+        project, probes = self._project, self._probes
+        assert probes
+        project.resolve({target.path for target in targets})
+        mutates = "mutate" not in project.settings.skip
+        if MODES[project.settings.mode].kills_survivors:
+            mutates = True
+            with contextlib.closing(Suite(project, probes, self._mutants, self._suite_runs)) as suite:
+                self._alive = {target.name: suite.survivors(target.name) for target in targets}
+            targets = [replace(target, goals=self._alive[target.name]) for target in targets]
+        elif mutates:
+            for target in targets:
+                unreached = (each for each in self._mutants.of(target.name) if each.line_goal in target.goals)
+                self._alive[target.name] = frozenset(each.id for each in unreached)
+        aims = frozenset(goal for target in targets for goal in target.goals | self.mutants(target))
+        prover = Prover(probes, self._trials, self._mutants if mutates else None, aims)
+        self._examiner = Examiner(project, probes, self._imports, self._trials, prover)
         return list(targets), []
+
+    def mutants(self, target: Target) -> frozenset[Goal]:
+        return self._alive.get(target.name, frozenset())
+
+    def survivors(self, targets: Sequence[Target]) -> tuple[Survivor, ...]:
+        alive = (
+            each for target in targets for each in self._mutants.of(target.name) if each.id in target.goals
+        )
+        return tuple(map(self._mutants.described, alive))
 
     def close(self) -> None:
         if "_trials" in vars(self):
@@ -85,6 +122,12 @@ class JavaLanguage:
         opening = printing.opening(self._project, opening_name(entry), throws=False)
         first_lines = printing.indented("\n".join(seeds.SeedWriter(self._project, entry).opening()))
         text = context.build(self._project, method, entry, marks, tokens)
+        if not self.mutants(target).isdisjoint(wanted):
+            alive = self.survivors([replace(target, goals=frozenset(wanted))])
+            changes = "".join(f"\n- {each.after}" for each in alive[:_MUTANTS_SHOWN])
+            text += mask_secrets(
+                f"\nThe existing tests miss each of these changes. Write tests that fail:{changes}"
+            )
         return PromptContext("java", text, f"```java\n{opening}\n{first_lines}")
 
     def context_size(self, target: Target, tokens: int) -> int:
@@ -100,7 +143,8 @@ class JavaLanguage:
     def from_signature(self, target: Target) -> Results:
         if self._project.settings.oracle == "predicted":
             return Results()
-        return self._examine(seeds.SeedWriter(self._project, self._entry(target)).calls(), target.goals)
+        calls = seeds.SeedWriter(self._project, self._entry(target)).calls()
+        return self._examine(calls, target.goals | self.mutants(target))
 
     def has_code(self, targets: Sequence[Target], reply: Reply) -> bool:
         mended = self._mend(targets[0], reply)

@@ -3,6 +3,7 @@
 import itertools
 import random
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -47,6 +48,14 @@ _VALUES = {
     "Locale": ["Locale.US"],
     "Charset": ["StandardCharsets.UTF_8"],
     **dict.fromkeys(("String", "CharSequence", "Object"), _TEXTS),
+}
+# For the second and later parameters that have the same usual value.
+_SPARE_VALUES = {
+    "3": ["5", "8", "12"],
+    "3L": ["5L", "8L", "12L"],
+    "2.5": ["4.0", "7.5", "12.0"],
+    "2.5f": ["4.0f", "7.5f", "12.0f"],
+    '"abc"': ['"de"', '"fghi"', '"j"'],
 }
 _UNBOXED = {"Integer": "int", "Character": "char"} | {x.title(): x for x in _VALUES if x.islower()}
 _LITERAL = r"""-?\d[\d_]*(?:\.\d+)?[LlFfDd]?|true|false|null|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'"""
@@ -244,6 +253,7 @@ def _maker(signature: str) -> tuple[str, list[tuple[str, str]]]:
 
 def _sample(options: Sequence[Sequence[str]]) -> list[list[str]]:
     """The usual values, then each other value alone, then some mixtures."""
+    options = _distinct(options)
     usual = [each[0] for each in options]
     single = [
         [*usual[:at], each[rank], *usual[at + 1 :]]
@@ -254,6 +264,17 @@ def _sample(options: Sequence[Sequence[str]]) -> list[list[str]]:
     chance = random.Random(0)
     mixed = [[chance.choice(each) for each in options] for _ in range(_MOST_GUESSES)]
     return [list(row) for row in dict.fromkeys(map(tuple, [usual, *single, *mixed]))][:_MOST_GUESSES]
+
+
+def _distinct(options: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Parameters of one type get different usual values, or a test could not tell them apart."""
+    seen: Counter[str] = Counter()
+    result = []
+    for values in options:
+        spare = _SPARE_VALUES.get(values[0], [])[: seen[values[0]]][-1:]
+        seen[values[0]] += 1
+        result.append([*spare, *values])
+    return result
 
 
 def variations(project: Project, method: Method, starting_points: Sequence[Case]) -> list[Case]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pytest_llmgen._core.records import Effort, Goal, Oracle, Rejected, Rejection
 from pytest_llmgen._engine.language import Proven, Results, StartingPoint
 from pytest_llmgen._java.prove.case import Case, Step, up_to_last_check
+from pytest_llmgen._java.prove.proof import ADDS_NOTHING, Prover
 from pytest_llmgen._java.prove.runner import Run
 from pytest_llmgen._java.prove.trials import Batch, Trials
 from pytest_llmgen._java.rescue.mend import tidied
@@ -16,9 +17,6 @@ from pytest_llmgen._java.source.imports import Imports
 from pytest_llmgen._java.source.project import Project
 from pytest_llmgen._java.write import printing
 
-# Each has its own clock, time zone, locale and charset. A test that takes such a default must pass with all
-# that `Variation.java` lists.
-_VARIATIONS, _ALL_VARIATIONS = 3, 10
 # A made-up input that needs longer than this would make a poor test.
 _GUESS_SECONDS = 1.0
 # Each of these costs a new JVM, and the rest of the batch is likely to be alike.
@@ -26,9 +24,11 @@ _MOST_STOPPED_GUESSES = 2
 
 
 class Examiner:
-    def __init__(self, project: Project, probes: Probes, imports: Imports, trials: Trials) -> None:
+    def __init__(
+        self, project: Project, probes: Probes, imports: Imports, trials: Trials, prover: Prover
+    ) -> None:
         self._project, self._probes, self._imports, self._trials = project, probes, imports, trials
-        self.gaps: frozenset[Goal] = frozenset()
+        self._prover = prover
 
     def examine(
         self,
@@ -37,7 +37,7 @@ class Examiner:
         wanted: Collection[Goal] | None = None,
         is_hurried: Callable[[], bool] = lambda: False,
     ) -> Results:
-        """With `wanted`, the cases are our own guesses: only those that reach more of it are proved."""
+        """With `wanted`, the cases are our own guesses: only those that gain more of it are kept."""
         if is_hurried():
             return Results()
         checked = self._trials.checked([self._imports.complete(case) for case in cases])
@@ -57,15 +57,14 @@ class Examiner:
             for number, case in enumerate(batch.cases):
                 if is_hurried() or (wanted is not None and (not left or stopped >= _MOST_STOPPED_GUESSES)):
                     break
-                run = self._trials.run(batch, number, seconds=None if wanted is None else _GUESS_SECONDS)
+                run = self._trials.run(batch.test(number), seconds=0 if wanted is None else _GUESS_SECONDS)
                 stopped += run.cost_the_jvm
                 results, result = self._repair(case, types[case.key], run, guessed=wanted is not None)
                 parts.append(results)
-                reached = self._probes.reached(run.hits)
-                if result and (wanted is None or (reached & left and any(s.oracle for s in result.steps))):
+                if result and (wanted is None or (result.steps and self._prover.may_gain(run, left))):
                     repaired.append(self._imports.complete(result))
-                    left -= reached
-        whole = Results.of([*parts, self.prove(repaired)])
+                    left -= self._probes.reached(run.hits)
+        whole = Results.of([*parts, self.prove(repaired, wanted=wanted)])
         return whole if wanted is None else replace(whole, rejected=(), overruled=())
 
     def _repair(
@@ -84,7 +83,9 @@ class Examiner:
         has_nothing_more = done.case and not done.case.steps and done.rejected
         return Results((), starting_points, *told, effort), None if has_nothing_more else done.case
 
-    def prove(self, cases: Sequence[Case], *, mend: bool = True) -> Results:
+    def prove(
+        self, cases: Sequence[Case], *, mend: bool = True, wanted: Collection[Goal] | None = None
+    ) -> Results:
         """The cases as they will be written. They must pass every time, and reach the same code."""
         if self._project.settings.oracle == "predicted":
             stripped = [without_observed(case) for case in cases]
@@ -95,37 +96,40 @@ class Examiner:
             rejected = [_without_assertion(case) for case in cases if not case.steps]
             cases = [case for case in cases if case.steps]
         tests = []
+        left = None if wanted is None else set(wanted)
         with self._trials.compiled(cases, self._trials.as_kept, mend=mend) as batch:
             rejected += batch.rejected
             for number, case in enumerate(batch.cases):
-                result = self._proven(batch, number)
+                result = self._proven(batch, number, left)
                 if isinstance(result, Proven):
                     tests.append(result)
+                    left = left and left - result.goals - result.kills
                 else:
                     rejected.append(replace(result, code=case.body))
-        return Results(tests=tuple(tests), rejected=tuple(rejected))
+        return Results(tests=tuple(tests), rejected=tuple(rejected), effort=self._prover.take_effort())
 
-    def _proven(self, batch: Batch, number: int) -> Proven | Rejected:
-        case, first = batch.cases[number], self._trials.run(batch, number)
+    def _proven(self, batch: Batch, number: int, wanted: Collection[Goal] | None) -> Proven | Rejected:
+        case, test = batch.cases[number], batch.test(number)
+        first = self._trials.run(test)
         if first.failure:
             return first.failure
-        goals, ran = self._probes.reached(first.hits) & self.gaps, self._probes.ran(first.hits)
         documented = any(step.oracle is Oracle.DOCUMENTED for step in case.steps)
-        if not goals and not documented:
-            return Rejected(Rejection.ADDS_NOTHING, "it runs only code that other tests run")
+        if not documented and not self._prover.may_gain(first, wanted):
+            return ADDS_NOTHING
+        ran = self._probes.ran(first.hits)
         if not any(self._checks_the_project(case, step, ran) for step in case.steps):
             return _without_assertion(case)
-        for variation in range(1, _ALL_VARIATIONS if first.uses_conventions else _VARIATIONS):
-            again = self._trials.run(batch, number, variation)
-            if again.failure:
-                detail = "its result depends on the locale, the time zone, the charset or a hash's order"
-                return Rejected(Rejection.UNSTABLE, detail)
-            goals &= self._probes.reached(again.hits)
+        proof = self._prover.prove(test, first, case.method.name, wanted=wanted, is_documented=documented)
+        if isinstance(proof, Rejected):
+            return proof
+        # No mutant takes a `throw` away. That a certain exception came is evidence enough.
+        if proof.cannot_fail and not documented and not any(step.kind == "throws" for step in case.steps):
+            return Rejected(Rejection.CANNOT_FAIL, "its checks pass however the code that it runs is changed")
         return Proven(
             key=case.key,
-            goals=goals,
-            kills=frozenset(),
-            runs=ran,
+            goals=proof.goals,
+            kills=proof.kills,
+            runs=proof.runs,
             example_of=frozenset([case.method.name] if documented else ()),
             observed=any(step.oracle is Oracle.OBSERVED for step in case.steps),
             private=False,

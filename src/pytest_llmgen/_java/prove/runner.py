@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 import threading
+import time
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ from pytest_llmgen._sandbox.protocol import Launch
 # The JVM ends a test by its processor time. This is for a JVM that no longer answers at all.
 _PATIENCE, _GRACE_SECONDS = 12, 30
 _OUT_OF_MEMORY_STATUS = 3
+# A mutant may make loops this much longer before it counts as never ending.
+_TURNS_FACTOR, _SPARE_TURNS = 10, 10_000
 _MANIFEST = "Premain-Class: llmgen.Agent\nCan-Retransform-Classes: true\n"
 _PRIVATE = Rejected(Rejection.OUTSIDE, "it uses what comes from a file that git ignores")
 
@@ -42,6 +45,10 @@ class Thrown:
     @property
     def kind(self) -> str:
         return self.types[0].rpartition(".")[2]
+
+    @property
+    def is_failed_check(self) -> bool:
+        return "java.lang.AssertionError" in self.types
 
     @property
     def summary(self) -> str:
@@ -69,6 +76,13 @@ class Run:
     uses_conventions: bool = False
     """It took a default of which there are few kinds, such as the locale or the charset."""
     cost_the_jvm: bool = False
+    turns: int = 0
+    """Of all the loops in the project and the test."""
+    seconds: float = 0.0
+
+    @property
+    def turns_for_a_mutant(self) -> int:
+        return _TURNS_FACTOR * self.turns + _SPARE_TURNS
 
     @property
     def failure(self) -> Rejected | None:
@@ -97,23 +111,41 @@ class Runner:
         return Owners(self._project)
 
     def run(
-        self, folders: Sequence[Path], selectors: Sequence[str], variation: int = 0, seconds: float = 0
+        self,
+        folders: Sequence[Path],
+        selectors: Sequence[str],
+        variation: int = 0,
+        seconds: float = 0,
+        *,
+        most_turns: int = 0,
+        portable: bool = True,
     ) -> Run:
-        """In one fresh class loader. Each confined variation has its own clock, zone, locale and charset."""
+        """In one fresh class loader. Each confined variation has its own clock, zone, locale and charset.
+
+        Without `portable`, the tests may depend on this machine. Their messages must then not be shown.
+        """
         project = self._project
         # Maven puts the resources beside the classes.
         resources = [project.test_classes, project.classes, *project.resources]
-        visible = [*folders, project.folder / "measured", *resources]
+        visible = [*folders, project.instrumented, *resources]
         with self._lock:
             jvm = self._jvm = self._jvm or self._start()
+            began = time.monotonic()
             try:
                 limit = seconds and _PATIENCE * seconds + _GRACE_SECONDS
-                request = (visible, selectors, sorted(self._unreadable), str(variation), str(seconds))
+                request = (
+                    visible,
+                    selectors,
+                    sorted(self._unreadable),
+                    *map(str, (variation, seconds, most_turns)),
+                )
                 reply = jvm.ask("run", *request, seconds=limit)
             except Died as death:
                 self.close()
                 return Run(stopped=_why(death.status), cost_the_jvm=True)
             stopped, must_restart = self._judged(reply) if self._confined else (None, False)
+            if not portable and stopped and stopped.reason is Rejection.OUTSIDE and not reply["violation"]:
+                stopped = None
             if not reply["finished"]:
                 stopped = stopped or Rejected(Rejection.TIMEOUT, "it does not finish within the time limit")
             # A thread that still runs would count towards the next test.
@@ -132,6 +164,8 @@ class Runner:
             reply["step"],
             leak=reply["leak"],
             uses_conventions=reply.get("conventions", False),
+            turns=reply["turns"],
+            seconds=time.monotonic() - began,
         )
 
     def _judged(self, reply: dict[str, Any]) -> tuple[Rejected | None, bool]:

@@ -25,6 +25,14 @@ _TOO_LARGE = re.compile(r"(?<![\w.\"])\d{10,19}(?![\w.\"])")
 Printer = Callable[[Case, int], str]
 
 
+@dataclass(frozen=True)
+class Compiled:
+    """A test that is ready to run."""
+
+    folders: tuple[Path, ...]
+    selector: str
+
+
 @dataclass
 class Batch:
     """Those that compile, in their order, perhaps without some statements."""
@@ -34,6 +42,11 @@ class Batch:
     """Of each case's expressions, by their text."""
     rejected: list[Rejected] = field(default_factory=list)
     folder: Path | None = None
+
+    def test(self, number: int) -> Compiled:
+        assert self.folder
+        package = self.cases[number].method.package
+        return Compiled((self.folder,), f"{package}.{_CLASS}#case{number}".lstrip("."))
 
 
 class Trials:
@@ -57,12 +70,9 @@ class Trials:
         finally:
             remove_tree(folder)
 
-    def run(self, batch: Batch, number: int, variation: int = 0, seconds: float | None = None) -> Run:
-        assert batch.folder
-        selector = f"{batch.cases[number].method.package}.{_CLASS}#case{number}".lstrip(".")
-        return self._runner.run(
-            [batch.folder], [selector], variation, seconds or self._project.settings.trial_seconds
-        )
+    def run(self, test: Compiled, variation: int = 0, seconds: float = 0, *, most_turns: int = 0) -> Run:
+        seconds = seconds or self._project.settings.trial_seconds
+        return self._runner.run(test.folders, [test.selector], variation, seconds, most_turns=most_turns)
 
     def need_throws(self, cases: Sequence[Case]) -> list[bool]:
         """Whether each must declare a checked exception."""

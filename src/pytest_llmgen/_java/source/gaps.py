@@ -25,20 +25,27 @@ class Probes:
         self._owners: dict[str, str] = {}
         self.of: dict[str, set[Goal]] = defaultdict(set)
         """By method."""
-        folders, copies = [project.classes, project.test_classes], project.folder / "measured"
+        self.classes: dict[str, set[str]] = defaultdict(set)
+        """By method: its own, and the anonymous ones in it, as in `com/acme/Cart$1`."""
+        folders, copies = [project.classes, project.test_classes], project.instrumented
         for name, found in project.tools.ask("instrument", folders, copies, [*self._paths]).items():
             path = self._sources[name.replace("/", ".")] = self._paths[found["source"]]
             for number, member, lines in found["probes"]:
-                around = project.index.at(path, lines[-1]) if member != "<clinit>" else []
-                named = [method for method in around if method.member == member.replace("<init>", "new")]
-                # A lambda, or a method of an anonymous class, counts towards the method around it.
-                for method in (named or around)[:1]:
+                if method := self.owner_of(name, member, lines[-1]):
                     goals = {
                         f"{path}:{line}" for line in lines if method.first_line <= line <= method.last_line
                     }
                     goals.add(f"{path}:{lines[-1]}>{name.rpartition('/')[2]}.{number}")
                     self._goals[f"{name}#{number}"], self._owners[f"{name}#{number}"] = goals, method.name
                     self.of[method.name] |= goals
+                    self.classes[method.name].add(name)
+
+    def owner_of(self, class_name: str, member: str, line: int) -> Method | None:
+        """A lambda, or a method of an anonymous class, counts towards the method around it."""
+        path = self._sources[class_name.replace("/", ".")]
+        around = self._project.index.at(path, line) if member != "<clinit>" else []
+        named = [method for method in around if method.member == member.replace("<init>", "new")]
+        return next(iter(named or around), None)
 
     def reached(self, hits: Collection[str]) -> frozenset[Goal]:
         return frozenset(goal for hit in hits for goal in self._goals.get(hit, ()))

@@ -39,6 +39,7 @@ class Project:
         self.libraries = list(settings.classpath)
         self.folder = Path(tempfile.mkdtemp(prefix="llmgen-")).resolve()
         self.classes, self.test_classes = self.folder / "classes", self.folder / "test-classes"
+        self.instrumented = self.folder / "measured"
         self.resources: list[Path] = []
         self.release = self.toolchain.version
         self.junit, self.has_mockito = 5, False

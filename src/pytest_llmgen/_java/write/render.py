@@ -66,7 +66,7 @@ def render(project: Project, imports: Imports, trials: Trials, choices: Sequence
                     target,
                     Counter(oracles),
                     (choice.test.key,),
-                    choice.test.goals,
+                    choice.test.goals | (choice.kept_for & choice.test.kills),
                     code,
                     sources=(oracles,),
                 )

@@ -25,7 +25,7 @@ def trim(choice: Choice, examiner: Examiner) -> Choice:
 
 
 def _first_that_serves(choice: Choice, tests: Sequence[Proven]) -> Choice:
-    enough = next((test for test in tests if choice.kept_for <= test.goals), None)
+    enough = next((test for test in tests if choice.kept_for <= test.goals | test.kills), None)
     return Choice(replace(enough, key=choice.test.key), choice.kept_for) if enough else choice
 
 

@@ -42,7 +42,8 @@ public final class Runner {
                         Wire.items(r.get(2)),
                         Wire.items(r.get(3)),
                         Integer.parseInt(r.get(4)),
-                        Double.parseDouble(r.get(5))));
+                        Double.parseDouble(r.get(5)),
+                        Long.parseLong(r.get(6))));
     }
 
     /** So that loading a library counts against no candidate. */
@@ -55,9 +56,9 @@ public final class Runner {
         return true;
     }
 
-    /** A selector is a class, or `class#method`. With no seconds there is no limit. */
+    /** A selector is a class, or `class#method`. A limit of 0, on seconds or on the turns of loops, is none. */
     private Map<String, Object> run(
-            List<String> folders, List<String> selectors, List<String> unreadable, int variation, double seconds)
+            List<String> folders, List<String> selectors, List<String> unreadable, int variation, double seconds, long turns)
             throws IOException, InterruptedException {
         TimeZone zone = TimeZone.getDefault();
         Locale locale = Locale.getDefault();
@@ -67,7 +68,7 @@ public final class Runner {
         try (URLClassLoader loader = projectFirst(folders)) {
             Dependencies dependencies = new Dependencies(loader, isConfined);
             Guard guard = isConfined ? new Guard(loader, dependencies, unreadable) : null;
-            Watch.begin(loader, dependencies);
+            Watch.begin(loader, dependencies, turns);
             Thread worker = new Thread(
                     () -> selectors.forEach(each -> {
                         select(loader, each, results);

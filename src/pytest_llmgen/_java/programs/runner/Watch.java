@@ -16,10 +16,16 @@ public final class Watch {
     private static volatile Dependencies dependencies;
     private static volatile ClassLoader project;
     private static volatile int step;
+    /** Of all loops together. Threads may lose some, which does no harm. */
+    private static long turns;
+
+    private static long mostTurns;
 
     private Watch() {}
 
-    static void begin(ClassLoader loader, Dependencies ofThisRun) {
+    static void begin(ClassLoader loader, Dependencies ofThisRun, long turnLimit) {
+        turns = 0;
+        mostTurns = turnLimit;
         PROBES.clear();
         STATICS.clear();
         EVENTS.clear();
@@ -37,7 +43,7 @@ public final class Watch {
                 }
             }
         });
-        return Map.of("hits", hits, "events", List.copyOf(EVENTS), "step", step);
+        return Map.of("hits", hits, "events", List.copyOf(EVENTS), "step", step, "turns", turns);
     }
 
     /** One that was null is taken for a lazy cache. */
@@ -50,6 +56,12 @@ public final class Watch {
 
     public static boolean[] probes(String name, int count) {
         return PROBES.computeIfAbsent(name, key -> new boolean[count]);
+    }
+
+    public static void turn() {
+        if (++turns > mostTurns && mostTurns > 0) {
+            throw new Error("a loop does not end");
+        }
     }
 
     public static void assigning(String name) {

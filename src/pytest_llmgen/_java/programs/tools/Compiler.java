@@ -87,7 +87,10 @@ final class Compiler {
         } else {
             for (JavaFileObject written : task.generate()) {
                 Path path = Path.of(written.toUri());
-                Files.write(path, Hooks.changed(Files.readAllBytes(path), flow::rewrite));
+                Files.write(path, Hooks.changed(Files.readAllBytes(path), type -> {
+                    flow.rewrite(type);
+                    Mutations.countTurns(type);
+                }));
             }
         }
         errors.addAll(errors(diagnostics));

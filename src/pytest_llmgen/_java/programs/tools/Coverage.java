@@ -80,6 +80,7 @@ final class Coverage {
         }
         for (String name : copies.keySet()) {
             Statics.watch(copies.get(name));
+            Mutations.countTurns(copies.get(name));
             Files.createDirectories(out.resolve(name).getParent());
             Files.write(out.resolve(name), Hooks.write(copies.get(name), originals.get(name)));
         }

@@ -21,6 +21,8 @@ public final class Tools {
             case "resolve" -> Resolver.resolve(compiler, ignored, Wire.items(r.get(1)), Wire.items(r.get(2)));
             case "instrument" -> coverage.instrument(Wire.items(r.get(1)), Path.of(r.get(2)), Wire.items(r.get(3)));
             case "measure" -> coverage.measure(Wire.items(r.get(1)));
+            case "mutations" -> Mutations.list(Path.of(r.get(1)));
+            case "mutate" -> Mutations.write(Path.of(r.get(1)), Integer.parseInt(r.get(2)), Path.of(r.get(3)));
             default -> throw new IllegalArgumentException(r.get(0));
         });
     }
