@@ -110,7 +110,7 @@ class Apart(JavaLanguage):
         results = super().from_reply(targets, reply)
         for target in targets:
             call = f"{self._methods[target.name].called}("
-            if any(call in case.body for case in self._mend(targets[0], reply).cases):
+            if any(call in case.body for case in self._parsed(tuple(targets), reply).mended.cases):
                 self.generated.add(target.name)
             if any(target.name in point.reach for point in results.starting_points):
                 self.ran.add(target.name)

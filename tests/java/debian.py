@@ -12,6 +12,7 @@ JACOCO = ("org.jacoco.core", "asm", "asm-commons", "asm-tree", "asm-analysis")
 LAUNCHER = ("junit-platform-launcher", "junit-platform-engine", "junit-jupiter-engine")
 JUNIT_5 = ("junit-jupiter-api", "junit-platform-commons", "opentest4j", *LAUNCHER, *JACOCO)
 JUNIT_4 = ("junit4", "hamcrest", *JACOCO)
+PARAMETERS = ("junit-jupiter-params", "univocity-parsers")
 MOCKITO = ("mockito-core", "byte-buddy", "byte-buddy-agent", "objenesis")
 _TOOLS_IN_POM = "".join(
     f"<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>"

@@ -21,8 +21,8 @@ class OpenProject:
     def context(self, name):
         return self.language.context_for(self.targets[name], self.targets[name].goals, 900).context
 
-    def reply(self, name, code):
-        return self.language.from_reply([self.targets[name]], Reply(f"```java\n{code}\n```"))
+    def reply(self, name, code, **options):
+        return self.language.from_reply([self.targets[name]], Reply(f"```java\n{code}\n```", **options))
 
     def bodies(self, name, code):
         tests = self.reply(name, code).tests

@@ -4,7 +4,7 @@ import socket
 import subprocess
 
 import pytest
-from java.debian import JUNIT_4, JUNIT_5, MOCKITO, jars, newest_jdk
+from java.debian import JUNIT_4, JUNIT_5, MOCKITO, PARAMETERS, jars, newest_jdk
 from java.open_project import opened
 from support.project import Project
 
@@ -201,7 +201,7 @@ def usual(tmp_path_factory, library):
     root = depot(tmp_path_factory)
     own = "package depot; class VanTest { @org.junit.jupiter.api.Test void pins() { Van.pin(); } }"
     Project(root).write({"src/test/java/depot/VanTest.java": own})
-    with opened(root, (*jars(*JUNIT_5, *MOCKITO), library), "Depot") as usual:
+    with opened(root, (*jars(*JUNIT_5, *MOCKITO, *PARAMETERS), library), "Depot") as usual:
         yield usual
 
 
@@ -231,7 +231,7 @@ def verdicts(java, method, expressions):
     found = {}
     for number, expression in enumerate(expressions):
         rejections = [(each.reason, each.detail) for each in results.rejected if expression in each.code]
-        is_kept = any(test.payload.name == f"number{number}" for test in results.tests)
+        is_kept = any(test.payload.origin.name == f"number{number}" for test in results.tests)
         found[expression] = None if is_kept else rejections[0]
     return found
 
@@ -459,6 +459,41 @@ def test_a_value_of_an_ignored_source_counts_wherever_a_test_could_see_it(usual,
     assert (len(results.tests), [each.detail for each in results.rejected]) == (is_kept, details)
 
 
+def test_a_mock_that_an_annotation_makes_would_see_an_ignored_value_too(usual):
+    code = """@Mock Van.Radio radio;
+        @BeforeEach void start() { MockitoAnnotations.initMocks(this); }
+        @Test void calls() { assertEquals(1, new Van().call(radio)); verify(radio).send("pear"); }"""
+    results = usual.reply("Van.call", code)
+    assert [each.detail for each in results.rejected] == ["it uses what comes from a file that git ignores"]
+    assert "quince" not in repr(results)
+
+
+def test_an_author_may_not_name_a_constant_of_an_ignored_source(usual):
+    code = """@ParameterizedTest @ValueSource(strings = Local.KEY)
+        void echoes(String key) throws Exception { assertEquals("pear", Depot.ask(() -> key)); }"""
+    results = usual.reply("ask", code)
+    assert "its value is from a file that git ignores" in results.rejected[0].detail
+    assert (results.tests, "quince" in repr(results)) == ((), False)
+
+
+def test_junit_4s_rows_and_rules_run_as_written(newest):
+    code = """@RunWith(Parameterized.class)
+    public class Sweeps {
+        @Rule public TemporaryFolder temp = new TemporaryFolder();
+        @Parameterized.Parameter public String name;
+
+        @Parameterized.Parameters
+        public static Object[] names() { return new Object[] {"a.txt", "b.txt"}; }
+
+        @Test public void removesTexts() throws IOException {
+            temp.newFile(name);
+            assertEquals("one file", 1, Depot.sweep(temp.getRoot().toPath()));
+        }
+    }"""
+    results = newest.reply("sweep", code)
+    assert ([test.authored for test in results.tests], results.rejected) == ([True], ())
+
+
 def test_the_projects_own_tests_may_use_an_ignored_source(usual):
     assert (usual.survey.notes, "depot:Van.pin" in usual.survey.never_run) == ((), False)
 
@@ -504,8 +539,8 @@ def test_a_path_parameter_gets_a_temporary_folder(usual, name, check):
 
 
 def test_a_models_temporary_folder_is_written_for_the_projects_junit(either):
-    tests = either.reply("sweep", THE_REPLY).tests
-    assert [test.payload.name for test in tests] == ["rule", "parameter"]
+    tests = either.reply("sweep", THE_REPLY, started=True).tests
+    assert [test.payload.origin.name for test in tests] == ["rule", "parameter"]
     rendering = either.language.render(select(tests))
     assert either.language.verify(rendering) == {}
     (written,) = (content.decode() for content in rendering.files.values())

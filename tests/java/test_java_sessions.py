@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import textwrap
 
 import pytest
 from java.debian import EXAMPLE, JUNIT_4, JUNIT_5, build_offline, classpath_option, jars
@@ -38,6 +39,23 @@ public class CheckoutTest {
     }
 }
 ```"""
+FARES_REPLY = """```java
+private Ride ride;
+
+@BeforeEach
+void rideTenMinutes() {
+    ride = new Ride(Bike.CARGO, 10);
+}
+
+@Nested
+class WithoutAPlan {
+    // Each minute costs the same.
+    @Test
+    void aCargoBikeCosts18CentsAMinute() {
+        assertEquals(180, Fares.fare(ride, new Plan.PayAsYouGo()), "ten minutes");
+    }
+}
+```"""
 SCALE = """
     package lab;
 
@@ -61,9 +79,12 @@ SCALE = """
 def test_the_maven_example_then_mvn_test(project, tmp_path):
     shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True)
     build_offline(project.root, tmp_path / "repository")
-    replies = {"org.example.bikeshare:Checkout.finish": [CHECKOUT_REPLY]}
+    replies = {
+        "org.example.bikeshare:Checkout.finish": CHECKOUT_REPLY,
+        "org.example.bikeshare:Fares.fare": FARES_REPLY,
+    }
     with ScriptedServer(
-        lambda asked: CHECKOUT_REPLY if set(asked.targets) & set(replies) else "No."
+        lambda asked: "\n".join(replies.get(name, "No.") for name in asked.targets)
     ) as server:
         options = [
             "--llmgen-source=src/main/java",
@@ -81,11 +102,14 @@ def test_the_maven_example_then_mvn_test(project, tmp_path):
     # Debian's JaCoCo counts the default branch that javac adds to an exhaustive switch.
     left = {each["name"]: each["missing_after"] for each in run.report["targets"] if each["missing_after"]}
     assert left == {"org.example.bikeshare:Fares.rate": 1}
-    prompts = [each.prompt for each in server.requests if set(each.targets) & set(replies)]
+    prompts = [
+        each.prompt for each in server.requests if "org.example.bikeshare:Checkout.finish" in each.targets
+    ]
     assert "boolean org.example.bikeshare.Payments.charge(String, int) throws IOException" in prompts[0]
     assert "cannot find symbol; symbol: method isOpen()" in str(run.report["rejections"])
-    written = (project.root / "src/test/java/org/example/bikeshare/CheckoutGeneratedTest.java").read_text()
-    assert "void chargesTheFare() throws Exception {" in written
+    written = "".join(path.read_text() for path in (project.root / "src/test/java").rglob("*Generated*.java"))
+    assert textwrap.indent(FARES_REPLY.removeprefix("```java").removesuffix("```"), "    ") in written
+    assert "chargesTheFare" not in written
     assert 'assertEquals("Rider: ana\\nPaid: 1.80", receipt); // observed' in written
 
     maven = subprocess.run(["mvn", "--batch-mode", "test"], capture_output=True, text=True, check=False)
@@ -102,6 +126,54 @@ def test_junit_4_without_mockito_or_a_build_tool(project):
     assert "assertEquals(Integer.valueOf(3), Scale.boxed(3));" in written
     assert "import org.junit.Test;" in written
     assert not re.search("jupiter|mockito", written)
+
+
+def test_the_mutants_mode_kills_what_the_projects_tests_let_live(project):
+    source = """
+        package lab;
+
+        public class Gate {
+            public static boolean admits(int age) {
+                return age >= 18;
+            }
+
+            public static int atLeastOne(int count) {
+                return count < 1 ? 1 : count;
+            }
+
+            public static void close(boolean wipes) {
+                if (wipes) {
+                    new java.io.File("canary").delete();
+                }
+            }
+        }
+    """
+    own = """
+        package lab;
+
+        import static org.junit.Assert.*;
+
+        public class GateTest {
+            @org.junit.Test public void works() {
+                assertTrue(Gate.admits(40) && !Gate.admits(4));
+                assertEquals(6, Gate.atLeastOne(5) + Gate.atLeastOne(-5));
+                Gate.close(false);
+            }
+        }
+    """
+    project.write(
+        {"src/main/java/lab/Gate.java": source, "src/test/java/lab/GateTest.java": own, "canary": ""}
+    )
+    run = project.llmgen(classpath_option(*JUNIT_4), "--llmgen-mode=mutants")
+    assert (run.code, run.outcomes) == (0, {"passed": 1})
+    written = (project.root / "src/test/java/lab/GateGeneratedTest.java").read_text()
+    assert "assertTrue(Gate.admits(18)); // observed" in written
+    survivors = [(each["target"], each["after"].partition("// ")[2]) for each in run.report["survivors"]]
+    assert survivors == [
+        ("lab:Gate.atLeastOne", "a comparison goes the other way for equal values"),
+        ("lab:Gate.close", "delete() is not called"),
+    ]
+    assert (project.root / "canary").exists()
 
 
 def test_a_missing_library_stops_a_run_but_not_a_context(project):

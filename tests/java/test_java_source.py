@@ -186,16 +186,20 @@ def test_examples_in_javadoc(docs, claims):
 
 def test_a_generated_file_keeps_its_edits_and_its_newlines(tmp_path):
     method = describe("", CART).methods[0]
-    path = files.file_for(method, tmp_path)
+    path = next(files.files_for(method, tmp_path))
     path.parent.mkdir(parents=True)
-    first = files.extended(path, method, ["org.junit.Test"], ["@Test\nvoid a() {}"], public=False)
+
+    def extended(test, line):
+        draft = files.Draft(path, method)
+        draft.add_members([test], [line], public=False)
+        return draft.content()
+
+    first = extended("@Test\nvoid a() {}", "org.junit.Test")
     edited = b"\xef\xbb\xbf" + first.replace(b"a() {}", "a() {} // für später".encode()).replace(
         b"\n", b"\r\n"
     )
     path.write_bytes(edited)
-    path.write_bytes(
-        files.extended(path, method, ["java.util.List"], ["@Test\nvoid b() { List.of(); }"], public=False)
-    )
+    path.write_bytes(extended("@Test\nvoid b() { List.of(); }", "java.util.List"))
     assert list(files.tests_in(path)) == ["a", "b"]
     assert files.without(path, ["b"]) == edited
     assert files.without(path, ["a", "b"]) is None
@@ -207,4 +211,4 @@ def test_a_generated_file_keeps_its_edits_and_its_newlines(tmp_path):
 def test_a_file_of_the_users_is_never_chosen(tmp_path):
     (tmp_path / "com/acme").mkdir(parents=True)
     (tmp_path / "com/acme/CartGeneratedTest.java").write_text("class CartGeneratedTest {}")
-    assert files.file_for(describe("", CART).methods[0], tmp_path).name == "CartGenerated2Test.java"
+    assert next(files.files_for(describe("", CART).methods[0], tmp_path)).name == "CartGenerated2Test.java"

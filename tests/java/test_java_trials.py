@@ -4,7 +4,7 @@ import threading
 from dataclasses import replace
 
 import pytest
-from java.debian import JUNIT_5, MOCKITO, jars
+from java.debian import JUNIT_5, MOCKITO, PARAMETERS, jars
 from java.open_project import opened
 from support.project import Project
 
@@ -82,6 +82,22 @@ SOURCES = {
 
             public static int length(String text) { return text.length(); }
 
+            public static int parse(String text, int people) {
+                if (text.isEmpty()) {
+                    return 0;
+                }
+                return Integer.parseInt(text) / people;
+            }
+
+            public static int digits(int number) {
+                int count = 0;
+                while (number > 0) {
+                    number = number / 10;
+                    count++;
+                }
+                return count;
+            }
+
             public static BigDecimal price(long cents) { return BigDecimal.valueOf(cents, 2); }
 
             public static Line line(String name) { return new Line(name, 1); }
@@ -112,7 +128,7 @@ SOURCES = {
 def shop(tmp_path_factory):
     root = tmp_path_factory.mktemp("a shop")
     Project(root).write(SOURCES)
-    with opened(root, jars(*JUNIT_5, *MOCKITO), "Till") as shop:
+    with opened(root, jars(*JUNIT_5, *MOCKITO, *PARAMETERS, "hamcrest"), "Till") as shop:
         yield shop
 
 
@@ -259,6 +275,9 @@ def test_a_contradicted_example_is_a_finding(shop):
     assert not results.tests
 
 
+FINE = "assertEquals(2, Till.price(5).scale());"
+
+
 @pytest.mark.parametrize(
     ("name", "code", "reason"),
     [
@@ -288,9 +307,9 @@ def test_a_contradicted_example_is_a_finding(shop):
     ],
 )
 def test_a_bad_candidate_costs_only_itself(shop, name, code, reason):
-    results = shop.reply(name, f"@Test void test() {{ {code} }}\n@Test void fine() {{ Till.price(5); }}")
+    results = shop.reply(name, f"@Test void test() {{ {code} }}\n@Test void fine() {{ {FINE} }}")
     assert [each.reason for each in results.rejected] == [reason]
-    assert results.tests[-1].payload.name == "fine"
+    assert [test.payload.name for test in results.tests if test.authored] == ["fine"]
     assert (shop.root / "src/main/java/shop/Till.java").exists()
 
 
@@ -367,7 +386,7 @@ def test_helpers_and_imports_that_clash_share_a_file(shop):
         test
         for name, code, value in replies
         for test in shop.reply(
-            name, code.replace("; @", ";\n@") + f"\nString text(Date d) {{ return {value}; }}"
+            name, code.replace("; @", ";\n@") + f"\nString text(Date d) {{ return {value}; }}", started=True
         ).tests
     ]
     rendering = shop.language.render(select(tests))
@@ -381,3 +400,184 @@ def test_helpers_and_imports_that_clash_share_a_file(shop):
 def test_only_a_method_that_is_nowhere_is_gone(shop):
     assert shop.language.is_gone("shop:Till.close")
     assert not shop.language.is_gone("shop:Till.add#int")
+
+
+AUTHORS_CLASS = """\
+class TillTest {
+    @Mock
+    private Mailer mailer;
+    private Till till;
+
+    @BeforeEach
+    void openTheTill() {
+        MockitoAnnotations.initMocks(this);
+        till = Till.empty();
+    }
+
+    /** Two is the limit. */
+    @Test
+    @DisplayName("a till is full with two items")
+    void isFullWithTwo() {
+        fill(2); // no more
+        assertTrue(till.isFull(), "two items");
+    }
+
+    @Test
+    void greetsByMail() {
+        Till.greet(mailer);
+        verify(mailer).send("hello");
+    }
+
+    @ParameterizedTest(name = "{0}")
+    @CsvSource({"tea, 3", "milk, 4"})
+    void measuresNames(String name, int letters) {
+        Assertions.assertEquals(letters, length(name));
+    }
+
+    @Nested
+    class Prices {
+        @Test
+        void haveTwoDecimals() {
+            assertThat(Till.price(250).toString(), is("2.50"));
+        }
+    }
+
+    private void fill(int count) {
+        IntStream.range(0, count).forEach(number -> till.add("tea"));
+    }
+}"""
+
+
+def test_an_authors_class_is_written_as_it_came_and_ours_go_beside_it(shop):
+    imports = "import static org.hamcrest.MatcherAssert.*;\nimport org.mockito.*;"
+    results = shop.reply("isFull", f"{imports}\n{AUTHORS_CLASS}")
+    assert ([test.authored for test in results.tests], results.rejected) == ([True] * 4, ())
+    ours = shop.reply("line", 'Till.line("tea");').tests
+    choices = [shop.language.trim(choice) for choice in select([*results.tests, *ours])]
+    rendering = shop.language.render(choices)
+    assert shop.language.verify(rendering) == {}
+    files = {path.name: content.decode() for path, content in rendering.files.items()}
+    lines = AUTHORS_CLASS.replace("TillTest", "TillGeneratedTest").split("\n")
+    assert sorted(files["TillGeneratedTest.java"].split("\n")[-len(lines) - 1 : -1]) == sorted(lines)
+    assert "@BeforeEach" not in files["TillGenerated2Test.java"]
+
+
+def test_an_error_that_the_author_expects_may_come_from_the_jdk(shop):
+    test = '@Test\nvoid needsSomeone() { assertThrows(ArithmeticException.class, () -> Till.parse("7", 0)); }'
+    results = shop.reply("parse", test)
+    assert ([each.code for each in results.tests], results.findings) == ([test], ())
+
+
+def test_a_test_that_quotes_the_docs_is_kept_for_that(shop):
+    code = '@Test void a() {\n// docs: "Rounds up to the next even number"\nassertEquals(4, Till.even(4)); }'
+    (test,) = shop.reply("even", code).tests
+    assert test.quotes == {"shop:Till.even rounds up to the next even number"}
+
+
+@pytest.mark.parametrize(
+    ("body", "name", "observed"),
+    [
+        ('String s = Till.length("ab"); assertEquals(2, s);', "countsLetters", False),
+        ('assertEquals(3, Till.length("ab"));', "", True),
+        ('assertEquals(2, Till.length("ab")); assertNotEquals(1, Till.length("a"));', "", True),
+        ('assertEquals(2, Till.length("ab")); assertEquals(1, Till.lenght("a"));', "", True),
+        ('assertNotNull(Till.length("ab"));', "", True),
+    ],
+)
+def test_a_mended_test_keeps_its_name_only_with_all_its_checks(shop, body, name, observed):
+    (test,) = shop.reply("length", f"@Test void countsLetters() {{ {body} }}").tests
+    assert (test.authored, test.payload.name, test.observed) == (False, name, observed)
+    assert [each for each in shop.language.without_observed(test).tests if each.observed] == []
+
+
+@pytest.mark.parametrize(
+    ("test", "about", "expected", "got"),
+    [
+        ('@Test void a() { assertEquals(3, Till.length("ab")); }', "length", "3", "2"),
+        ('@Test void a() { assertSame(3, Till.length("ab")); }', "length", "3", "2"),
+        (
+            "@Test void a() { int n = Till.share(1, -1); assertEquals(0, n); }",
+            "share",
+            "no exception",
+            "Illegal",
+        ),
+        ("@Test void a() { assertEquals(0, Till.length(null)); }", "length", "0", "NullPointerException"),
+        (
+            "@Test void a() {"
+            " var e = assertThrows(IllegalArgumentException.class, () -> Till.share(1, -1));"
+            ' assertEquals("too few", e.getMessage()); }',
+            "share",
+            'the message "too few"',
+            '"negative"',
+        ),
+        (
+            '@ParameterizedTest @MethodSource("all") void a(String s) { assertEquals(9, Till.length(s)); }\n'
+            'static List<String> all() { return List.of("ab"); }',
+            "length",
+            "9",
+            "2",
+        ),
+    ],
+)
+def test_every_contradicted_expectation_is_told_with_its_test(shop, test, about, expected, got):
+    results = shop.reply("price", test)
+    (told,) = results.overruled
+    assert (told.target, told.expected, told.got[: len(got)]) == (f"shop:Till.{about}", expected, got)
+    assert test.partition("\n")[0] in told.reproduction
+    assert [each for each in results.tests if not each.observed] == []
+
+
+def test_a_wrong_result_casts_suspicion_on_what_else_ran(shop):
+    code = '@Test void a() { Till till = new Till(); till.add("tea"); assertTrue(till.isFull()); }'
+    (told,) = shop.reply("isFull", code).overruled
+    assert (told.target, told.suspects) == ("shop:Till.isFull", ("shop:Till.add",))
+
+
+@pytest.mark.parametrize(
+    ("member", "reason"),
+    [
+        ('@BeforeEach void start() { new File("notes.txt").delete(); }', Rejection.WRITE),
+        (
+            '@AfterEach void end() { assertFalse(new File("dist").exists()); }',
+            Rejection.OUTSIDE,
+        ),
+        ("@BeforeAll static void start() { assertTrue(System.nanoTime() != 0); }", Rejection.OUTSIDE),
+        ('@BeforeEach void start() { System.setProperty("shop", "open"); }', Rejection.LEAKS),
+        ("@BeforeEach void start() { Till.opened = 7; }", Rejection.LEAKS),
+        ("@Spy Till till;", Rejection.PATCHES_TARGET),
+        ("@Disabled", Rejection.SKIPPED),
+    ],
+)
+def test_an_authors_set_up_is_watched_too(shop, member, reason):
+    results = shop.reply("length", f'{member}\n@Test void counts() {{ assertEquals(1, Till.length("a")); }}')
+    assert ([each.reason for each in results.rejected], results.tests) == ([reason], ())
+
+
+def test_tests_that_pass_alone_but_spoil_what_they_share_are_not_both_written(shop):
+    tests = shop.reply(
+        "add",
+        """static Till till;
+        @BeforeAll static void start() { till = new Till(); }
+        @Test void holdsTea() { till.add("tea"); assertEquals(List.of("tea"), till.getItems()); }
+        @Test void isNotFull() { till.add("tea"); assertFalse(till.isFull()); }""",
+    ).tests
+    rendering = shop.language.render(select(tests))
+    assert (len(rendering.tests), len(shop.language.verify(rendering))) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'int n = Till.length("a"); assertTrue(n == n);',
+        'int n = Till.length("a"); assertTrue(n > 0 || n <= 0);',
+    ],
+)
+def test_a_check_that_no_mutant_fails_is_not_kept(shop, body):
+    results = shop.reply("length", f"@Test void counts() {{ {body} }}")
+    assert ([each.reason for each in results.rejected], results.tests) == ([Rejection.CANNOT_FAIL], ())
+
+
+def test_a_mutant_that_loops_for_ever_is_killed_without_a_new_jvm(shop, monkeypatch):
+    monkeypatch.setattr("pytest_llmgen._java.prove.runner.Runner.close", pytest.fail)
+    (test,) = shop.reply("digits", "@Test void hasThree() { assertEquals(3, Till.digits(100)); }").tests
+    assert test.kills == shop.language.mutants(shop.targets["digits"])

@@ -11,12 +11,13 @@ from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.codebase import Changes, Survey
 from pytest_llmgen._java.language import JavaLanguage
 from pytest_llmgen._java.prove.runner import Run, Runner
+from pytest_llmgen._java.prove.trials import selector
 from pytest_llmgen._java.source.gaps import Probes
 from pytest_llmgen._java.source.index import JavaIndex, Method, java_files, read
 from pytest_llmgen._java.source.project import Project, one_line
 from pytest_llmgen._java.source.selecting import selected
 from pytest_llmgen._java.write import files
-from pytest_llmgen._java.write.render import class_name
+from pytest_llmgen._java.write.verify import class_name
 
 _SUREFIRE_NAMES = re.compile(r"Test.*|.*(Tests?|TestCase)")
 
@@ -97,7 +98,7 @@ class JavaCodebase:
         for test in tests:
             file, _, name = test.nodeid.partition("::")
             run = self._runner.run(
-                [folder], [f"{classes[file]}#{name}"], seconds=self._settings.trial_seconds
+                [folder], [selector(classes[file], name)], seconds=self._settings.trial_seconds
             )
             if run.failure:
                 failures[test.nodeid] = run.failure.detail or run.failure.reason.value

@@ -33,7 +33,7 @@ def build(project: Project, method: Method, entry: Method, marks: Mapping[int, s
     if style == "file":
         return mask_secrets(f"```java\n{project.index.files[method.path].text.strip()}\n```\n{task}")
     if style == "none":
-        return mask_secrets(f"{_code(entry, '', entry.source.partition('{')[0].strip() + ';')}\n{task}")
+        return mask_secrets(f"{_code(entry, '', _signature(entry))}\n{task}")
     source = _marked(method, marks, tokens)
     if entry is not method and count_tokens(source + entry.source) < tokens:
         source += f"\n\n{entry.source}"
@@ -48,6 +48,15 @@ def build(project: Project, method: Method, entry: Method, marks: Mapping[int, s
             left -= count_tokens(line) + 1
             lines.append(line)
     return mask_secrets("\n".join([code, *lines, task]))
+
+
+def interface(method: Method, tokens: int) -> str:
+    """What a caller knows of it: its Javadoc and its signature."""
+    return mask_secrets(_code(method, _shortened(plain_docs(method), tokens), _signature(method)))
+
+
+def _signature(method: Method) -> str:
+    return method.source.partition("{")[0].strip() + ";"
 
 
 def _code(method: Method, docs: str, source: str) -> str:

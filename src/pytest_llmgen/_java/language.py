@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from pytest_llmgen._core.modes import MODES
-from pytest_llmgen._core.records import Goal, Problem, Rejected, Rejection, Reply, Survivor, Target
+from pytest_llmgen._core.records import Goal, Problem, Rejected, Reply, Survivor, Target
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._engine.language import (
@@ -21,19 +21,21 @@ from pytest_llmgen._engine.language import (
 )
 from pytest_llmgen._java import context
 from pytest_llmgen._java.explore import seeds
-from pytest_llmgen._java.prove.case import Case, Step
+from pytest_llmgen._java.from_reply import ParsedReply
+from pytest_llmgen._java.prove.as_written import Judge
+from pytest_llmgen._java.prove.case import Case
 from pytest_llmgen._java.prove.examine import Examiner, without_observed
 from pytest_llmgen._java.prove.mutants import Mutants
 from pytest_llmgen._java.prove.proof import Prover
 from pytest_llmgen._java.prove.runner import Run
 from pytest_llmgen._java.prove.survivors import Suite
 from pytest_llmgen._java.prove.trials import Trials
-from pytest_llmgen._java.rescue.mend import Mended, mend, opening_name
+from pytest_llmgen._java.rescue.mend import opening_name
 from pytest_llmgen._java.source.gaps import Probes
 from pytest_llmgen._java.source.imports import Imports
 from pytest_llmgen._java.source.index import Method, describe, java_files, read
 from pytest_llmgen._java.source.project import Project
-from pytest_llmgen._java.write import files, printing, render
+from pytest_llmgen._java.write import files, printing, render, verify
 from pytest_llmgen._java.write.trim import trim
 
 _POINTS_EXPLORED = 3
@@ -49,7 +51,7 @@ class JavaLanguage:
         self._suite_runs = suite_runs
         self._alive: dict[str, frozenset[Goal]] = {}
         """By target: the mutants that the project's own tests are known not to kill."""
-        self._mend = lru_cache(64)(self._mend_reply)
+        self._parsed = lru_cache(64)(self._read)
         # There is one JVM. Work that takes turns by the batch wastes no time limit on waiting.
         self._turn = threading.Lock()
         self._hurried = threading.Event()
@@ -84,6 +86,7 @@ class JavaLanguage:
         aims = frozenset(goal for target in targets for goal in target.goals | self.mutants(target))
         prover = Prover(probes, self._trials, self._mutants if mutates else None, aims)
         self._examiner = Examiner(project, probes, self._imports, self._trials, prover)
+        self._judge = Judge(project, probes, self._imports, self._trials, prover)
         return list(targets), []
 
     def mutants(self, target: Target) -> frozenset[Goal]:
@@ -130,6 +133,9 @@ class JavaLanguage:
             )
         return PromptContext("java", text, f"```java\n{opening}\n{first_lines}")
 
+    def interface_of(self, name: str, tokens: int) -> str:
+        return context.interface(self._methods[name], tokens)
+
     def context_size(self, target: Target, tokens: int) -> int:
         if self._project.settings.context == "file":
             return count_tokens(self._project.index.files[target.path].text)
@@ -147,17 +153,12 @@ class JavaLanguage:
         return self._examine(calls, target.goals | self.mutants(target))
 
     def has_code(self, targets: Sequence[Target], reply: Reply) -> bool:
-        mended = self._mend(targets[0], reply)
-        return bool(mended.cases) or any(each.reason is not Rejection.NO_CODE for each in mended.rejected)
+        return self._parsed(tuple(targets), reply).has_code
 
     def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results:
-        mended = self._mend(targets[0], reply)
-        entries = [self._entry(target) for target in targets]
-        cases = [
-            replace(case, method=next((m for m in entries if f"{m.called}(" in case.body), case.method))
-            for case in mended.cases
-        ]
-        return Results.of([Results(rejected=mended.rejected), self._examine(list(map(_calling, cases)))])
+        parsed = self._parsed(tuple(targets), reply)
+        with self._turn:
+            return parsed.prove(self._judge, self._examiner, self._hurried.is_set)
 
     def explore(
         self,
@@ -184,7 +185,7 @@ class JavaLanguage:
         return render.render(self._project, self._imports, self._trials, choices)
 
     def verify(self, rendering: Rendering) -> Mapping[str, Rejected]:
-        return render.verify(self._project, rendering)
+        return verify.verify(self._project, rendering)
 
     def tests_in(self, path: Path) -> Mapping[str, str]:
         return files.tests_in(path)
@@ -196,21 +197,11 @@ class JavaLanguage:
         method = self._methods[target.name]
         return next(iter(self._project.index.callers(method)), method)
 
-    def _mend_reply(self, target: Target, reply: Reply) -> Mended:
-        own_types = self._project.index.files[target.path].types
-        return mend(reply.text, self._entry(target), own_types, cut_off=reply.cut_off)
+    def _read(self, targets: tuple[Target, ...], reply: Reply) -> ParsedReply:
+        return ParsedReply.read(self._project, reply, [self._entry(target) for target in targets])
 
     def _examine(self, cases: Sequence[Case], wanted: Collection[Goal] | None = None) -> Results:
         if not cases:
             return Results()
         with self._turn:
             return self._examiner.examine(cases, wanted=wanted, is_hurried=self._hurried.is_set)
-
-
-def _calling(case: Case) -> Case:
-    """A small model may prepare an object until its reply ends, and never ask it anything."""
-    method = case.method
-    receiver = next((step.variable for step in case.steps if step.type == method.owner), None)
-    if case.name or method.parameters or method.static or not receiver or f"{method.called}(" in case.body:
-        return case
-    return case.with_steps([*case.steps, Step("call", subject=f"{receiver}.{method.member}()")])

@@ -306,7 +306,7 @@ def calls_only(case: Case) -> Case:
         for step in case.steps
         if step.kind != "check"
     ]
-    return replace(case, steps=tuple(tidied(steps)), name="")
+    return replace(case, steps=tuple(tidied(steps)), name="", origin=None, promised=0)
 
 
 def _places(code: str, enums: dict[str, list[str]]) -> Iterator[tuple[int, str]]:

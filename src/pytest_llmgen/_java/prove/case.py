@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from pytest_llmgen._core.records import Oracle
+from pytest_llmgen._java.prove.checks import checks_in
 from pytest_llmgen._java.source import syntax
 from pytest_llmgen._java.source.index import Method
 
@@ -46,6 +47,12 @@ class Step:
         return f"{self.subject};" if self.kind in ("call", "throws") else self.code
 
     @property
+    def checks(self) -> int:
+        if self.kind == "check":
+            return len(checks_in(syntax.parse(self.code)))
+        return 1 + bool(self.message) if self.oracle else 0
+
+    @property
     def is_folder(self) -> bool:
         """It declares a temporary folder, in JUnit 4's form. With JUnit 5 it is printed as a parameter."""
         return self.kind == "declare" and self.subject.startswith(f"{RULE}.")
@@ -63,6 +70,14 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """The test in a reply that a case was made from."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Case:
     method: Method
     """What it was written for. It lives in this method's package."""
@@ -73,6 +88,20 @@ class Case:
     """Methods beside it, by name."""
     imports: tuple[str, ...] = ()
     """More than it needs. They read as `java.util.List` or `static org.junit.Assert.fail`."""
+    origin: Origin | None = None
+    """Where a model wrote it."""
+    promised: int = 0
+    """How many checks its author wrote."""
+
+    @property
+    def has_lost_a_check(self) -> bool:
+        kept = (step for step in self.steps if step.oracle not in (None, Oracle.OBSERVED))
+        return sum(step.checks for step in kept) < self.promised
+
+    @property
+    def is_ours(self) -> bool:
+        """A check of its author's is gone, or we have added one. So it may not mean what its name says."""
+        return self.has_lost_a_check or any(step.oracle is Oracle.OBSERVED for step in self.steps)
 
     @property
     def body(self) -> str:

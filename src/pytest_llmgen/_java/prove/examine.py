@@ -6,7 +6,7 @@ from dataclasses import replace
 from pytest_llmgen._core.records import Effort, Goal, Oracle, Rejected, Rejection
 from pytest_llmgen._engine.language import Proven, Results, StartingPoint
 from pytest_llmgen._java.prove.case import Case, Step, up_to_last_check
-from pytest_llmgen._java.prove.proof import ADDS_NOTHING, Prover
+from pytest_llmgen._java.prove.proof import ADDS_NOTHING, CANNOT_FAIL, Prover
 from pytest_llmgen._java.prove.runner import Run
 from pytest_llmgen._java.prove.trials import Batch, Trials
 from pytest_llmgen._java.rescue.mend import tidied
@@ -74,14 +74,15 @@ class Examiner:
         if run.stopped:
             return Results(rejected=(replace(run.stopped, code=case.body),), effort=effort), None
         done = Repair(self._project, self._probes, case, types, run, guessed=guessed).done()
-        reached = self._probes.reached(run.hits)
-        reach = {name: reached & self._probes.of[name] for name in self._probes.ran(run.hits)}
-        starting_points = (
-            (StartingPoint(case.key, reach, False, len(case.steps), case),) if reach and done.case else ()
-        )
+        starting_points = self.starting_points(case, run.hits) if done.case else ()
         told = (tuple(done.findings), tuple(done.overruled), tuple(done.rejected))
         has_nothing_more = done.case and not done.case.steps and done.rejected
         return Results((), starting_points, *told, effort), None if has_nothing_more else done.case
+
+    def starting_points(self, case: Case, hits: Collection[str]) -> tuple[StartingPoint, ...]:
+        reached = self._probes.reached(hits)
+        reach = {name: reached & self._probes.of[name] for name in self._probes.ran(hits)}
+        return (StartingPoint(case.key, reach, False, len(case.steps), case),) if reach else ()
 
     def prove(
         self, cases: Sequence[Case], *, mend: bool = True, wanted: Collection[Goal] | None = None
@@ -119,19 +120,24 @@ class Examiner:
         ran = self._probes.ran(first.hits)
         if not any(self._checks_the_project(case, step, ran) for step in case.steps):
             return _without_assertion(case)
-        proof = self._prover.prove(test, first, case.method.name, wanted=wanted, is_documented=documented)
+        throws = any(step.kind == "throws" for step in case.steps)
+        proof = self._prover.prove(
+            test, first, case.method.name, wanted=wanted, is_documented=documented, throws=throws
+        )
         if isinstance(proof, Rejected):
             return proof
         # No mutant takes a `throw` away. That a certain exception came is evidence enough.
-        if proof.cannot_fail and not documented and not any(step.kind == "throws" for step in case.steps):
-            return Rejected(Rejection.CANNOT_FAIL, "its checks pass however the code that it runs is changed")
+        if proof.cannot_fail and not documented and not throws:
+            return CANNOT_FAIL
+        if case.is_ours:
+            case = replace(case, name="")
         return Proven(
             key=case.key,
             goals=proof.goals,
             kills=proof.kills,
             runs=proof.runs,
             example_of=frozenset([case.method.name] if documented else ()),
-            observed=any(step.oracle is Oracle.OBSERVED for step in case.steps),
+            observed=case.is_ours,
             private=False,
             cost=2 + len(case.body.splitlines()) + len(case.body) / 200,
             code=printing.method(self._project, case, case.name or "test", throws=False),
@@ -164,7 +170,8 @@ def without_observed(case: Case) -> Case:
         for step in case.steps
         if step.oracle is not Oracle.OBSERVED or (step.kind == "value" and step.subject.endswith(")"))
     ]
-    return case.with_steps(tidied(up_to_last_check(steps)))
+    name = "" if case.is_ours else case.name
+    return replace(case, steps=tuple(tidied(up_to_last_check(steps))), name=name, promised=0)
 
 
 def _without_assertion(case: Case) -> Rejected:

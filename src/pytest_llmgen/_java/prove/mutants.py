@@ -33,6 +33,10 @@ class Mutant:
         return f"{self.path}:{self.line}~{Path(self.class_file).stem}.{self.number}"
 
     @property
+    def changes_a_result(self) -> bool:
+        return self.is_coarse or self.description.startswith("the result")
+
+    @property
     def line_goal(self) -> Goal:
         return f"{self.path}:{self.line}"
 

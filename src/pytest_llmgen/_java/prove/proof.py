@@ -1,6 +1,6 @@
 """What every kept test must show, whoever wrote it: that it adds something, is stable, and can fail."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_llmgen._core.records import Effort, Goal, Rejected, Rejection
@@ -16,6 +16,7 @@ _VARIATIONS, _ALL_VARIATIONS = 3, 10
 _MOST_MUTANTS = 40
 
 ADDS_NOTHING = Rejected(Rejection.ADDS_NOTHING, "it runs only code that other tests run")
+CANNOT_FAIL = Rejected(Rejection.CANNOT_FAIL, "its checks pass however the code that it runs is changed")
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,7 @@ class Proof:
     runs: frozenset[str]
     was_noticed: bool
     """A mutant has made one of its checks fail."""
-    was_missed: bool
-    """It has passed with a mutant."""
-
-    @property
-    def cannot_fail(self) -> bool:
-        """Where every mutant crashes, or there is none, mutants say nothing about the checks."""
-        return self.was_missed and not self.was_noticed
+    cannot_fail: bool
 
 
 class Prover:
@@ -54,12 +49,23 @@ class Prover:
         return not (self._probes.reached(run.hits) | mutants).isdisjoint(wanted)
 
     def prove(
-        self, test: Compiled, first: Run, about: str, *, wanted: Collection[Goal] | None, is_documented: bool
+        self,
+        test: Compiled,
+        first: Run,
+        about: str,
+        *,
+        wanted: Collection[Goal] | None,
+        is_documented: bool,
+        throws: bool,
     ) -> Proof | Rejected:
         """`first` is a run that passed. It must gain some of `wanted`, unless it checks what the docs say."""
         wanted = self._aims if wanted is None else wanted
         goals = self._probes.reached(first.hits) & self._aims
-        mutants = sorted(self._reached(first), key=lambda mutant: mutant.target != about)
+        mutants = self._reached(first)
+        if throws and self._mutants:
+            # JaCoCo does not see the lines that ran just before an exception came up through them.
+            mutants += [each for each in self._mutants.of(about) if each not in mutants]
+        mutants.sort(key=lambda mutant: mutant.target != about)
         fates: dict[Mutant, Fate] = {}
         if goals.isdisjoint(wanted) and not is_documented:
             self._try(test, first, [each for each in mutants if each.id in wanted], fates)
@@ -80,9 +86,9 @@ class Prover:
         return Proof(
             goals=goals,
             kills=self._aims & {mutant.id for mutant, fate in fates.items() if fate.is_killed},
-            runs=self._probes.ran(first.hits),
+            runs=self._probes.ran(first.hits) | {each.target for each in fates if fates[each].is_killed},
             was_noticed=Fate.NOTICED in fates.values(),
-            was_missed=Fate.SURVIVED in fates.values(),
+            cannot_fail=_cannot_fail(fates, about),
         )
 
     def _reached(self, run: Run) -> list[Mutant]:
@@ -95,3 +101,15 @@ class Prover:
                 run = self._trials.run(mutated, most_turns=first.turns_for_a_mutant)
                 fates[mutant] = Fate.of(run)
                 self._effort += Effort(mutant_runs=1, mutant_seconds=run.seconds)
+
+
+def _cannot_fail(fates: Mapping[Mutant, Fate], about: str) -> bool:
+    """No check has failed, although its method gave a wrong result, or went through every change unseen.
+
+    Mutants cannot settle the other cases. A result that is made null crashes a sound check as well.
+    """
+    if Fate.NOTICED in fates.values():
+        return False
+    own = {mutant: fate for mutant, fate in fates.items() if mutant.target == about}
+    missed = [mutant for mutant, fate in own.items() if fate is Fate.SURVIVED]
+    return any(mutant.changes_a_result for mutant in missed) or 0 < len(missed) == len(own)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import tempfile
 import threading
@@ -26,6 +27,9 @@ _PATIENCE, _GRACE_SECONDS = 12, 30
 _OUT_OF_MEMORY_STATUS = 3
 # A mutant may make loops this much longer before it counts as never ending.
 _TURNS_FACTOR, _SPARE_TURNS = 10, 10_000
+# Mockito's places in the trial's class, and addresses.
+_VARYING = re.compile(r" ?-> at \S+|(?<=\w)@[0-9a-f]{5,8}\b|, hashCode: \d+")
+_LONGEST_DETAILS = 300
 _MANIFEST = "Premain-Class: llmgen.Agent\nCan-Retransform-Classes: true\n"
 _PRIVATE = Rejected(Rejection.OUTSIDE, "it uses what comes from a file that git ignores")
 
@@ -37,10 +41,13 @@ class Thrown:
     message: str
     frames: tuple[tuple[str, str, int], ...]
     """Class, method and line, from where it was thrown."""
+    details: str = ""
+    """More of the message, on one line."""
 
     @classmethod
     def of(cls, facts: dict[str, Any]) -> "Thrown":
-        return cls(tuple(facts["types"]), facts["message"], tuple(map(tuple, facts["frames"])))
+        details = _VARYING.sub("", facts["details"])[:_LONGEST_DETAILS]
+        return cls(tuple(facts["types"]), facts["message"], tuple(map(tuple, facts["frames"])), details)
 
     @property
     def kind(self) -> str:
@@ -52,7 +59,8 @@ class Thrown:
 
     @property
     def summary(self) -> str:
-        return self.kind if self.message in ("", "null") else f"{self.kind}: {self.message[:120]}"
+        message = self.message or self.details
+        return self.kind if message in ("", "null") else f"{self.kind}: {message[:120]}"
 
 
 @dataclass(frozen=True)
@@ -133,13 +141,8 @@ class Runner:
             began = time.monotonic()
             try:
                 limit = seconds and _PATIENCE * seconds + _GRACE_SECONDS
-                request = (
-                    visible,
-                    selectors,
-                    sorted(self._unreadable),
-                    *map(str, (variation, seconds, most_turns)),
-                )
-                reply = jvm.ask("run", *request, seconds=limit)
+                numbers = map(str, (variation, seconds, most_turns))
+                reply = jvm.ask("run", visible, selectors, sorted(self._unreadable), *numbers, seconds=limit)
             except Died as death:
                 self.close()
                 return Run(stopped=_why(death.status), cost_the_jvm=True)

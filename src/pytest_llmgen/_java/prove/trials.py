@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_llmgen._core.records import Oracle, Rejected, Rejection
+from pytest_llmgen._java.prove.authored import Authored
 from pytest_llmgen._java.prove.case import Case, Step, is_call
 from pytest_llmgen._java.prove.runner import Run, Runner
 from pytest_llmgen._java.rescue.mend import tidied
@@ -17,7 +18,7 @@ from pytest_llmgen._java.source.project import Project, one_line
 from pytest_llmgen._java.write import printing
 from pytest_llmgen._sandbox.folders import remove_tree
 
-_CLASS = "LlmgenTrial"
+TRIAL_CLASS = "LlmgenTrial"
 # javac reports syntax, types and flow in turn, and a dropped statement can take others with it.
 _ROUNDS = 8
 _TOO_LARGE = re.compile(r"(?<![\w.\"])\d{10,19}(?![\w.\"])")
@@ -46,7 +47,7 @@ class Batch:
     def test(self, number: int) -> Compiled:
         assert self.folder
         package = self.cases[number].method.package
-        return Compiled((self.folder,), f"{package}.{_CLASS}#case{number}".lstrip("."))
+        return Compiled((self.folder,), f"{package}.{TRIAL_CLASS}#case{number}".lstrip("."))
 
 
 class Trials:
@@ -70,6 +71,25 @@ class Trials:
         finally:
             remove_tree(folder)
 
+    @contextlib.contextmanager
+    def compiled_as_written(self, test: Authored) -> Iterator[Compiled | Rejected]:
+        project, source = self._project, trial_source(test)
+        folder = project.folder / f"trial-{next(self._numbers)}"
+        try:
+            # Only the check that writes nothing looks for constants of ignored files.
+            errors = (
+                project.has_ignored_sources
+                and project.tools.ask("compile", TRIAL_CLASS, source, "")["errors"]
+            )
+            if errors := errors or project.tools.ask("compile", TRIAL_CLASS, source, folder)["errors"]:
+                yield _compile_error("", errors[0][2])
+            else:
+                yield Compiled(
+                    (folder,), selector(f"{test.method.package}.{TRIAL_CLASS}".lstrip("."), test.test.name)
+                )
+        finally:
+            remove_tree(folder)
+
     def run(self, test: Compiled, variation: int = 0, seconds: float = 0, *, most_turns: int = 0) -> Run:
         seconds = seconds or self._project.settings.trial_seconds
         return self._runner.run(test.folders, [test.selector], variation, seconds, most_turns=most_turns)
@@ -77,7 +97,7 @@ class Trials:
     def need_throws(self, cases: Sequence[Case]) -> list[bool]:
         """Whether each must declare a checked exception."""
         source, places = self._source(cases, self.as_kept, False)
-        errors = self._project.tools.ask("compile", _CLASS, source, "")["errors"]
+        errors = self._project.tools.ask("compile", TRIAL_CLASS, source, "")["errors"]
         throwing = {
             number for _, line, _ in errors for number, _ in self._blamed(cases, source, places, line)
         }
@@ -92,7 +112,7 @@ class Trials:
             if not batch.cases:
                 break
             source, places = self._source(batch.cases, printer, True)
-            answer = self._project.tools.ask("compile", _CLASS, source, folder or "")
+            answer = self._project.tools.ask("compile", TRIAL_CLASS, source, folder or "")
             if not answer["errors"]:
                 batch.types = [{} for _ in batch.cases]
                 for line, code, kind in answer["types"]:
@@ -151,12 +171,26 @@ class Trials:
         head = [
             f"package {package};" if package else "",
             *printing.import_lines([*imports, self._imports.test_annotation]),
-            f"public class {_CLASS} {{",
+            f"public class {TRIAL_CLASS} {{",
         ]
         lines = (place for text, place in pieces for _ in text.split("\n"))
         return "\n".join([*head, body, *printing.fields_for(body), "}"]), dict(
             enumerate(lines, len(head) + 1)
         )
+
+
+def trial_source(test: Authored) -> str:
+    """Under a name of ours, since the project may have a class with the author's."""
+    package = [f"package {test.method.package};"] if test.method.package else []
+    return "\n".join(
+        [*package, *printing.import_lines(test.imports), test.junit_class.named(TRIAL_CLASS).source]
+    )
+
+
+def selector(class_name: str, test_name: str) -> str:
+    """For the runner. The name of a test in a nested class is as in `WhenEmpty.totalIsZero`."""
+    *groups, name = test_name.split(".")
+    return f"{'$'.join([class_name, *groups])}#{name}"
 
 
 def _as_statement(step: Step) -> str:
@@ -166,10 +200,14 @@ def _as_statement(step: Step) -> str:
 
 
 def _rejection(case: Case, at: int | None, message: str) -> Rejected:
-    if lacking := re.match(r"package ([a-z][\w.]+) does not exist", message):
-        return Rejected(Rejection.UNAVAILABLE_IMPORT, f"the project has no {lacking[1]}", case.body)
     place = "" if at is None else f"`{' '.join(case.steps[at].plain.split())[:120]}` "
-    return Rejected(Rejection.FAILED, f"{place}does not compile: {one_line(message)}", case.body)
+    return replace(_compile_error(place, message), code=case.body)
+
+
+def _compile_error(place: str, message: str) -> Rejected:
+    if lacking := re.match(r"package ([a-z][\w.]+) does not exist", message):
+        return Rejected(Rejection.UNAVAILABLE_IMPORT, f"the project has no {lacking[1]}")
+    return Rejected(Rejection.FAILED, f"{place}does not compile: {one_line(message)}")
 
 
 def _mended(case: Case, errors: dict[int | None, str]) -> Case | None:

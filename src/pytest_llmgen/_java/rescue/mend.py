@@ -7,33 +7,20 @@ from dataclasses import dataclass, replace
 from tree_sitter import Node
 
 from pytest_llmgen._core.records import Rejected, Rejection
-from pytest_llmgen._java.prove.case import Case, Step, is_call, temporary_folder
+from pytest_llmgen._java.prove import replies
+from pytest_llmgen._java.prove.case import Case, Origin, Step, is_call, temporary_folder
+from pytest_llmgen._java.prove.checks import checks_in
 from pytest_llmgen._java.rescue.statements import declarations, expecting, steps_of
 from pytest_llmgen._java.source import syntax
-from pytest_llmgen._java.source.index import Method, imported
+from pytest_llmgen._java.source.index import Method
+from pytest_llmgen._java.source.junit_class import SET_UP_MARKS, TEAR_DOWN_MARKS, TEST_MARKS
 from pytest_llmgen._java.source.syntax import dedented, descendants, field, members, modifiers, parts, text
 
-_FENCE = re.compile(r"(?m)^[ \t]*```.*\n?")
-_THINKING = re.compile(r"<think>.*?(</think>|\Z)", re.DOTALL)
-_HEADING = re.compile(r"(?m)^[ \t]*(?:package|import)\s+[\w. *]+;")
 _STATIC_HOME = re.compile(
     r"(?<![\w.\"])(?:[a-z.]+\.)?(?:Assertions|Assert|Mockito|ArgumentMatchers)\.(?=[a-z])"
 )
-_BRACES = re.compile(r'"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'|//.*|([{}])')
-_SET_UP = {"@Before", "@BeforeEach", "@BeforeAll", "@BeforeClass"}
-_TEAR_DOWN = {"@After", "@AfterEach", "@AfterAll", "@AfterClass"}
-_REFUSED = (
-    (
-        r"\bsetAccessible\(|\bReflectionTestUtils\b",
-        Rejection.PRIVATE,
-        "it uses reflection; call what is visible",
-    ),
-    (r"\b(Thread|TimeUnit\.\w+)\.sleep\(", Rejection.UNMERGEABLE, "it sleeps"),
-    (r"\bllmgen\b|\\u0+2[2fF]", Rejection.UNMERGEABLE, "it reaches outside the project"),
-    (r"\bSystem\.set(Out|Err|In)\(", Rejection.LEAKS, "it replaces a standard stream"),
-)
 _RULE = re.compile(r"\bTemporaryFolder\s+(\w+)\s*=\s*new\s+TemporaryFolder\(\)")
-_MOST_CHARACTERS, _MOST_CASES, _MOST_STEPS = 100_000, 40, 60
+_MOST_STEPS = 60
 
 
 @dataclass(frozen=True)
@@ -51,26 +38,19 @@ def mend(reply: str, method: Method, own_types: Sequence[str], *, cut_off: bool 
     """`own_types` are those of the method's file. A pasted copy of one would be tested in its place."""
     cases: dict[str, Case] = {}
     rejected = []
-    for block in _blocks(reply[:_MOST_CHARACTERS], cut_off):
-        headings = syntax.parse("\n".join(_HEADING.findall(block)))
-        imports = tuple(imported(node) for node in parts(headings) if node.type == "import_declaration")
-        code = _without_rules(_STATIC_HOME.sub("", _HEADING.sub("", block)))
-        for whole in _cases(_class_of(code), Case(method, (), imports=imports), own_types, (), ()):
-            if refusal := _refusal(whole):
+    blocks = list(replies.blocks(reply, cut_off))
+    blank = Case(method, (), imports=tuple(line for block in blocks for line in block.imports))
+    for block in (each for each in blocks if "(" in each.code):
+        code = _class_of(_without_rules(_STATIC_HOME.sub("", block.code)))
+        for whole in _cases(code, code.root, blank, own_types, (), ()):
+            if refusal := replies.refusal("\n".join([whole.body, *dict(whole.helpers).values()]), method):
                 rejected.append(refusal)
             else:
-                cases |= {case.key: case for case in separate(whole)}
+                for case in separate(whole):
+                    cases.setdefault(case.key, case)
     if not cases and not rejected:
         rejected.append(Rejected(Rejection.NO_CODE, "the reply holds no JUnit test"))
-    return Mended(tuple(cases.values())[:_MOST_CASES], tuple(rejected))
-
-
-def _blocks(reply: str, cut_off: bool) -> list[str]:
-    pieces = _FENCE.split(_THINKING.sub("", reply).replace("\r\n", "\n"))
-    if cut_off:
-        pieces[-1] = pieces[-1][: pieces[-1].rfind(";") + 1]
-    # Text outside fences counts too: a reply may have none, or only a closing one.
-    return [piece for piece in pieces if ";" in piece and "(" in piece]
+    return Mended(tuple(cases.values())[: replies.MOST_TESTS], tuple(rejected))
 
 
 def _without_rules(code: str) -> str:
@@ -87,21 +67,19 @@ def _without_rules(code: str) -> str:
     return _RULE.sub(r"@TempDir File \1", code)
 
 
-def _class_of(code: str) -> Node:
-    """A class around it all, whether it is a class, methods or statements, and however its braces end."""
-    depth, kept, start = 0, "", 0
-    for brace in (found for found in _BRACES.finditer(code) if found[1]):
-        depth += 1 if brace[1] == "{" else -1
-        if depth < 0:
-            depth, kept, start = 0, kept + code[start : brace.start()], brace.end()
-    code = kept + code[start:] + "\n}" * depth
-    if not re.search(r"\bvoid\s+\w+\s*\(", code):
-        code = f"@Test void test() {{\n{code}\n}}"
-    return syntax.parse(f"class Reply {{\n{code}\n}}")
+def _class_of(code: str) -> replies.Wrapped:
+    has_methods = re.search(r"\bvoid\s+\w+\s*\(", code)
+    # A started reply may close a method that it did not open.
+    return replies.wrapped(code if has_methods else f"@Test void test() {{\n{replies.balanced(code)}\n}}")
 
 
 def _cases(
-    node: Node, blank: Case, own_types: Sequence[str], set_up: Sequence[Step], tear_down: Sequence[Step]
+    code: replies.Wrapped,
+    node: Node,
+    blank: Case,
+    own_types: Sequence[str],
+    set_up: Sequence[Step],
+    tear_down: Sequence[Step],
 ) -> Iterator[Case]:
     inside = _flattened(members(node) if node.type in syntax.TYPES else parts(node))
     methods = [member for member in inside if member.type == "method_declaration"]
@@ -118,25 +96,36 @@ def _cases(
         for each in classes
         if each not in holders and field(each, "name") not in pasted
     ]
-    set_up = [*set_up, *stubs, *_fields(inside), *_bodies(methods, _SET_UP, "setUp")]
-    tear_down = [*_bodies(methods, _TEAR_DOWN, "tearDown"), *tear_down]
+    set_up = [*set_up, *stubs, *_fields(inside), *_bodies(methods, SET_UP_MARKS, "setUp")]
+    tear_down = [*_bodies(methods, TEAR_DOWN_MARKS, "tearDown"), *tear_down]
     helpers = [
         (field(member, "name"), dedented(member))
         for member in methods
         if member not in tests and not member.has_error and field(member, "name") != blank.method.member
-        if not modifiers(member) & (_SET_UP | _TEAR_DOWN)
+        if not modifiers(member) & (SET_UP_MARKS | TEAR_DOWN_MARKS)
     ]
     blank = replace(blank, helpers=(*blank.helpers, *helpers))
     for test in tests:
         name = field(test, "name")
-        for number, steps in enumerate(_runs_of(test)):
-            steps = [*set_up, *steps[:_MOST_STEPS], *tear_down]
-            says_nothing = re.fullmatch(rf"(test_?)?({blank.method.called})?_?\d*|main", name, re.IGNORECASE)
+        says_nothing = re.fullmatch(rf"(test_?)?({blank.method.called})?_?\d*|main", name, re.IGNORECASE)
+        runs = list(_runs_of(test))
+        for steps in runs:
             yield _with_used_helpers(
-                replace(blank, steps=tuple(steps), name="" if says_nothing or number else name)
+                replace(
+                    blank,
+                    steps=(*set_up, *steps[:_MOST_STEPS], *tear_down),
+                    name="" if says_nothing or len(runs) > 1 else name,
+                    origin=Origin(name, dedented(test)),
+                    promised=_promised(test) + (not code.is_whole(test)),
+                )
             )
     for holder in holders:
-        yield from _cases(holder, blank, own_types, set_up, tear_down)
+        yield from _cases(code, holder, blank, own_types, set_up, tear_down)
+
+
+def _promised(test: Node) -> int:
+    """What we write in place of `assertThrowsExactly` is weaker, so that counts as a check that is lost."""
+    return len(checks_in(test)) + text(test).count("assertThrowsExactly(")
 
 
 def _flattened(nodes: Sequence[Node]) -> list[Node]:
@@ -145,7 +134,7 @@ def _flattened(nodes: Sequence[Node]) -> list[Node]:
 
 
 def _is_test(method: Node) -> bool:
-    marked = modifiers(method) & {"@Test", "@ParameterizedTest", "@RepeatedTest"}
+    marked = modifiers(method) & TEST_MARKS
     return bool(marked or (field(method, "type") == "void" and re.match("test|main$", field(method, "name"))))
 
 
@@ -222,18 +211,6 @@ def _with_used_helpers(case: Case) -> Case:
     return replace(case, helpers=tuple(used.items()))
 
 
-def _refusal(case: Case) -> Rejected | None:
-    code = "\n".join([case.body, *(helper for _, helper in case.helpers)])
-    owner = re.escape(case.method.owner.rpartition(".")[2])
-    is_concrete = not re.search(r"\b(abstract|interface)\b", case.method.headers[-1])
-    mocks_it = rf"\b(mock|mockStatic|spy)\(\s*(new\s+)?([\w.]+\.)?{owner}\b(?!\.[A-Z])"
-    if is_concrete and re.search(mocks_it, code):
-        return Rejected(Rejection.PATCHES_TARGET, f"it mocks {case.method.owner}; use a real one", code)
-    return next(
-        (Rejected(why, detail, code) for form, why, detail in _REFUSED if re.search(form, code)), None
-    )
-
-
 def separate(case: Case) -> list[Case]:
     """A test with a telling name stays whole. Any other falls into its parts that share no variable."""
     steps, original = _assigned_once(case.steps)
@@ -259,7 +236,9 @@ def separate(case: Case) -> list[Case]:
                 restored[step.variable] = name
                 taken.add(name)
         if any(step.kind != "declare" for step in chosen):
-            cases.append(case.with_steps([step.renamed(restored) for step in chosen]))
+            promised = case.promised if case.name else sum(step.checks for step in chosen)
+            own = tuple(step.renamed(restored) for step in chosen)
+            cases.append(replace(case, steps=own, promised=promised))
     return cases
 
 

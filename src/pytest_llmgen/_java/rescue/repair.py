@@ -1,5 +1,6 @@
 """What a probed run saw, turned into assertions under the oracle rules."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import Any, Literal
 from pytest_llmgen._core import oracle
 from pytest_llmgen._core.records import Finding, Oracle, Overruled, Rejected, Rejection
 from pytest_llmgen._java.context import plain_docs
+from pytest_llmgen._java.prove import contradictions
 from pytest_llmgen._java.prove.case import Case, Step, up_to_last_check
 from pytest_llmgen._java.prove.runner import Run, Thrown
 from pytest_llmgen._java.rescue.mend import tidied
@@ -47,7 +49,7 @@ class Repair:
     ) -> None:
         self._project, self._probes, self._case, self._types = project, probes, case, types
         self._run, self._guessed = run, guessed
-        self._ran = [project.index.methods[name] for name in sorted(probes.ran(run.hits))]
+        self._ran = probes.methods_in(run.hits, _frames(run))
         self._docs = "\n".join(method.docs for method in self._ran)
         self._imports = list(case.imports)
         self._variables = set(case.variables)
@@ -61,26 +63,35 @@ class Repair:
         ending = next((result.thrown for result in self._run.results if result.thrown), None)
         for number, step in enumerate(self._case.steps):
             if ending and number >= self._run.step:
-                if step.kind == "declare" and "(" in step.subject:
-                    steps += self._raised(
-                        number, Step("call", subject=step.subject, quote=step.quote), ending
-                    )
-                else:
-                    self._reject(Rejection.FAILED, f"`{step.plain[:120]}` throws {ending.summary}")
+                steps += self._ended(number, step, ending)
                 break
             steps += self._step(number, step)
         steps = up_to_last_check(steps)
         if not self._result.findings:
-            name = "" if any(each.reversed for each in self._result.overruled) else self._case.name
-            self._result.case = replace(
-                self._case, steps=tuple(tidied(steps)), imports=tuple(self._imports), name=name
-            )
+            self._result.case = replace(self._case, steps=tuple(tidied(steps)), imports=tuple(self._imports))
         return self._result
+
+    def _ended(self, number: int, step: Step, thrown: Thrown) -> Sequence[Step]:
+        """It threw where the test could not go on."""
+        if step.kind == "declare" and "(" in step.subject:
+            return self._raised(number, Step("call", subject=step.subject, quote=step.quote), thrown)
+        if self._is_relied_on(number, thrown):
+            self._overrule(number, step, "no exception", thrown.kind, reverses=True)
+        self._reject(Rejection.FAILED, f"`{step.plain[:120]}` throws {thrown.summary}")
+        return []
+
+    def _is_relied_on(self, number: int, thrown: Thrown) -> bool:
+        """The project threw, and its author went on to check something. So that was not expected."""
+        is_the_projects = any(self._probes.method_at(name, line) for name, _, line in thrown.frames)
+        return is_the_projects and any(step.oracle for step in self._case.steps[number:])
 
     def _step(self, number: int, step: Step) -> Sequence[Step]:
         seen = self._seen[number]
         thrown = Thrown.of(seen["raised"]) if "raised" in seen else None
         if step.kind == "check" and thrown:
+            if thrown.is_failed_check or self._is_relied_on(number, thrown):
+                expected, got = contradictions.outcomes(thrown)
+                self._overrule(number, step, expected, got, reverses=not thrown.is_failed_check)
             self._reject(Rejection.FAILED, f"`{step.code[:120]}` fails with {thrown.summary}")
             return []
         if step.kind == "value" and thrown and "value" in seen:
@@ -109,8 +120,15 @@ class Repair:
         foreseen = step.kind == "throws" and expected in kinds
         place = next((frame for frame in thrown.frames if self._probes.method_at(frame[0], frame[2])), None)
         thrower = self._probes.method_at(place[0], place[2]) if place else None
-        if not foreseen and step.oracle:
-            if not self._overrule(number, step, step.expected, thrown.kind, reverses=step.kind != "throws"):
+        if (
+            foreseen
+            and (expected not in _TOO_GENERAL or expected == thrown.kind)
+            and not oracle.is_broad(expected)
+        ):
+            return self._with_message(number, step, thrown, is_own=place == next(iter(thrown.frames), None))
+        if not foreseen and (self._is_relied_on(number, thrown) or step.kind == "throws"):
+            wanted = step.expected or "no exception"
+            if not self._overrule(number, step, wanted, thrown.kind, reverses=step.kind != "throws"):
                 return []
         deliberate = bool(place and thrower and self._is_deliberate(thrown, thrower, place[2]))
         docs = f"{self._docs}\n{thrower.docs}" if thrower else ""
@@ -123,15 +141,22 @@ class Repair:
                 self._find(thrower, "crash", f"{thrown.kind} {line}", message, number)
             self._reject(Rejection.ACCIDENTAL_ERROR, f"`{step.subject[:120]}` throws {thrown.summary}")
             return []
-        if foreseen and (expected not in _TOO_GENERAL or expected == thrown.kind):
-            said = self._seen[number].get("message") or [[""] * 4]
-            same = said[0][3] == '"{}"'.format(thrown.message.replace("\\", "\\\\").replace('"', '\\"'))
-            # The JDK's own messages change from release to release.
-            same = same and place == thrown.frames[0]
-            return [step if same else replace(step, message="")]
         kind, needed = simplified(thrown.types[0])
         self._imports += needed
         return [Step("throws", subject=step.subject, expected=kind, oracle=Oracle.OBSERVED)]
+
+    def _with_message(self, number: int, step: Step, thrown: Thrown, *, is_own: bool) -> Sequence[Step]:
+        """The exception is the expected one. Its message may not be."""
+        said = next((fact[3] for fact in self._seen[number].get("message", ())), "")
+        if not said.startswith('"'):
+            return [replace(step, message="")]
+        if " ".join(json.loads(said).split()) == thrown.details:
+            return [step]
+        got = json.dumps(thrown.details)
+        # The JDK's own messages change from release to release, so a wrong guess at one says nothing.
+        if is_own and not self._overrule(number, step, f"the message {said}", got, reverses=False):
+            return []
+        return [replace(step, message="")]
 
     def _is_deliberate(self, thrown: Thrown, thrower: Method, line: int) -> bool:
         if any(f"throws {thrown.kind}" in method.source for method in self._ran):
@@ -154,7 +179,8 @@ class Repair:
 
     def _overrule(self, number: int, step: Step, expected: str, got: str, *, reverses: bool) -> bool:
         """False where the expectation may not be replaced."""
-        outcome = f"`{step.subject}` gives {got}, not {expected}"
+        subject = step.subject or step.plain.rstrip(";")
+        outcome = f"`{subject}` gives {got}, not {expected}"
         method = self._case.method
         if step.oracle is Oracle.DOCUMENTED:
             self._find(method, "example", step.subject, f"the docs have an example, but {outcome}", number)
@@ -164,10 +190,17 @@ class Repair:
                 message = f'the docs say "{quote}", but {outcome}'
                 self._find(candidate, "statement", oracle.words(quote), message, number)
                 return False
+        if origin := self._case.origin:
+            statements = [each.plain for each in self._case.steps[: number + 1]]
+            about = contradictions.subject_of(statements, self._ran, method)
+            self._result.overruled.append(
+                contradictions.overruled(
+                    about, self._ran, subject, expected, got, reverses=reverses, test=origin.text
+                )
+            )
         if "repair" in self._project.settings.skip:
             self._reject(Rejection.FAILED, outcome)
             return False
-        self._result.overruled.append(Overruled(method.name, step.subject, expected, got, reverses))
         return True
 
     def _observed(self, subject: str, facts: Sequence[Sequence[Any]]) -> list[Step]:
@@ -258,3 +291,9 @@ class Repair:
                 suspects=oracle.suspects(kind, method.name, (each.name for each in self._ran)),
             )
         )
+
+
+def _frames(run: Run) -> list[tuple[str, str, int]]:
+    errors = [Thrown.of(facts) for _, label, facts in run.events if label == "raised"]
+    errors += [result.thrown for result in run.results if result.thrown]
+    return [frame for error in errors for frame in error.frames]

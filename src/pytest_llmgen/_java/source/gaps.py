@@ -5,7 +5,7 @@ which tells the ways through a line apart.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
 from pytest_llmgen._core.records import FileCoverage, Goal
@@ -56,6 +56,12 @@ class Probes:
     def method_at(self, class_name: str, line: int) -> Method | None:
         path = self._sources.get(class_name)
         return next(iter(self._project.index.at(path, line)), None) if path else None
+
+    def methods_in(self, hits: Collection[str], frames: Iterable[tuple[str, str, int]] = ()) -> list[Method]:
+        """Those that ran. One that an exception left before its first probe is known from the stack."""
+        stack = (self.method_at(name, line) for name, _, line in frames)
+        names = self.ran(hits) | {method.name for method in stack if method}
+        return [self._project.index.methods[name] for name in sorted(names)]
 
     def marks(self, name: str, wanted: Collection[Goal]) -> dict[int, str]:
         """By line. There are none where nothing has run, since then every line would have one."""

@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from pytest_llmgen._java.prove.case import RULE, Case
 from pytest_llmgen._java.source import syntax
+from pytest_llmgen._java.source.index import Method
+from pytest_llmgen._java.source.junit_class import JUnitClass
 from pytest_llmgen._java.source.project import Project
 
 _USUAL_PACKAGES = (
@@ -14,6 +16,22 @@ _USUAL_PACKAGES = (
     *(f"java.util.{name}" for name in ("function", "stream", "concurrent", "concurrent.atomic", "regex")),
     *(f"java.{name}" for name in ("nio.file", "nio.charset", "time.temporal", "time.format")),
     "org.mockito",
+)
+_JUNIT_PACKAGES = {
+    4: ("org.junit", "org.junit.rules", "org.junit.runner", "org.junit.runners", "org.mockito.junit"),
+    5: (
+        *(f"org.junit.jupiter.{name}" for name in ("api", "api.io", "api.extension", "api.function")),
+        *(f"org.junit.jupiter.{name}" for name in ("params", "params.provider")),
+        "org.mockito.junit.jupiter",
+    ),
+}
+_OTHER_JUNIT = {4: r"\borg\.junit\.(jupiter|platform)\.", 5: r"\borg\.junit\.(?!jupiter\.|platform\.)"}
+_ASSERTJ = "org.assertj.core.api.Assertions"
+_USUAL_STATICS = (
+    _ASSERTJ,
+    *(f"org.mockito.{name}" for name in ("Mockito", "BDDMockito")),
+    "org.junit.jupiter.params.provider.Arguments",
+    *(f"org.hamcrest.{name}" for name in ("MatcherAssert", "Matchers", "CoreMatchers")),
 )
 _ASSERTION = re.compile(
     r"fail|assert(Equals|NotEquals|ArrayEquals|True|False|Null|NotNull|Same|NotSame|Throws|InstanceOf"
@@ -37,6 +55,61 @@ class Imports:
     @property
     def test_annotation(self) -> str:
         return "org.junit.jupiter.api.Test" if self._project.junit == 5 else "org.junit.Test"
+
+    @property
+    def _assertions(self) -> str:
+        return "org.junit.jupiter.api.Assertions" if self._project.junit == 5 else "org.junit.Assert"
+
+    def of_class(self, test: JUnitClass, written: Sequence[str], method: Method) -> tuple[str, ...]:
+        """For an author's test: the imports that it uses, as written where those exist, and no wildcard."""
+        written = [line for line in written if not re.search(_OTHER_JUNIT[self._project.junit], line)]
+        names = sorted(set(syntax.names(test.source)) - test.declared)
+        calls = syntax.descendants(test.node, "method_invocation")
+        called = {syntax.field(call, "name") for call in calls if not call.child_by_field_name("object")}
+        statics = {name: self._static_imports(name, name in called, written, method) for name in names}
+        options = {
+            name: self._homes_of_type(name, written, method)
+            for name in names
+            if name[0].isupper() and not statics[name]
+        }
+        existing = set(self._project.existing(line for lines in options.values() for line in lines))
+        types = (next((line for line in lines if line in existing), "") for lines in options.values())
+        needed = [
+            line for line in types if line and line.rpartition(".")[0] not in ("java.lang", method.package)
+        ]
+        return (*needed, *(line for lines in statics.values() for line in lines))
+
+    def _static_imports(
+        self, name: str, is_called: bool, written: Sequence[str], method: Method
+    ) -> list[str]:
+        def among(homes: Iterable[str]) -> list[str]:
+            found = self._project.statics(homes)
+            return [f"static {home}.{name}" for home, members in found.items() if name in members]
+
+        lines = [line for line in written if line.startswith("static ")]
+        if found := among(_home(line) for line in lines if line.endswith(f".{name}")):
+            return found
+        if not is_called and not name[0].isupper():
+            return []
+        if found := among(_home(line) for line in lines if line.endswith(".*")):
+            return found
+        if not is_called and not name.isupper():
+            return []
+        # JUnit 4 has an `assertThat` too, which a model seldom means.
+        first = [_ASSERTJ] if name == "assertThat" else []
+        own = [method.qualified_owner] if method.package else []
+        return among([*first, self._assertions, *own, *_USUAL_STATICS])[:1]
+
+    def _homes_of_type(self, name: str, written: Sequence[str], method: Method) -> list[str]:
+        def among(lines: Sequence[str], ending: str) -> list[str]:
+            plain = (line for line in lines if not line.startswith("static ") and line.endswith(ending))
+            return [line.rpartition(".")[0] for line in plain]
+
+        in_source = self._project.index.files[method.path].imports
+        homes = [*among(written, f".{name}"), method.package, *among(written, ".*"), "java.lang"]
+        homes += [method.qualified_owner, *among(in_source, f".{name}"), *among(in_source, ".*")]
+        homes += [*_JUNIT_PACKAGES[self._project.junit], *_USUAL_PACKAGES]
+        return [*(f"{home}.{name}".lstrip(".") for home in homes), *self._own[name]]
 
     def complete(self, case: Case) -> Case:
         """Calls get the class that the model left out, and types get imports that exist."""
@@ -78,7 +151,6 @@ class Imports:
     def used(self, code: str, imports: Iterable[str]) -> set[str]:
         """With those of JUnit and Mockito, which `complete` leaves to this."""
         names = set(syntax.names(code))
-        assertions = "org.junit.jupiter.api.Assertions" if self._project.junit == 5 else "org.junit.Assert"
         lines = {line for line in imports if line.rpartition(".")[2] in names}
         if "TempDir" in names:
             lines.add("org.junit.jupiter.api.io.TempDir")
@@ -87,7 +159,7 @@ class Imports:
         for name in names - {line.rpartition(".")[2] for line in lines}:
             is_called = re.search(rf"(?<![\w.]){re.escape(name)}\s*\(", code) or name.isupper()
             if is_called and _ASSERTION.fullmatch(name):
-                lines.add(f"static {assertions}.{name}")
+                lines.add(f"static {self._assertions}.{name}")
             elif is_called and self._project.has_mockito and _MOCKITO.fullmatch(name):
                 lines.add(f"static org.mockito.Mockito.{name}")
         return lines

@@ -46,6 +46,7 @@ class Project:
         self._built = False
         self._private_sources: list[Path] | None = None
         self._known: dict[str, bool] = {}
+        self._statics: dict[str, set[str]] = {}
         self._resolved: dict[str, list[dict[str, Any]]] = {}
         self._lock = threading.RLock()
         self.outlines: dict[str, dict[str, Any]] = {}
@@ -141,6 +142,18 @@ class Project:
                     found = self.tools.ask("existing", new)
                     self._known |= {name: name in found for name in new}
         return [name for name in asked if self._known.get(name)]
+
+    def statics(self, types: Iterable[str]) -> dict[str, set[str]]:
+        """What a static import can take from each of these types. Nothing, where it does not exist."""
+        asked = list(types)
+        with self._lock:
+            if new := sorted(set(asked) - self._statics.keys()):
+                self._statics |= {name: set(found) for name, found in self.tools.ask("statics", new).items()}
+        return {name: self._statics[name] for name in asked}
+
+    @property
+    def has_ignored_sources(self) -> bool:
+        return bool(self._private_sources)
 
     def resolve(self, paths: Iterable[str]) -> None:
         """Many files at once are much quicker than one by one."""

@@ -15,7 +15,7 @@ _ACCESSOR = re.compile(r"(\w+)\.\w+\(\)")
 
 
 def trim(choice: Choice, examiner: Examiner) -> Choice:
-    if choice.test.payload.name:
+    if choice.test.authored or choice.test.payload.name:
         return choice
     if endings := _earlier_endings(choice.test.payload):
         choice = _first_that_serves(choice, examiner.prove(endings, mend=False).tests)

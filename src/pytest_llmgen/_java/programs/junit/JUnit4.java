@@ -11,6 +11,7 @@ import org.junit.runner.Description;
 import org.junit.runner.JUnitCore;
 import org.junit.runner.Request;
 import org.junit.runner.RunWith;
+import org.junit.runner.manipulation.Filter;
 import org.junit.runner.notification.Failure;
 import org.junit.runner.notification.RunListener;
 
@@ -62,6 +63,24 @@ final class JUnit4 implements Framework {
                 }
             }
         });
-        core.run(method == null ? Request.aClass(type) : Request.method(type, method.getName()));
+        core.run(method == null ? Request.aClass(type) : Request.aClass(type).filterWith(only(method)));
+    }
+
+    /** With each of its rows, where the class is parameterized. Those are named as in `adds[0]`. */
+    private static Filter only(Method method) {
+        return new Filter() {
+            @Override
+            public boolean shouldRun(Description test) {
+                String name = test.getMethodName();
+                return name == null
+                        ? test.getChildren().stream().anyMatch(this::shouldRun)
+                        : name.replaceFirst("(?s)\\[.*", "").equals(method.getName());
+            }
+
+            @Override
+            public String describe() {
+                return method.getName();
+            }
+        };
     }
 }

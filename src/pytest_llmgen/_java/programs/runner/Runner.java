@@ -4,12 +4,14 @@ import java.io.File;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
@@ -103,8 +105,9 @@ public final class Runner {
         try {
             Class<?> type = loader.loadClass(parts[0]);
             Method method = parts.length == 1 ? null : Arrays.stream(type.getDeclaredMethods())
-                    .filter(each -> each.getName().equals(parts[1]))
-                    .findFirst()
+                    // A static namesake gives a test its arguments.
+                    .filter(each -> each.getName().equals(parts[1]) && !Modifier.isStatic(each.getModifiers()))
+                    .max(Comparator.comparing(each -> each.getAnnotations().length))
                     .orElseThrow(() -> new NoSuchMethodException(selector));
             framework.run(type, method, listener);
         } catch (Throwable error) {

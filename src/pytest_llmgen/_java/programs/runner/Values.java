@@ -122,6 +122,7 @@ final class Values {
         Map<String, Object> result = new HashMap<>();
         result.put("types", types);
         result.put("message", String.valueOf(error.getMessage()).lines().findFirst().orElse(""));
+        result.put("details", String.valueOf(error.getMessage()).strip().replaceAll("\\s+", " "));
         result.put("frames", Arrays.stream(error.getStackTrace())
                 .limit(MOST_FRAMES)
                 .map(frame -> List.of(frame.getClassName(), frame.getMethodName(), frame.getLineNumber()))

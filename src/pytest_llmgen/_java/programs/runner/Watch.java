@@ -3,6 +3,7 @@ package llmgen;
 import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -124,7 +125,12 @@ public final class Watch {
 
     /** A variable's state, before or after a call that returns nothing. */
     public static void state(String label, Object value) {
+        Map<String, boolean[]> before = new HashMap<>();
+        PROBES.forEach((name, probes) -> before.put(name, probes.clone()));
         EVENTS.add(List.of(step, label, new Values(project, dependencies).facts(value)));
+        // The getters that we have called are no part of what the test ran.
+        PROBES.forEach((name, probes) ->
+                System.arraycopy(before.getOrDefault(name, new boolean[probes.length]), 0, probes, 0, probes.length));
     }
 
     /** The calls that a mock has had. */

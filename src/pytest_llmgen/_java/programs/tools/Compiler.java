@@ -16,9 +16,12 @@ import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import javax.lang.model.element.Modifier;
+import javax.lang.model.element.TypeElement;
 import javax.lang.model.type.TypeMirror;
 import javax.lang.model.util.Elements;
 import javax.tools.Diagnostic;
@@ -58,6 +61,21 @@ final class Compiler {
         return names.stream().filter(name -> elements.getTypeElement(name) != null).toList();
     }
 
+    /** Of each of these types: the names that a static import can take from it. */
+    Map<String, List<String>> statics(List<String> names) throws IOException {
+        Elements elements = task(List.of(), List.of(), new DiagnosticCollector<>(), "-proc:none").getElements();
+        Map<String, List<String>> found = new HashMap<>();
+        for (String name : names) {
+            TypeElement type = elements.getTypeElement(name);
+            found.put(name, type == null ? List.of() : elements.getAllMembers(type).stream()
+                    .filter(each -> each.getModifiers().contains(Modifier.STATIC))
+                    .filter(each -> !each.getModifiers().contains(Modifier.PRIVATE))
+                    .map(each -> each.getSimpleName().toString())
+                    .toList());
+        }
+        return found;
+    }
+
     /** Compiles the project's own files, with any annotation processors on the classpath. */
     List<Object> build(List<String> paths, Path out) throws IOException {
         DiagnosticCollector<JavaFileObject> diagnostics = new DiagnosticCollector<>();
@@ -89,6 +107,7 @@ final class Compiler {
                 Path path = Path.of(written.toUri());
                 Files.write(path, Hooks.changed(Files.readAllBytes(path), type -> {
                     flow.rewrite(type);
+                    Statics.watch(type, flow::isProject);
                     Mutations.countTurns(type);
                 }));
             }

@@ -79,7 +79,7 @@ final class Coverage {
             flow.fields().store(fields, null);
         }
         for (String name : copies.keySet()) {
-            Statics.watch(copies.get(name));
+            Statics.watch(copies.get(name), owner -> true);
             Mutations.countTurns(copies.get(name));
             Files.createDirectories(out.resolve(name).getParent());
             Files.write(out.resolve(name), Hooks.write(copies.get(name), originals.get(name)));

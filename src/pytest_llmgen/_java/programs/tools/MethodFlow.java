@@ -2,6 +2,7 @@ package llmgen;
 
 import static org.objectweb.asm.Opcodes.*;
 
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -14,6 +15,7 @@ import llmgen.Taint.Origin;
 import org.objectweb.asm.Handle;
 import org.objectweb.asm.Type;
 import org.objectweb.asm.tree.AbstractInsnNode;
+import org.objectweb.asm.tree.AnnotationNode;
 import org.objectweb.asm.tree.ClassNode;
 import org.objectweb.asm.tree.FieldInsnNode;
 import org.objectweb.asm.tree.InsnList;
@@ -107,12 +109,30 @@ final class MethodFlow extends Interpreter<Taint> {
                     .filter(flow::isProject)
                     .forEach(type -> code.insert(Hooks.call("intercepting", type)));
         }
+        annotatedMocks().forEach(type -> code.insert(Hooks.call("intercepting", type.getInternalName())));
         // javac may have folded the constant into anything, or have left out a branch because of it.
         if (mentionsSecret) {
             int site = flow.site(new LdcInsnNode(0));
             code.insert(Hooks.call("use", String.valueOf(site)));
             code.insert(Hooks.call("privateLiteral", site));
         }
+    }
+
+    /** Mockito makes these with no call in the test: the parameters, and for a constructor the fields. */
+    private List<Type> annotatedMocks() {
+        List<Type> types = new ArrayList<>();
+        if (method.name.equals("<init>")) {
+            owner.fields.stream().filter(field -> isMock(field.visibleAnnotations)).forEach(field -> types.add(Type.getType(field.desc)));
+        }
+        List<AnnotationNode>[] parameters = method.visibleParameterAnnotations;
+        if (parameters != null && method.instructions.size() > 0 && Stream.of(parameters).anyMatch(MethodFlow::isMock)) {
+            types.add(Type.getType(Object.class));
+        }
+        return types;
+    }
+
+    private static boolean isMock(List<AnnotationNode> annotations) {
+        return annotations != null && annotations.stream().anyMatch(each -> each.desc.matches(".*/(Mock|Spy)\\w*;"));
     }
 
     private static boolean isLiteral(AbstractInsnNode instruction) {

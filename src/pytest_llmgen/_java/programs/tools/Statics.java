@@ -1,5 +1,6 @@
 package llmgen;
 
+import java.util.function.Predicate;
 import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.tree.AbstractInsnNode;
 import org.objectweb.asm.tree.ClassNode;
@@ -10,11 +11,12 @@ import org.objectweb.asm.tree.MethodNode;
 final class Statics {
     private Statics() {}
 
-    static void watch(ClassNode type) {
+    static void watch(ClassNode type, Predicate<String> isWatchedOwner) {
         for (MethodNode method : type.methods) {
             for (AbstractInsnNode instruction : method.instructions.toArray()) {
                 if (instruction instanceof FieldInsnNode field
                         && field.getOpcode() == Opcodes.PUTSTATIC
+                        && isWatchedOwner.test(field.owner)
                         && !method.name.equals("<clinit>")
                         && !field.name.startsWith("$")) {
                     String name = field.owner.replace('/', '.') + "." + field.name;

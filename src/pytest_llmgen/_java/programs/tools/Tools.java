@@ -15,6 +15,7 @@ public final class Tools {
         Wire.serve(r -> switch (r.get(0)) {
             case "configure" -> compiler.configure(Wire.items(r.get(1)), Wire.items(r.get(2)));
             case "existing" -> compiler.existing(Wire.items(r.get(1)));
+            case "statics" -> compiler.statics(Wire.items(r.get(1)));
             case "findIgnored" -> ignored.find(compiler, Wire.items(r.get(1)), Wire.items(r.get(2)));
             case "build" -> compiler.build(Wire.items(r.get(1)), Path.of(r.get(2)));
             case "compile" -> compiler.compile(r.get(1), r.get(2), r.get(3));
