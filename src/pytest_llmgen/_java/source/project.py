@@ -18,6 +18,7 @@ from pytest_llmgen._java.jvm import QUICK, Jvm, compiled, joined
 from pytest_llmgen._java.source import layout
 from pytest_llmgen._java.source.index import JavaIndex, java_files
 from pytest_llmgen._java.source.toolchain import Toolchain
+from pytest_llmgen._java.write.wrapping import line_length
 from pytest_llmgen._sandbox.folders import remove_tree
 
 _JUNIT_5, _JUNIT_4, _MOCKITO = "org.junit.jupiter.api.Test", "org.junit.Test", "org.mockito.Mockito"
@@ -33,6 +34,7 @@ class Project:
     def __init__(self, settings: Settings, index: JavaIndex, environment: Mapping[str, str]) -> None:
         self.settings, self.index = settings, index
         self.module = layout.module_of(settings.root, settings.sources[0])
+        self.line_length = line_length(settings.root, self.module)
         self.cache = ignored_folder(settings.cache) / "java"
         self.cache.mkdir(exist_ok=True)
         self.toolchain = Toolchain(environment, self.module, self.cache)

@@ -8,12 +8,11 @@ from pytest_llmgen._core.records import Oracle
 from pytest_llmgen._java.prove.case import RULE, Case, Step
 from pytest_llmgen._java.source import syntax
 from pytest_llmgen._java.source.project import Project
+from pytest_llmgen._java.write.wrapping import wrapped
 
 OBSERVED = "// observed"
 INDENT = "    "
 WATCH = "llmgen.Watch"
-
-_LINE_LENGTH = 100 - 2 * len(INDENT)
 
 
 def import_lines(imports: Iterable[str]) -> list[str]:
@@ -45,9 +44,11 @@ def fields_for(code: str) -> list[str]:
 
 def statement(project: Project, case: Case, step: Step) -> str:
     code = _expectation(project, case, step) if step.kind == "throws" else step.plain
+    width = project.line_length - 2 * len(INDENT)
+    code = wrapped(code, width)
     if step.oracle is not Oracle.OBSERVED:
         return code
-    fits = len(code) + len(OBSERVED) < _LINE_LENGTH and "\n" not in code
+    fits = len(code) + len(OBSERVED) < width and "\n" not in code
     return f"{code} {OBSERVED}" if fits else f"{OBSERVED}\n{code}"
 
 
@@ -65,8 +66,6 @@ def _expectation(project: Project, case: Case, step: Step) -> str:
         handler = indented(message or "// expected")
         return f"try {{\n{attempt}\n}} catch ({step.expected} {error}) {{\n{handler}\n}}"
     call = f"assertThrows({step.expected}.class, () -> {step.subject});"
-    if len(call) > _LINE_LENGTH:
-        call = f"assertThrows({step.expected}.class,\n{INDENT * 2}() -> {step.subject});"
     if not message:
         return call
     earlier = sum(1 for each in case.steps[: case.steps.index(step)] if each.message)

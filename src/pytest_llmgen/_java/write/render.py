@@ -72,7 +72,7 @@ class _Renderer:
         throwing = self._trials.need_throws([choice.test.payload for choice in chosen])
         for choice, throws in zip(chosen, throwing, strict=True):
             case: Case = choice.test.payload
-            name = syntax.unused(case.name or naming.name_for(case), taken.__contains__)
+            name = syntax.unused(case.name, taken.__contains__) if case.name else naming.name_for(case, taken)
             taken.add(name)
             code = printing.method(project, case, name, throws=throws)
             own = {}
