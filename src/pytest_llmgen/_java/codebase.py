@@ -15,7 +15,7 @@ from pytest_llmgen._java.prove.trials import selector
 from pytest_llmgen._java.source.gaps import Probes
 from pytest_llmgen._java.source.index import JavaIndex, Method, java_files, read
 from pytest_llmgen._java.source.project import Project, one_line
-from pytest_llmgen._java.source.selecting import selected
+from pytest_llmgen._java.source.selecting import left_out, selected
 from pytest_llmgen._java.write import files
 from pytest_llmgen._java.write.verify import class_name
 
@@ -44,6 +44,7 @@ class JavaCodebase:
         self._settings = settings
         index = JavaIndex(settings.root, settings.sources, without=settings.out)
         self._methods = selected(index, settings.targets, changes)
+        self._left_out = left_out(index, settings.targets)
         self.project = Project(settings, index, environment)
         self._runner = Runner(self.project, confined=False)
         self.probes: Probes | None = None
@@ -115,7 +116,11 @@ class JavaCodebase:
 
     def _target(self, method: Method, goals: frozenset[Goal]) -> Target:
         is_hidden = method.private and not self.project.index.callers(method)
-        reason = "it is private, and no visible method of its file calls it" if is_hidden else None
+        reason = (
+            "it is private, and no visible method of its file calls it"
+            if is_hidden
+            else self._left_out.get(method.name)
+        )
         place = (method.path, method.first_line, method.last_line)
         return Target(method.name, *place, method.fingerprint, method.private, goals, reason)
 

@@ -167,7 +167,9 @@ class SeedWriter:
             other
             for other in self._project.index.files[method.path].methods
             if other.owner == method.owner and other.parameters and _is_void(other)
-            if not (other.static or other.private or method.static or method.member == "new")
+            if not (
+                other.static or other.private or other.standing or method.static or method.member == "new"
+            )
         ]
         found: list[list[Step]] = [[]]
         for other in fillers[:_MOST_FILLERS]:

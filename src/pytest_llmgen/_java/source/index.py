@@ -1,21 +1,36 @@
 """The methods of the selected source, without running or compiling anything."""
 
 import hashlib
+import itertools
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from tree_sitter import Node
 
 from pytest_llmgen._core.records import Problem
 from pytest_llmgen._core.secrets import PrivateFiles
-from pytest_llmgen._java.source.syntax import TYPES, field, members, modifiers, parse, parts, text, tokens
+from pytest_llmgen._java.source.syntax import (
+    COMMENTS,
+    TYPES,
+    field,
+    members,
+    modifiers,
+    parse,
+    parts,
+    text,
+    tokens,
+)
 
 _CALLABLES = ("method_declaration", "constructor_declaration", "compact_constructor_declaration")
 _ANNOTATION = re.compile(r"@(?!interface\b)[\w.]+(\((?:[^()]|\([^()]*\))*\))?\s*")
+_GENERATED = re.compile(
+    r"(?i)\bdo not edit\b|\bauto-?generated\b|^\W*(code )?generated (by|from)\b|@generated\b", re.MULTILINE
+)
 _MOST_FILE_BYTES = 4 << 20
 
 
@@ -40,6 +55,8 @@ class Method:
     docs: str
     source: str
     fingerprint: str
+    standing: Literal["deprecated", "generated", ""] = ""
+    """Its own, or that of a class or the file around it."""
 
     @property
     def called(self) -> str:
@@ -94,7 +111,7 @@ class JavaIndex:
         ]
 
     def callers(self, method: Method) -> list[Method]:
-        """Those of its file that a test can call and that lead to it, the nearest first."""
+        """Those of its file that a test can call and that lead to it. Nearest first, deprecated last."""
         found, seen = [method], {method.name}
         for callee in found:
             name = "this|" + callee.called if callee.member == "new" else callee.called
@@ -103,7 +120,7 @@ class JavaIndex:
                 if other.name not in seen and call.search(other.source.partition("{")[2]):
                     seen.add(other.name)
                     found.append(other)
-        return [each for each in found if not each.private]
+        return sorted((each for each in found if not each.private), key=lambda each: bool(each.standing))
 
 
 def java_files(sources: Sequence[Path]) -> list[Path]:
@@ -127,6 +144,8 @@ def describe(path: str, source: str) -> JavaFile:
         for member in members(chain[-1])
         if member.type in _CALLABLES and member.child_by_field_name("body")
     ]
+    if _is_generated(root):
+        methods = [replace(method, standing="generated") for method in methods]
     counts = Counter(method.name for method in methods)
     return JavaFile(
         package,
@@ -163,10 +182,7 @@ def _dotted(chain: Sequence[Node]) -> str:
 def _method(path: str, package: str, chain: Sequence[Node], node: Node) -> Method:
     member = field(node, "name") if node.type == "method_declaration" else "new"
     holder = chain[-1] if node.type == "compact_constructor_declaration" else node
-    comment = node.prev_named_sibling
-    while comment and comment.type == "line_comment":
-        comment = comment.prev_named_sibling
-    docs = _prose(text(comment)) if text(comment).startswith("/**") else ""
+    docs = _docs(node)
     return Method(
         name=f"{package}:{_dotted(chain)}.{member}",
         path=path,
@@ -187,7 +203,29 @@ def _method(path: str, package: str, chain: Sequence[Node], node: Node) -> Metho
         docs=docs,
         source=re.sub(rf"\n[ \t]{{0,{node.start_point.column}}}", "\n", text(node)),
         fingerprint=hashlib.sha256(f"{tokens(node)} {docs.split()}".encode()).hexdigest()[:12],
+        standing=_standing([*chain, node]),
     )
+
+
+def _docs(node: Node) -> str:
+    comment = node.prev_named_sibling
+    while comment and comment.type == "line_comment":
+        comment = comment.prev_named_sibling
+    return _prose(text(comment)) if text(comment).startswith("/**") else ""
+
+
+def _standing(nodes: Sequence[Node]) -> Literal["deprecated", "generated", ""]:
+    marks = {mark for node in nodes for mark in modifiers(node)}
+    if "@Generated" in marks:
+        return "generated"
+    is_tagged = any(re.search(r"(?m)^\s*@deprecated\b", _docs(node)) for node in nodes)
+    return "deprecated" if is_tagged or "@Deprecated" in marks else ""
+
+
+def _is_generated(root: Node) -> bool:
+    """A generator says so before the code begins."""
+    head = itertools.takewhile(lambda node: node.type in COMMENTS, root.children)
+    return any(_GENERATED.search(text(comment)) for comment in head)
 
 
 def _parameter(node: Node) -> tuple[str, str]:

@@ -14,11 +14,7 @@ from pytest_llmgen._java.source.index import JavaIndex, Method, describe
 def selected(index: JavaIndex, patterns: Sequence[str], changes: Changes | None) -> list[Method]:
     chosen: set[str] = set() if patterns else set(index.methods)
     for pattern in patterns:
-        # A path may start from the working folder or from the root.
-        places = {Path(os.path.abspath(base / pattern)) for base in (Path.cwd(), index.root)}
-        found = {
-            name for name, method in index.methods.items() if _matches(pattern, places, index.root, method)
-        }
+        found = {method.name for method in _matching(index, pattern)}
         if not found:
             raise SettingsError(f"--llmgen-target={pattern} matches no method; {_hint(index, pattern)}")
         chosen |= found
@@ -32,6 +28,23 @@ def selected(index: JavaIndex, patterns: Sequence[str], changes: Changes | None)
         for method in describe("", old.decode("utf-8-sig", errors="replace")).methods
     }
     return [m for m in methods if m.path in changes.before and (m.owner, m.fingerprint) not in known]
+
+
+def left_out(index: JavaIndex, patterns: Sequence[str]) -> dict[str, str]:
+    """Deprecated and generated methods, with the reason. A pattern that matches nothing else names them."""
+    matches = (_matching(index, pattern) for pattern in patterns)
+    named = {method.name for found in matches if all(each.standing for each in found) for method in found}
+    return {
+        name: f"it is {method.standing}; name it with --llmgen-target to have it tested"
+        for name, method in index.methods.items()
+        if method.standing and name not in named
+    }
+
+
+def _matching(index: JavaIndex, pattern: str) -> list[Method]:
+    # A path may start from the working folder or from the root.
+    places = {Path(os.path.abspath(base / pattern)) for base in (Path.cwd(), index.root)}
+    return [method for method in index.methods.values() if _matches(pattern, places, index.root, method)]
 
 
 def _matches(pattern: str, places: set[Path], root: Path, method: Method) -> bool:

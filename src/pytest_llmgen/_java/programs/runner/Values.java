@@ -140,6 +140,8 @@ final class Values {
                 .filter(m -> m.getParameterCount() == 0 && m.getReturnType() != void.class && !m.isBridge())
                 .filter(m -> !Modifier.isStatic(m.getModifiers()) && m.getDeclaringClass() != Object.class)
                 .filter(m -> m.getName().matches("(get(?!And)|is)[A-Z].*") || fields.contains(m.getName()))
+                .filter(m -> m.getDeclaringClass() != Throwable.class || m.getName().equals("getMessage"))
+                .filter(m -> !m.isAnnotationPresent(Deprecated.class))
                 .sorted(Comparator.comparing(Method::getName))
                 .toList();
     }

@@ -118,9 +118,10 @@ final class Signatures {
         return candidate.getKind() == TypeKind.DECLARED && ((DeclaredType) candidate).asElement().equals(type);
     }
 
-    private static List<? extends Element> visibleIn(TypeElement type) {
+    private List<? extends Element> visibleIn(TypeElement type) {
         return type.getEnclosedElements().stream()
                 .filter(member -> !member.getModifiers().contains(Modifier.PRIVATE))
+                .filter(member -> !task.getElements().isDeprecated(member))
                 .toList();
     }
 
