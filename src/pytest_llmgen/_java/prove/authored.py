@@ -24,8 +24,8 @@ class Authored:
     source: str
     """A class with this one test, and without a package or imports."""
     imports: tuple[str, ...]
-    position: int
-    """Among the tests of its reply."""
+    position: tuple[int, int]
+    """The line of the method that its reply was for, and its place in that reply."""
 
     @cached_property
     def junit_class(self) -> JUnitClass:
@@ -68,7 +68,7 @@ def authored_tests(
                 alone = whole.only(test)
                 is_shadowed = not pasted.isdisjoint(alone.declared - {alone.name})
                 if not alone.node.has_error and not is_shadowed:
-                    found.append(Authored(method, alone.source, imports, len(found)))
+                    found.append(Authored(method, alone.source, imports, (method.first_line, len(found))))
                 if len(found) == replies.MOST_TESTS:
                     return found
     return found

@@ -21,9 +21,7 @@ from pytest_llmgen._java.write import files, naming, printing
 def render(project: Project, imports: Imports, trials: Trials, choices: Sequence[Choice]) -> Rendering:
     renderer = _Renderer(project, imports, trials)
     authored = [choice for choice in choices if choice.test.authored]
-    for choice in sorted(
-        authored, key=lambda each: (*_place(each), each.test.payload.position, each.test.code)
-    ):
+    for choice in sorted(authored, key=lambda each: (each.test.payload.position, each.test.code)):
         renderer.add_authored(choice)
     ours = [choice for choice in choices if not choice.test.authored]
     renderer.add_ours(sorted(ours, key=lambda each: (*_place(each), each.test.code)))

@@ -56,7 +56,8 @@ def _places(line: str) -> list[tuple[int, int]]:
             depth -= 1
         is_call = token[0] == "(" and line[: token.start()][-1:].isalnum()
         if is_call or token[0] in ("{", ", ", "= ", "-> "):
-            places.append((depth, token.end()))
+            # A lambda's arrow stays with its body where it can.
+            places.append((depth + (token[0] == "-> "), token.end()))
     return places
 
 
