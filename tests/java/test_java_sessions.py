@@ -121,11 +121,16 @@ def test_junit_4_without_mockito_or_a_build_tool(project):
     project.write({"src/main/java/lab/Scale.java": SCALE})
     run = project.llmgen(classpath_option(*JUNIT_4))
     written = (project.root / "src/test/java/lab/ScaleGeneratedTest.java").read_text()
-    assert (run.code, run.outcomes) == (0, {"passed": 4})
+    assert (run.code, run.outcomes) == (0, {"passed": 5})
     assert "assertEquals(2500.0, Scale.grams(2.5), 0.0);" in written
     assert "assertEquals(Integer.valueOf(3), Scale.boxed(3));" in written
     assert "import org.junit.Test;" in written
     assert not re.search("jupiter|mockito", written)
+
+    project.write({"src/main/java/lab/Scale.java": re.sub("public static Integer boxed.*", "", SCALE)})
+    pruning = project.llmgen(classpath_option(*JUNIT_4), "--llmgen-prune")
+    left = (project.root / "src/test/java/lab/ScaleGeneratedTest.java").read_text()
+    assert (pruning.code, "boxed" in left, left.count("@Test")) == (0, False, 4)
 
 
 def test_the_mutants_mode_kills_what_the_projects_tests_let_live(project):

@@ -53,7 +53,8 @@ class JavaCodebase:
 
     def survey(self) -> Survey:
         problems = tuple(self.project.index.problems)
-        if not self.project.index.files:
+        # A test of a method that is gone keeps the project from compiling, so pruning builds nothing.
+        if self._settings.prune or not self.project.index.files:
             return Survey((), {}, problems=problems)
         try:
             self.project.build()

@@ -222,6 +222,8 @@ class Project:
             fix = "Fix that."
             if any(re.match("package .* does not exist|cannot access", said) for _, _, said in errors):
                 fix = "Add the missing library to --llmgen-classpath."
+            elif all(re.search(r"Generated\d*Test\.java$", file) for file, _, _ in errors):
+                fix = "Fix that, or remove the tests of methods that are gone with --llmgen-prune."
             raise SettingsError("\n  ".join(["the project does not compile:", *shown[:_ERRORS_SHOWN], fix]))
 
     def _find_release(self) -> None:
