@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from dataclasses import replace
 
 from pytest_llmgen._core.records import Reply
@@ -26,7 +27,8 @@ class OpenProject:
 
     def bodies(self, name, code):
         tests = self.reply(name, code).tests
-        return [[line.strip() for line in test.code.split("\n")[2:-1]] for test in tests]
+        unwrapped = (re.sub(r"(?<=\()\n {12}", "", test.code).replace("\n" + " " * 12, " ") for test in tests)
+        return [[line.strip() for line in code.split("\n")[2:-1]] for code in unwrapped]
 
 
 @contextlib.contextmanager

@@ -508,7 +508,8 @@ def test_a_test_may_set_a_property_itself(usual):
         "assertTrue(Depot.isStrict());",
         'System.clearProperty("depot.strict");',
     ]
-    assert usual.bodies("isStrict", f"@Test void strict() {{ {' '.join(steps)} }}") == [steps]
+    code = f"@Test void strict() {{ {' '.join(steps)} }}"
+    assert [test.code for test in usual.reply("isStrict", code).tests] == [code]
 
 
 def test_a_test_may_move_the_home_folder(usual):
@@ -535,7 +536,7 @@ def test_mockito_may_ask_what_it_likes(usual):
 )
 def test_a_path_parameter_gets_a_temporary_folder(usual, name, check):
     tests = usual.language.from_signature(usual.targets[name]).tests
-    assert any("(@TempDir Path tempDir)" in test.code and check in test.code for test in tests)
+    assert any("(@TempDir Path tempDir)" in test.code and check in test.payload.body for test in tests)
 
 
 def test_a_models_temporary_folder_is_written_for_the_projects_junit(either):
@@ -556,4 +557,4 @@ def test_a_process_that_is_allowed_sees_no_credentials(tmp_path_factory):
     with opened(depot(tmp_path_factory), jars(*JUNIT_4), "Depot", variables, allow=allow) as java:
         status = 'new ProcessBuilder("printenv", "DEPOT_API_KEY").start().waitFor()'
         code = f"assertEquals(1, Depot.ask(() -> {status}));"
-        assert java.bodies("ask", code) == [[code]]
+        assert [test.payload.body for test in java.reply("ask", code).tests] == [code]

@@ -166,6 +166,11 @@ def test_tests_share_a_file_only_if_they_run_alike_in_it(tmp_path, other, names)
     assert list(written(tmp_path, f"import java.util.Date;\n{PLAIN}", other).values()) == names
 
 
+def test_a_method_that_junit_finds_by_its_annotation_stays():
+    (test,) = authored(f"@Parameterized.Parameters public static Object[] rows() {{ return null; }}\n{PLAIN}")
+    assert "rows" in test.junit_class.declared
+
+
 def test_blocks_share_their_helpers_and_set_up():
     (test,) = authored(
         "```java\nCart cart;\n@BeforeEach void start() { cart = new Cart(); }\n```\nand (then);\n"

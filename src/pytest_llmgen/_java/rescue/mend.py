@@ -13,12 +13,14 @@ from pytest_llmgen._java.prove.checks import checks_in
 from pytest_llmgen._java.rescue.statements import declarations, expecting, steps_of
 from pytest_llmgen._java.source import syntax
 from pytest_llmgen._java.source.index import Method
-from pytest_llmgen._java.source.junit_class import SET_UP_MARKS, TEAR_DOWN_MARKS, TEST_MARKS
+from pytest_llmgen._java.source.junit_class import TEST_MARKS
 from pytest_llmgen._java.source.syntax import dedented, descendants, field, members, modifiers, parts, text
 
 _STATIC_HOME = re.compile(
     r"(?<![\w.\"])(?:[a-z.]+\.)?(?:Assertions|Assert|Mockito|ArgumentMatchers)\.(?=[a-z])"
 )
+_SET_UP = {"@Before", "@BeforeEach", "@BeforeAll", "@BeforeClass"}
+_TEAR_DOWN = {"@After", "@AfterEach", "@AfterAll", "@AfterClass"}
 _RULE = re.compile(r"\bTemporaryFolder\s+(\w+)\s*=\s*new\s+TemporaryFolder\(\)")
 _MOST_STEPS = 60
 
@@ -96,13 +98,13 @@ def _cases(
         for each in classes
         if each not in holders and field(each, "name") not in pasted
     ]
-    set_up = [*set_up, *stubs, *_fields(inside), *_bodies(methods, SET_UP_MARKS, "setUp")]
-    tear_down = [*_bodies(methods, TEAR_DOWN_MARKS, "tearDown"), *tear_down]
+    set_up = [*set_up, *stubs, *_fields(inside), *_bodies(methods, _SET_UP, "setUp")]
+    tear_down = [*_bodies(methods, _TEAR_DOWN, "tearDown"), *tear_down]
     helpers = [
         (field(member, "name"), dedented(member))
         for member in methods
         if member not in tests and not member.has_error and field(member, "name") != blank.method.member
-        if not modifiers(member) & (SET_UP_MARKS | TEAR_DOWN_MARKS)
+        if not modifiers(member) & (_SET_UP | _TEAR_DOWN)
     ]
     blank = replace(blank, helpers=(*blank.helpers, *helpers))
     for test in tests:

@@ -16,10 +16,8 @@ from pytest_llmgen._java.source import syntax
 from pytest_llmgen._java.source.syntax import field, modifiers
 
 TEST_MARKS = {"@Test", "@ParameterizedTest", "@RepeatedTest", "@TestFactory", "@TestTemplate"}
-SET_UP_MARKS = {"@Before", "@BeforeEach", "@BeforeAll", "@BeforeClass"}
-TEAR_DOWN_MARKS = {"@After", "@AfterEach", "@AfterAll", "@AfterClass"}
 # These do nothing to a test that does not name what they stand on.
-_IDLE_MARKS = {"@DisplayName", "@SuppressWarnings", "@TempDir", "@Nullable", "@Override"}
+_IDLE_MARKS = {"@DisplayName", "@SuppressWarnings", "@TempDir", "@Nullable", "@Override", "@SafeVarargs"}
 _INDENT = "    "
 
 
@@ -28,7 +26,7 @@ class Role(Enum):
     GROUP = auto()
     """A nested class with tests in it."""
     SET_UP = auto()
-    """It acts on every test of its class, as `@BeforeEach`, a `@Mock` or an initialiser does."""
+    """It acts on every test of its class, as `@BeforeEach`, `@Mock`, `@Parameters` or an initialiser does."""
     SUPPORT = auto()
     """A field, method or type that matters only to those who name it."""
 
@@ -239,7 +237,7 @@ def _role(node: Node) -> Role:
     if node.type == "method_declaration":
         if marks & TEST_MARKS:
             return Role.TEST
-        return Role.SET_UP if marks & (SET_UP_MARKS | TEAR_DOWN_MARKS) else Role.SUPPORT
+        return Role.SET_UP if marks else Role.SUPPORT
     if node.type == "field_declaration":
         return Role.SET_UP if marks and field(node, "type") != "TemporaryFolder" else Role.SUPPORT
     if node.type in syntax.TYPES:
