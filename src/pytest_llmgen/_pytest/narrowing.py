@@ -18,7 +18,7 @@ _FILE_WIDE = frozenset(
     {"setup_module", "setup_function", "setUpModule", "pytest_generate_tests", "pytestmark"}
 )
 # A test that starts a program or runs a file can reach any function without naming it.
-_LAUNCHERS = frozenset(
+LAUNCHERS = frozenset(
     {"subprocess", "runpy", "pexpect", "plumbum", "popen", "system", "posix_spawn", "execv", "execvp"}
     | {"create_subprocess_exec", "create_subprocess_shell", "run_process", "open_process"}
     | {"pytester", "testdir", "script_runner", "xprocess", "entry_points", "call_command"}
@@ -27,7 +27,7 @@ _LAUNCHERS = frozenset(
 
 def names_that_reach(index: SourceIndex, functions: Sequence[Function]) -> frozenset[str] | None:
     """A test that runs one of the functions mentions one of these. None where that cannot be told."""
-    seeds = set(_LAUNCHERS)
+    seeds = set(LAUNCHERS)
     for function in functions:
         definition = index.definition(function)
         *outer, name = function.qualname.split(".")

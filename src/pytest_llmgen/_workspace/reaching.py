@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from importlib.util import decode_source
 from pathlib import Path
 
-from pytest_llmgen._pytest.narrowing import _LAUNCHERS
+from pytest_llmgen._pytest.narrowing import LAUNCHERS
 from pytest_llmgen._pytest.settings.sources import TEST_FOLDERS
 from pytest_llmgen._python.prove.case import TestDef
 from pytest_llmgen._python.source.fingerprint import names_in
@@ -45,7 +45,7 @@ class Reaching:
         except (Unreadable, SyntaxError, UnicodeError, LookupError):
             return frozenset()
         self._files = {path: each for path, each in self._files.items() if path in files}
-        names = leading_to(seeds | _LAUNCHERS, list(files.values())) if seeds else frozenset()
+        names = leading_to(seeds | LAUNCHERS, list(files.values())) if seeds else frozenset()
         conftests = (file for path, file in files.items() if os.path.basename(path) == "conftest.py")
         if REGISTERED in names or any(_runs_for_every_test(file, names) for file in conftests):
             return frozenset()
