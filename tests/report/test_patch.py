@@ -48,7 +48,7 @@ def patch_between(root, before, after):
     """Leaves the folder as it was before."""
     out = root / "tests/generated"
     fill(out, before)
-    report = Report(root, "none", False, out=out, originals=snapshot(out))
+    report = Report(root, "none", False, outs=(out,), originals=snapshot(out))
     fill(out, after)
     patch = render_patch(report)
     fill(out, before)

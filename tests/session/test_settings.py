@@ -83,7 +83,7 @@ def test_every_setting_has_a_flag_and_an_ini_key_that_agree(project, settings_fo
 
     assert settings_for() == from_flags
     unchanged = [f.name for f in fields(Settings) if getattr(from_flags, f.name) == getattr(defaults, f.name)]
-    assert unchanged == ["root", "check"]
+    assert unchanged == ["root", "check", "package_outs"]
     assert (from_flags.allow, from_flags.dismiss) == (Allowances(write=(project.root / "var",)), {"a1", "b2"})
     assert settings_for("--llmgen-rounds", "7").rounds == 7
 

@@ -135,6 +135,18 @@ class Settings:
         "MB", "Memory limit for a trial (default: 2048)", 2048, name="trial-memory"
     )
 
+    package_outs: tuple[tuple[Path, Path], ...] = field(default=(), kw_only=True)
+    """In a monorepo: each package that has tests of its own, with its output folder. `out` takes the rest."""
+
+    @property
+    def outs(self) -> list[Path]:
+        return list(dict.fromkeys([self.out, *(out for _, out in self.package_outs)]))
+
+    def out_for(self, path: str) -> Path:
+        """`path` is that of a source file, from the root."""
+        around = [pair for pair in self.package_outs if (self.root / path).is_relative_to(pair[0])]
+        return max(around)[1] if around else self.out
+
 
 class Option:
     """The flag and the ini key of one field of `Settings`."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Protocol
 
 from pytest_llmgen._core.errors import SettingsError
@@ -46,6 +47,9 @@ class Hosted(Codebase, Protocol):
 
     def python_project(self) -> PythonProject | None:
         """After the survey."""
+
+    def turn_to(self, out: Path) -> None:
+        """From now on, `language` and what follows it are about this one of the output folders."""
 
     def warm(self) -> None:
         """Begin what the open Language will need, without waiting for it."""
@@ -121,6 +125,9 @@ class _Foreign:
 
     def python_project(self) -> None:
         return None
+
+    def turn_to(self, out: Path) -> None:
+        pass
 
     def warm(self) -> None:
         pass

@@ -16,10 +16,12 @@ from pytest_llmgen._pytest.generation import Generation
 from pytest_llmgen._pytest.guards import as_usage_error, without_warnings
 from pytest_llmgen._pytest.history import History
 from pytest_llmgen._pytest.late import LateItems
+from pytest_llmgen._pytest.packages import with_package_folders
 from pytest_llmgen._pytest.reading import Reader
 from pytest_llmgen._pytest.selection import compares
 from pytest_llmgen._pytest.settings import arguments
 from pytest_llmgen._pytest.settings.configuration import read_settings
+from pytest_llmgen._pytest.settings.values import Value
 from pytest_llmgen._pytest.start import Start
 from pytest_llmgen._pytest.xdist.executor import XdistExecutor
 from pytest_llmgen._pytest.xdist.worker import account, shape_collection
@@ -38,13 +40,16 @@ class Controller:
     def __init__(self, start: Start) -> None:
         config = self._config = start.config
         self._start = start
-        settings = self._settings = read_settings(config, start.sources)
-        self._ledger = Ledger.load(settings.out)
+        settings = read_settings(config, start.sources)
+        if not (Value(config, "out").is_given or start.sources.java):
+            settings = with_package_folders(settings)
+        self._settings = settings
+        self._ledgers = [Ledger.load(out) for out in settings.outs]
         self._console = Console(config)
         self._executor = XdistExecutor()
         self._generation = Generation(start, settings, self._console, self._executor)
         self._history = History(start)
-        self._late = LateItems(settings.root, settings.out)
+        self._late = LateItems(settings.root, settings.outs)
         self._opened: Hosted | None = None
         self._summary_is_due = False
         for name, plugin in {"history": self._history, "late": self._late, "xdist": self._executor}.items():
@@ -91,13 +96,15 @@ class Controller:
     def _open_codebase(self) -> Hosted:
         settings = self._settings
         codebase = open_codebase(self._start, settings, self._history, self._late, self._executor)
-        self._generation.anticipate(codebase, self._ledger)
+        self._generation.anticipate(codebase, self._ledgers)
         # The user's own measurement must not drop because of us.
         if self._is_focused and self._start.scope.owner is None:
             if (names := codebase.names_that_reach()) is not None:
                 self._executor.orders["names"] = sorted(names)
         if self._is_upkeep:
-            self._executor.orders["defer"] = settings.out.relative_to(settings.root).as_posix()
+            self._executor.orders["defer"] = [
+                out.relative_to(settings.root).as_posix() for out in settings.outs
+            ]
         return codebase
 
     # Innermost, so that the new tests run before pytest-cov ends its measurement.
@@ -131,7 +138,7 @@ class Controller:
         generation.note(*self._executor.notes)
         if generation.report.outcome.stopped is Stop.INTERRUPTED:
             raise session.Interrupted("llmgen was stopped")
-        self._late.run_files([self._settings.out / name for name in history.deferred])
+        self._late.run_files([self._settings.root / name for name in history.deferred])
         return result
 
     @property
@@ -149,7 +156,7 @@ class Controller:
             )
         # A check that was not made must not pass.
         (self._generation.fail if self._settings.check else self._generation.refuse)(message)
-        if self._history.collection_failed and self._ledger.tests:
+        if self._history.collection_failed and any(ledger.tests for ledger in self._ledgers):
             self._generation.find_orphans(self._codebase())
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -179,8 +186,12 @@ class Controller:
 
     def _regressions(self) -> tuple[str, ...]:
         """The failures among the tests that earlier runs wrote to pass."""
-        folder = self._settings.out.relative_to(self._settings.root)
-        written = {(folder / key).as_posix() for key, test in self._ledger.tests.items() if not test.may_fail}
+        written = {
+            (ledger.folder.relative_to(self._settings.root) / key).as_posix()
+            for ledger in self._ledgers
+            for key, test in ledger.tests.items()
+            if not test.may_fail
+        }
         return tuple(nodeid for nodeid in self._history.failed if nodeid.partition("[")[0] in written)
 
     def _write_report(self, path: Path) -> None:

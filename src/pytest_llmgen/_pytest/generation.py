@@ -17,6 +17,7 @@ from pytest_llmgen._engine.language import Language
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._engine.run import Engine
 from pytest_llmgen._engine.work import Executor
+from pytest_llmgen._pytest import packages
 from pytest_llmgen._pytest.codebases import Hosted
 from pytest_llmgen._pytest.console import Console
 from pytest_llmgen._pytest.guards import own_work, sigterm_as_interrupt
@@ -52,8 +53,8 @@ class Generation:
             self._proposer.name,
             settings.dry_run,
             mode=settings.mode,
-            out=settings.out,
-            originals=snapshot(settings.out) if wants_patch else {},
+            outs=tuple(settings.outs),
+            originals=snapshot(*settings.outs) if wants_patch else {},
         )
 
     def tell(self, **facts: Any) -> None:
@@ -68,11 +69,11 @@ class Generation:
     def refuse(self, message: str) -> None:
         self.tell(refusal=message)
 
-    def anticipate(self, codebase: Hosted, ledger: Ledger) -> None:
+    def anticipate(self, codebase: Hosted, ledgers: Sequence[Ledger]) -> None:
         """Load the model's client while the user's tests are collected and run."""
         if self._retrieval:
             self._retrieval.use_source(codebase.index)
-        if codebase.has_news(ledger) and not self._settings.dry_run:
+        if all(map(codebase.has_news, ledgers)) and not self._settings.dry_run:
             self._proposer.start_early()
 
     def run(self, codebase: Hosted) -> None:
@@ -120,11 +121,33 @@ class Generation:
             self.tell(seconds=time.monotonic() - began, model=self._proposer.name, documents=documents)
 
     def _run(self, codebase: Hosted) -> None:
+        settings = self._settings
+        with self._own_work():
+            targets = self._survey(codebase)
+        if settings.check and not settings.fail_on_changes:
+            return
+        for out in settings.outs:
+            earlier, began = self.report, time.monotonic()
+            self.report = packages.blank(earlier)
+            try:
+                codebase.turn_to(out)
+                self._run_folder(codebase, [each for each in targets if settings.out_for(each.path) == out])
+                left = packages.after_spending(
+                    self._proposer.settings, self.report.outcome, time.monotonic() - began
+                )
+            finally:
+                self.report = packages.joined(earlier, self.report)
+            later = settings.outs[settings.outs.index(out) + 1 :]
+            if not later or self.report.outcome.stopped or self.report.outcome.error:
+                return
+            self._proposer.close()
+            self._proposer = Proposer(
+                self._start, replace(left, model=settings.model, out=later[0]), self._hooks, self._console
+            )
+
+    def _run_folder(self, codebase: Hosted, targets: Sequence[Target]) -> None:
         with contextlib.ExitStack() as stack:
             with self._own_work():
-                targets = self._survey(codebase)
-                if self._settings.check and not self._settings.fail_on_changes:
-                    return
                 language = stack.enter_context(codebase.language())
                 if self._settings.check or self._settings.dry_run:
                     self.tell(comparison=self._engine(language, asking=False).compare())

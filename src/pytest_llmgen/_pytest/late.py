@@ -37,9 +37,9 @@ class LateItems:
 
     _session: pytest.Session
 
-    def __init__(self, root: Path, out: Path) -> None:
+    def __init__(self, root: Path, outs: Sequence[Path]) -> None:
         self._root = root
-        self._out = out
+        self._outs = outs
         self._folders: dict[Path, pytest.Collector] = {}
         self._held: dict[pytest.Item, list[pytest.TestReport]] = {}
 
@@ -54,7 +54,8 @@ class LateItems:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         # After this hook, pytest forgets the fixtures of conftests whose folder it has not collected.
         if not (session.shouldfail or session.shouldstop):
-            self.nearest_folder()
+            for out in self._outs:
+                self.nearest_folder(out)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
@@ -64,11 +65,11 @@ class LateItems:
         self._held[item] = runtestprotocol(item, log=False, nextitem=nextitem)
         return True
 
-    def nearest_folder(self) -> pytest.Collector:
+    def nearest_folder(self, out: Path) -> pytest.Collector:
         """The node of the output folder or, while that does not exist, of the closest one above it."""
         session = self._session
         node: pytest.Collector = session
-        for path in (*reversed(self._out.parents), self._out):
+        for path in (*reversed(out.parents), out):
             if path in self._folders:
                 node = self._folders[path]
             elif path.is_relative_to(self._root) and path.is_dir():
@@ -104,10 +105,8 @@ class LateItems:
         if not existing:
             return
         session = self._session
-        folder = self._fresh_folder()
-        items = [
-            item for path in existing for file in _files(folder, path) for item in session.genitems(file)
-        ]
+        files = [file for path in existing for file in _files(self._fresh_folder(path), path)]
+        items = [item for file in files for item in session.genitems(file)]
         session.config.hook.pytest_collection_modifyitems(session=session, config=session.config, items=items)
         session.items.extend(items)
         session.testscollected += len(items)
@@ -127,16 +126,15 @@ class LateItems:
             calls = (pytest.CallInfo.from_call(item.runtest, when) for when in _PHASES)
             _log(item, [pytest.TestReport.from_item_and_call(item, call) for call in calls])
 
-    def _fresh_folder(self) -> pytest.Collector:
+    def _fresh_folder(self, file: Path) -> pytest.Collector:
         # With --lf, these collect a file that had no failure as empty.
         for name in ("lfplugin-collwrapper", "lfplugin-collskip"):
             if self._session.config.pluginmanager.has_plugin(name):
                 self._session.config.pluginmanager.unregister(name=name)
         importlib.invalidate_caches()
-        return self.nearest_folder()
+        return self.nearest_folder(file.parent)
 
     def _collect(self, nodeids: Sequence[str]) -> tuple[list[pytest.Item], dict[str, str]]:
-        folder = self._fresh_folder()
         by_file: dict[Path, set[str]] = {}
         for nodeid in nodeids:
             by_file.setdefault(self._root / nodeid.partition("::")[0], set()).add(nodeid)
@@ -144,6 +142,7 @@ class LateItems:
         items: list[pytest.Item] = []
         failures: dict[str, str] = {}
         for path, wanted in sorted(by_file.items()):
+            folder = self._fresh_folder(path)
             try:
                 found, reason = self._collect_file(folder, path, wanted), "pytest does not collect it"
             except _NotCollected as error:

@@ -1,10 +1,12 @@
 """The Python code of a run: its gaps come from this session's coverage, and its new tests run in it."""
 
 import contextlib
+import copy
 import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import starmap
 from pathlib import Path
@@ -35,6 +37,7 @@ from pytest_llmgen._pytest.settings.values import Value
 from pytest_llmgen._pytest.start import Start
 from pytest_llmgen._pytest.suite import describe_suite
 from pytest_llmgen._pytest.xdist.executor import XdistExecutor
+from pytest_llmgen._python.changes.edits import Edits
 from pytest_llmgen._python.source.gaps import Gaps
 from pytest_llmgen._python.source.goals import Place
 
@@ -59,6 +62,7 @@ class PythonCodebase:
         self._paths = None if self._selected is None else {function.path for function in self._selected}
         self._unchecked: list[Problem] = []
         self._wrote_conftest = False
+        self._out = settings.out
         self._is_measured = cache(lambda path: start.scope.measures(Path(settings.root, path).resolve()))
         if settings.coverage_file:
             start.measurement.add(read_recorded(settings.coverage_file, self.index, start.scope.original_of))
@@ -205,20 +209,36 @@ class PythonCodebase:
             )
         yield from self._start.measurement.doubts
 
+    def turn_to(self, out: Path) -> None:
+        self._out = out
+
     @contextlib.contextmanager
     def language(self) -> Iterator[Language]:
-        suite = describe_suite(self._late.nearest_folder(), self._history)
+        suite = describe_suite(self._late.nearest_folder(self._out), self._history)
         workers = _WORKERS_BESIDE_XDIST if self._executor.size else None
         language = self._language = self._source.language(
-            suite, workers, self._selection.edits, self._history.failed
+            suite, workers, self._edits_here(), self._history.failed, self._out
         )
         try:
-            self._executor.share(self._settings, suite, self._source.digest)
+            self._executor.share(replace(self._settings, out=self._out), suite, self._source.digest)
             yield language
         finally:
             with own_work(self._start.measurement):
                 self._executor.dismiss()
                 language.close()
+
+    def _edits_here(self) -> Edits | None:
+        """Those of the package whose turn it is."""
+        if (edits := copy.copy(self._selection.edits)) is None:
+            return None
+        edits.by_target = {
+            name: edit
+            for name, edit in edits.by_target.items()
+            if self._settings.out_for(edit.function.path) == self._out
+        }
+        if self._out != self._settings.out:
+            edits.notes = []
+        return edits
 
     def python_project(self) -> PythonProject:
         source, sys_path = self._source, self._start.sys_path_with_conftests
@@ -231,7 +251,7 @@ class PythonCodebase:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        with self._source.importability.conftest(self._settings.out) as conftest:
+        with self._source.importability.conftest(self._out) as conftest:
             self._wrote_conftest = conftest is not None
             yield
 
@@ -244,7 +264,7 @@ class PythonCodebase:
         return self._coverage(self._gaps())
 
     def advice(self) -> Sequence[str]:
-        out = self._settings.out
+        out = self._out
         shown = out.relative_to(self._settings.root).as_posix()
         notes = []
         if self._wrote_conftest:
@@ -263,7 +283,7 @@ class PythonCodebase:
         """No coverage shows that a native function has its test, so the ledger must."""
         if not self._source.natives or not self._mode.fills_gaps or self._settings.refresh:
             return set()
-        tests = Ledger.load(self._settings.out).tests.values()
+        tests = [test for out in self._settings.outs for test in Ledger.load(out).tests.values()]
         return {pair for test in tests for pair in test.covers.items()}
 
     def _coverage(self, gaps: Gaps) -> dict[str, FileCoverage]:

@@ -65,17 +65,24 @@ class PythonSource:
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     def language(
-        self, suite: Suite, workers: int | None, edits: Edits | None = None, failed: Sequence[str] = ()
+        self,
+        suite: Suite,
+        workers: int | None,
+        edits: Edits | None = None,
+        failed: Sequence[str] = (),
+        out: Path | None = None,
     ) -> "PythonLanguage":
         """With `edits`, it can compare them with the base. `failed` are the user's tests that fail."""
         # Most of our code hangs on this import, and a run with nothing to do goes without it.
         from pytest_llmgen._python.language import PythonLanguage
 
+        settings = replace(self._settings, out=out or self._settings.out)
+        launch = replace(self.launch(), out=settings.out)
         if edits:
             from pytest_llmgen._python.changes.language import ComparingLanguage
 
-            return ComparingLanguage(self._settings, self.index, suite, self.launch(), workers, edits, failed)
-        return PythonLanguage(self._settings, self.index, suite, self.launch(), workers)
+            return ComparingLanguage(settings, self.index, suite, launch, workers, edits, failed)
+        return PythonLanguage(settings, self.index, suite, launch, workers)
 
     def launch(self) -> "Launch":
         launch = self._start.launch(self._settings, self.importability.missing_roots)

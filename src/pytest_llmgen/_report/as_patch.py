@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,10 +13,10 @@ from pytest_llmgen._report.record import Report
 _TEST_SUFFIXES = (".py", ".java")
 
 
-def snapshot(out: Path) -> dict[Path, bytes]:
+def snapshot(*outs: Path) -> dict[Path, bytes]:
     """The files that a run may write. Whatever tests or other reports leave in the folder is not ours."""
     files = {}
-    for folder, folders, names in os.walk(out):
+    for folder, folders, names in itertools.chain(*map(os.walk, outs)):
         folders[:] = [name for name in folders if not name.startswith(".")]
         for path in (Path(folder, name) for name in names):
             if (path.name.endswith(_TEST_SUFFIXES) or is_ledger_file(path)) and path.is_file():
@@ -24,9 +25,7 @@ def snapshot(out: Path) -> dict[Path, bytes]:
 
 
 def render_patch(report: Report) -> bytes:
-    if report.out is None:
-        return b""
-    before, after = report.originals, snapshot(report.out)
+    before, after = report.originals, snapshot(*report.outs)
     # git reads a patch's paths from the top of the repository, and silently skips those that it cannot place.
     root = report.root.resolve()
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)

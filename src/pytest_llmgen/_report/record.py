@@ -75,9 +75,9 @@ class Report:
     comparison: Comparison | None = None
     """With --llmgen-diff: how the behaviour differs from that of the merge base."""
     documents: tuple[UsedDocument, ...] = ()
-    out: Path | None = None
+    outs: tuple[Path, ...] = ()
     originals: Mapping[Path, bytes] = field(default_factory=dict)
-    """The files in `out` before the run. Read only where a patch is wanted."""
+    """The files in `outs` before the run. Read only where a patch is wanted."""
 
     @property
     def searched(self) -> bool:

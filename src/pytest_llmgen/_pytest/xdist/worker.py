@@ -18,7 +18,7 @@ def shape_collection(start: Start, orders: dict[str, Any]) -> tuple[Narrowing | 
     """Carry out `XdistExecutor.orders` in a process that collects."""
     names, deferred = orders.get("names"), orders.get("defer")
     narrowing = None if names is None else Narrowing(names, start.sources.paths, start.measurement)
-    deferring = None if deferred is None else Deferring(start.config.rootpath / deferred)
+    deferring = None if deferred is None else Deferring(start.config.rootpath, deferred)
     for plugin in filter(None, (narrowing, deferring)):
         start.config.pluginmanager.register(plugin)
     return narrowing, deferring

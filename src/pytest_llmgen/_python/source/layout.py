@@ -29,6 +29,17 @@ def default_sources(root: Path) -> tuple[Path, ...]:
     return tuple(sorted(_project_sources(root, _SUBPROJECT_DEPTH)))
 
 
+def projects_of(source: Path, root: Path) -> list[Path]:
+    """The subprojects of `root` that a source holds, or else the one that it lies in."""
+    if (source.is_dir() and not _is_project(source)) or source == root:
+        if inside := [folder for folder, _ in _subprojects(source, _SUBPROJECT_DEPTH)]:
+            return inside
+    around = (
+        folder for folder in (source, *source.parents) if folder.is_relative_to(root) and folder != root
+    )
+    return [folder for folder in around if _is_project(folder)][:1]
+
+
 def _project_sources(project: Path, depth: int) -> list[Path]:
     subprojects = list(_subprojects(project, depth))
     found = [source for folder, left in subprojects for source in _project_sources(folder, left)]
