@@ -44,9 +44,11 @@ class Guesser:
         is_served = False
         for entrance, _ in islice(entrances_to(self._index, application, function), _MAX_ENTRANCES):
             results = self._visitor.visit(entrance, application)
-            is_served |= entrance.handler == function and bool(results.tests)
+            is_served |= function in entrance.functions and any(
+                function.name in test.runs for test in results.tests
+            )
             yield results
-        # No one calls a view or a command's function directly.
+        # No one calls a view, its dependencies or a command's function directly.
         if not is_served and _is_meant_to_be_called(function):
             yield from self._call_directly(function, application)
 
