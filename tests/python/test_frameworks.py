@@ -12,11 +12,15 @@ from click.testing import CliRunner
 from flask.views import MethodView
 
 from pytest_llmgen._python.frameworks.adapters import BUILT_IN
+from pytest_llmgen._python.frameworks.calls import Call
 from pytest_llmgen._python.frameworks.commands import command_lines, usage
 from pytest_llmgen._python.frameworks.outcomes import worth_checking
 from pytest_llmgen._python.frameworks.protocol import Client, Input, Route, Table
+from pytest_llmgen._python.frameworks.recording import outcome_of
 from pytest_llmgen._python.frameworks.requests import Requests, Scene
 from pytest_llmgen._python.frameworks.rows import tables_for, with_rows
+from pytest_llmgen._python.prove.observation import Observation, Seen
+from pytest_llmgen._python.worker.facts import Describer
 
 
 def parts_of(value, name):
@@ -103,6 +107,18 @@ def test_typer_takes_its_inputs_from_the_hints():
         ("--coats", "integer", ()),
         ("--colour", "string", ("red", "blue")),
     ]
+
+
+def test_a_fresh_time_is_left_out_of_the_checks():
+    app = flask.Flask("a")
+    app.get("/")(lambda: {"id": 7, "made": "2031-05-06T07:08:09"})
+    facts = Describer({}, lambda text: True, lambda kind: False).facts(app.test_client().get("/"))
+    outcome = outcome_of(Call((), "response", "client.get('/')", ()), Observation({0: Seen(facts)}))
+    assert outcome.checks == (
+        "response.status_code == 200",
+        "set(response.json) == {'id', 'made'}",
+        "response.json['id'] == 7",
+    )
 
 
 def test_a_crashed_command_has_nothing_to_check():

@@ -13,7 +13,8 @@ from pytest_llmgen._python.prove.observation import VALUE, Fact, Observation
 from pytest_llmgen._python.source.records import Function
 from pytest_llmgen._python.write.naming import snake_case, subject_name
 
-_MAX_FACTS = 4
+_STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}")
+_MAX_FACTS = 5
 _MAX_MESSAGES = 2
 _MAX_NAME = 72
 _MAX_WORDS = 5
@@ -53,7 +54,7 @@ def outcome_of(call: Call, run: Observation) -> Outcome | None:
     """`run` is of the call with its hopes as checks. None where it crashed."""
     number = len(call.setup)
     seen = run.steps.get(number)
-    facts = _telling(seen.facts) if seen and not seen.raised and not run.rejected else []
+    facts = _telling(seen.facts, call) if seen and not seen.raised and not run.rejected else []
     values = {fact.path.removeprefix(VALUE): fact.test.partition(" == ")[2] for fact in facts}
     code = values.get(".status_code") or values.get(".exit_code") or ""
     if not code.isdigit() or int(code) == HTTPStatus.INTERNAL_SERVER_ERROR:
@@ -102,9 +103,16 @@ def named_by(test_name: str, functions: Iterable[Function]) -> Function | None:
     return max(fitting, key=lambda pair: len(pair[0]))[1] if fitting else None
 
 
-def _telling(facts: Sequence[Fact]) -> list[Fact]:
-    """Whole values; of one that is too long to write out, its first parts."""
-    return [fact for fact in facts if not fact.weak and not fact.part_of][:_MAX_FACTS]
+def _telling(facts: Sequence[Fact], call: Call) -> list[Fact]:
+    """Whole values; of one that is too long, or holds a fresh time or id, its first other parts."""
+    sent = " ".join([*call.setup, call.code])
+    telling, taken_apart = [], {""}
+    for fact in facts:
+        if any(stamp not in sent for stamp in _STAMP.findall(fact.test)):
+            taken_apart.add(fact.path)
+        elif not fact.weak and fact.part_of in taken_apart:
+            telling.append(fact)
+    return telling[:_MAX_FACTS]
 
 
 def _opening(literal: str) -> str:
