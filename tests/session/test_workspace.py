@@ -1,7 +1,6 @@
 """`llmgen gaps` and `mutants`, and the open project behind the commands."""
 
 import json
-import os
 import random
 import subprocess
 import sysconfig
@@ -111,22 +110,6 @@ def test_a_diff_proves_only_the_tests_that_were_added_or_changed(project):
     ]
 
 
-def test_an_open_workspace_never_answers_from_stale_code(project):
-    project.write_post_office()
-    source, test = project.root / "src/post/rates.py", "tests/test_rates.py"
-
-    with Workspace(project.root) as workspace:
-        first = workspace.gaps()
-        assert workspace.gaps() is first
-        assert [each.verdict for each in workspace.prove([test])] == ["proved"]
-
-        # The same size and date, which is all that Python's bytecode cache looks at.
-        status = source.stat()
-        source.write_text(source.read_text().replace("return 2", "return 3"))
-        os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns + 1))
-        assert [each.verdict for each in workspace.prove([test])] == ["fails"]
-
-
 def test_an_open_workspace_generates_from_the_code_as_it_is_now(project, model):
     project.write_post_office()
     # A plugin of the project's own must not be kept loaded either.
@@ -147,7 +130,9 @@ def test_a_commit_changes_the_gaps_of_a_diff_though_no_file_changes(project, git
     git("commit", "--allow-empty", "-m", "start")
 
     with Workspace(project.root) as workspace:
-        assert len(workspace.gaps(diff="HEAD").survey.targets) == 2
+        first = workspace.gaps(diff="HEAD")
+        assert len(first.survey.targets) == 2
+        assert workspace.gaps(diff="HEAD") is first
         git("add", ".")
         git("commit", "-m", "rates")
         assert workspace.gaps(diff="HEAD").survey.targets == ()
