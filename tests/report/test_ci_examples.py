@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -16,6 +17,8 @@ PULL_REQUEST, NIGHTLY, GITLAB = (
     yaml.safe_load((EXAMPLES / name).read_text())
     for name in ("github-pull-request.yml", "github-nightly.yml", "gitlab.yml")
 )
+ACTION = yaml.safe_load((EXAMPLES.parents[1] / "action.yml").read_text())
+HOOKS = EXAMPLES.parents[1] / ".pre-commit-hooks.yaml"
 # It answers a query from gh.json, and logs any other call.
 GH = """\
 #!/bin/bash
@@ -70,8 +73,15 @@ class Runner:
         (step,) = (
             step for job in workflow["jobs"].values() for step in job["steps"] if step.get("name") == name
         )
-        variables = workflow["env"] | step.get("env", {}) | {"BASE": "origin/main"} | expressions
+        variables = workflow["env"] | step.get("env", {}) | expressions
         return self.shell(step["run"], cwd, variables, code)
+
+    def action(self, name, cwd, code=0, **expressions):
+        (step,) = (step for step in ACTION["runs"]["steps"] if step.get("name") == name)
+        defaults = {f"${{{{ inputs.{key} }}}}": each["default"] for key, each in ACTION["inputs"].items()}
+        variables = {key: defaults.get(value, value) for key, value in step["env"].items()}
+        variables |= {"BASE": "origin/main", "REPORTS": str(self.folder / f"{cwd.name}-reports")}
+        return self.shell(f"set -o pipefail\n{step['run']}", cwd, variables | expressions, code)
 
     def github_has(self, answer):
         (self.folder / "gh.json").write_text(json.dumps(answer))
@@ -114,8 +124,8 @@ def test_the_gitlab_job_fits_the_schema():
     assert subprocess.run(command).returncode == 0
 
 
-@pytest.mark.parametrize("workflow", [PULL_REQUEST, NIGHTLY], ids=["pull request", "nightly"])
-def test_a_job_that_runs_the_project_cannot_write_and_keeps_its_cache(workflow):
+def test_a_nightly_job_that_runs_the_project_cannot_write_and_keeps_its_cache():
+    workflow = NIGHTLY
     assert set(workflow[True]) <= {"pull_request", "schedule", "workflow_dispatch"}  # YAML reads `on` as true
     assert workflow["permissions"] == {}
     for job in workflow["jobs"].values():
@@ -132,64 +142,94 @@ def test_a_job_that_runs_the_project_cannot_write_and_keeps_its_cache(workflow):
             assert saved["with"]["key"].startswith(restored["with"]["restore-keys"])
 
 
-def test_a_pull_request_from_the_failed_check_to_the_applied_patch(runner):
-    check = "Check that the changed functions are tested"
-    assert "post.rates:zone" in runner.step(PULL_REQUEST, check, runner.checkout("zones"), code=1)
+def test_the_action_is_sound_shell_and_fits_its_example(tmp_path):
+    scripts = [step["run"] for step in ACTION["runs"]["steps"] if "run" in step]
+    example = (EXAMPLES / "github-pull-request.yml").read_text().replace("OWNER/pytest-llmgen@main", "./")
+    files = {f"{number}.sh": script for number, script in enumerate(scripts)}
+    Project(tmp_path).write(files | {".github/workflows/llmgen.yml": example, ".git/HEAD": ""})
+    shutil.copy(EXAMPLES.parents[1] / "action.yml", tmp_path)
+    schema = [programs.find("check-jsonschema"), "--builtin-schema=vendor.github-actions", "action.yml"]
 
-    with ScriptedServer(REPLIES) as server:
-        first = runner.checkout("zones")
-        runner.step(PULL_REQUEST, "Generate tests", first, **asking(server))
-        again = runner.checkout("zones", restore=[first / ".llmgen_cache"])
-        runner.step(PULL_REQUEST, "Generate tests", again, **asking(server))
-    assert [request.targets for request in server.requests] == [("post.rates:zone",)]
-    reports = first / "llmgen-reports"
-    assert (again / "llmgen-reports/tests.patch").read_bytes() == (reports / "tests.patch").read_bytes()
-
-    runner.step(PULL_REQUEST, "Show the report", first)
-    assert runner.read("summary").startswith("## llmgen: ")
-    assert NEW_TESTS in runner.read("summary")
-    assert 'data-mark="new"' in (reports / "report.html").read_text()
-
-    author = runner.checkout("zones", restore=[reports / "tests.patch"])
-    runner.shell("git apply tests.patch", author)
-    assert (author / NEW_TESTS).read_bytes() == (first / NEW_TESTS).read_bytes()
-    assert "no selected function is untested" in runner.step(PULL_REQUEST, check, author)
+    for command in (
+        [programs.find("shellcheck"), "--shell=bash", *files],
+        [programs.find("actionlint")],
+        schema,
+    ):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert not any("${{" in script for script in scripts)
 
 
-def test_a_fork_gets_tests_without_a_key(runner):
+def test_only_the_comment_gets_the_token_and_only_a_pull_request_runs(runner):
+    with_token = [step["name"] for step in ACTION["runs"]["steps"] if "inputs.token" in str(step)]
+
+    assert with_token == ["Write or update the comment"]
+    assert set(PULL_REQUEST[True]) == {"pull_request"}
+    assert PULL_REQUEST["jobs"]["llmgen"]["steps"][0]["with"]["persist-credentials"] is False
+    assert "fork's code" in runner.action("Get ready", runner.folder, 1, EVENT="pull_request_target")
+    assert "not chnages" in runner.action(
+        "Get ready", runner.folder, 1, EVENT="pull_request", FAIL_ON="chnages"
+    )
+    runner.action("Get ready", runner.folder, EVENT="pull_request")
+
+
+def test_without_a_key_the_comment_has_all_four_parts(runner):
     job = runner.checkout("zones")
+    rates = job / "src/post/rates.py"
+    rates.write_text(rates.read_text().replace("grams > 100", "grams > 150"))
+    test = "from post.rates import postage\n\ndef test_parcel():\n    assert postage(500) == 5\n"
+    Project(job).write({"tests/test_parcels.py": test})
+    options = {"MODEL": "openai/needs-a-key", "OPENAI_API_KEY": "", "FAIL_ON": "changes"}
 
-    runner.step(PULL_REQUEST, "Generate tests", job, OPENAI_API_KEY="")
+    runner.action("Review the pull request", job, **options)
 
-    assert f"+++ b/{NEW_TESTS}" in (job / "llmgen-reports/tests.patch").read_text()
+    comment = runner.read("summary")
+    parts = [
+        "## llmgen: 1 behaviour change",
+        "  postage(101)\n- 5\n+ 2",
+        "- **proved** `tests/test_parcels.py::test_parcel`",
+        "- `src/post/rates.py:2`: `if grams > 150:` → ",
+        f"`{NEW_TESTS}`\n\n```python",
+        "### Results",
+    ]
+    assert sorted(parts, key=comment.index) == parts
+    assert runner.read("output") == "status=1\n"
+    author = runner.checkout("zones", restore=[runner.folder / f"{job.name}-reports/tests.patch"])
+    runner.shell("git apply tests.patch", author)
+    assert (author / NEW_TESTS).read_bytes() == (job / NEW_TESTS).read_bytes()
 
 
 @pytest.mark.parametrize(
     ("comments", "call"),
     [
         ([], "POST issues/7/comments"),
-        ([("github-actions[bot]", "Deployed."), ("author", "## llmgen: quoted")], "POST issues/7/comments"),
-        (
-            [("github-actions[bot]", "## llmgen: old"), ("github-actions[bot]", "Up")],
-            "PATCH issues/comments/0",
-        ),
+        ([("Bot", "Deployed."), ("User", "## llmgen: quoted")], "POST issues/7/comments"),
+        ([("Bot", "## llmgen: old"), ("Bot", "Up")], "PATCH issues/comments/0"),
     ],
 )
 def test_only_its_own_comment_is_replaced(runner, comments, call):
     runner.github_has(
-        [{"id": n, "user": {"login": who}, "body": body} for n, (who, body) in enumerate(comments)]
+        [{"id": n, "user": {"type": who}, "body": body} for n, (who, body) in enumerate(comments)]
     )
-    job = Project(runner.folder)
-    job.write({"llmgen-reports/report.md": "## llmgen: 1 new test\n", "llmgen-reports/tests.patch": "diff"})
+    Project(runner.folder).write({"comment.md": "## llmgen: 1 new test\n", "tests.patch": "diff"})
 
-    runner.step(
-        PULL_REQUEST, "Write or update the comment", job.root, ISSUES="issues", NUMBER="7", REPORTS="URL"
-    )
+    runner.action("Write or update the comment", runner.folder, ISSUES="issues", NUMBER="7", DOWNLOAD="URL")
 
     assert runner.read("gh.log") == f"api --silent --method {call} --field body=@comment.md\n"
     assert runner.read("comment.md") == (
         "## llmgen: 1 new test\n\nTo take the tests, [download them](URL) and run `git apply tests.patch`.\n"
     )
+
+
+def test_the_pre_commit_hooks_judge_what_is_about_to_be_committed(runner):
+    hooks = {hook["id"]: hook["entry"] for hook in yaml.safe_load(HOOKS.read_text())}
+    job = runner.checkout("zones")
+    runner.shell("git reset --soft origin/main", job)
+
+    assert "post.rates:zone" in runner.shell(hooks.pop("llmgen-check"), job, code=1)
+    for entry in hooks.values():
+        runner.shell(entry, job)
+    assert runner.shell("git status --short tests", job) in ("", "?? tests/__pycache__/\n")
 
 
 @pytest.mark.parametrize(("from_forks", "count"), [([], 0), ([True], 0), ([True, False], 1)])

@@ -56,10 +56,10 @@ def _changes(report: Report) -> Iterator[str]:
     if changes or others:
         yield "### Behaviour"
     for change in changes[: 2 * _LISTED]:
-        title = f"{_code(change.target)}: **{wording.verdict(change)}**"
-        reason = f", {_code(change.reason)}" if change.reason else ""
+        title = f"{code_span(change.target)}: **{wording.verdict(change)}**"
+        reason = f", {code_span(change.reason)}" if change.reason else ""
         lines = [f"  {change.call}", f"- {change.before}", f"+ {change.after}"]
-        yield f"{title}{reason}\n\n{_fence(lines, 'diff')}"
+        yield f"{title}{reason}\n\n{fence(lines, 'diff')}"
     yield from _more(changes, 2 * _LISTED)
     for heading, rows in others.items():
         yield f"{heading}:\n\n{_list(rows)}"
@@ -77,7 +77,7 @@ def _findings(report: Report) -> Iterator[str]:
 
 
 def _finding(finding: Finding) -> str:
-    title = f"{_code(finding.target)}: **{wording.finding_kind(finding)}** (id {_code(finding.id)})"
+    title = f"{code_span(finding.target)}: **{wording.finding_kind(finding)}** (id {code_span(finding.id)})"
     return f"{title}\n\n{_reproduction(finding.message, finding.reproduction)}"
 
 
@@ -85,7 +85,8 @@ def _disputes(report: Report) -> Iterator[str]:
     if disputes := report.open_disputes:
         yield "### Open disputes"
         for each in disputes[:_LISTED]:
-            yield f"{_code(each.target)}\n\n{_reproduction(wording.disagreement(each), each.reproduction)}"
+            test = _reproduction(wording.disagreement(each), each.reproduction)
+            yield f"{code_span(each.target)}\n\n{test}"
         yield from _more(disputes, _LISTED)
         yield wording.HOW_TO_DECIDE
 
@@ -93,14 +94,14 @@ def _disputes(report: Report) -> Iterator[str]:
 def _reproduction(message: str, test: str) -> str:
     # In a code span, a long sentence would be hard to read.
     comment = textwrap.wrap(clipped(message, 3 * _LINE_LENGTH), _WRAP, break_on_hyphens=False)
-    return _fence([*(f"# {line}" for line in comment), *test.strip("\n").split("\n")], "python")
+    return fence([*(f"# {line}" for line in comment), *test.strip("\n").split("\n")], "python")
 
 
 def _trouble(report: Report) -> Iterator[str]:
     for title, text in (("The run failed.", report.outcome.error), ("Nothing was done.", report.refusal)):
         if text:
             lines = [part for line in text.split("\n") for part in textwrap.wrap(line, _WRAP)]
-            yield f"**{title}**\n\n{_fence(lines)}"
+            yield f"**{title}**\n\n{fence(lines)}"
     for notice in wording.notices(report):
         yield f"**{notice.title}** {_with_flags(notice.advice)}".rstrip() + f"\n\n{_list(notice.items)}"
 
@@ -109,7 +110,7 @@ def _refreshed(report: Report) -> Iterator[str]:
     if refreshed := report.outcome.refreshed:
         yield f"**{wording.refresh_title(report)}**"
         for each in refreshed[:_LISTED]:
-            yield f"{_code(each.nodeid)}\n\n{_fence(wording.change(each), 'diff')}"
+            yield f"{code_span(each.nodeid)}\n\n{fence(wording.change(each), 'diff')}"
         yield from _more(refreshed, _LISTED)
 
 
@@ -121,8 +122,10 @@ def _figures(report: Report) -> Iterator[str]:
         "Assertions": report.outcome.tests and wording.assertions(report),
         "Disputes": wording.disputes(report),
         "Functions": wording.functions(report),
-        "Estimate": report.estimate and f"{_code(wording.estimate(report))}. {wording.DRY_RUN}",
-        "Model": searched and report.model != "none" and f"{_code(report.model)}, {wording.spent(report)}",
+        "Estimate": report.estimate and f"{code_span(wording.estimate(report))}. {wording.DRY_RUN}",
+        "Model": searched
+        and report.model != "none"
+        and f"{code_span(report.model)}, {wording.spent(report)}",
         "Time": searched and duration(report.seconds),
         "Stopped": _with_flags(wording.stopped(report) or ""),
     }
@@ -156,11 +159,11 @@ def _gains(report: Report) -> str:
     before, after = report.coverage.before or {}, report.coverage.after or {}
     gains = {path: after[path].covered - file.covered for path, file in before.items() if path in after}
     rows = [
-        f"- {_code(path)}: {_share(before[path])} → {_share(after[path])}"
+        f"- {code_span(path)}: {_share(before[path])} → {_share(after[path])}"
         for path in sorted(gains, key=lambda path: (-gains[path], path))
         if gains[path] > 0 and before[path].total
     ]
-    return _first(rows, _LISTED)
+    return first_rows(rows, _LISTED)
 
 
 def _share(file: FileCoverage) -> str:
@@ -170,17 +173,17 @@ def _share(file: FileCoverage) -> str:
 def _credits(report: Report) -> str:
     rows = []
     for credit in report.credits:
-        title, address = _code(credit.title), web_address(credit.link)
-        licence = f", {_code(credit.licence)}" if credit.licence else ""
+        title, address = code_span(credit.title), web_address(credit.link)
+        licence = f", {code_span(credit.licence)}" if credit.licence else ""
         rows.append(f"- {title}{f' ([source](<{address}>))' if address else ''}{licence}")
-    return _first(rows, 3 * _LISTED)
+    return first_rows(rows, 3 * _LISTED)
 
 
 def _list(texts: Sequence[str], most: int = _LISTED) -> str:
-    return _first([f"- {_code(text)}" for text in texts], most)
+    return first_rows([f"- {code_span(text)}" for text in texts], most)
 
 
-def _first(rows: Sequence[str], most: int) -> str:
+def first_rows(rows: Sequence[str], most: int) -> str:
     return "\n".join([*rows[:most], *(f"- {line}" for line in _more(rows, most))])
 
 
@@ -192,13 +195,13 @@ def _with_flags(own_text: str) -> str:
     return re.sub(r"--llmgen[a-z-]*", r"`\g<0>`", own_text)
 
 
-def _code(text: str) -> str:
+def code_span(text: str) -> str:
     text = clipped(printable(text).replace("\n", " "), _LINE_LENGTH).strip() or " "
     ticks = "`" * (_longest_ticks(text) + 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"{ticks}{text}{ticks}"
 
 
-def _fence(lines: Sequence[str], language: str = "text") -> str:
+def fence(lines: Sequence[str], language: str = "text") -> str:
     shown = [clipped(printable(line), _LINE_LENGTH) for line in lines[:_CODE_LINES]]
     text = "\n".join([*shown, *(["..."] if lines[_CODE_LINES:] else [])])
     ticks = "`" * max(3, _longest_ticks(text) + 1)
