@@ -289,6 +289,7 @@ def test_refactorings_show_no_difference_though_they_ran(comparison):
     tried = {each.target: each.inputs for each in comparison.functions if "same" in each.target}
     assert len(tried) == 12
     assert all(tried.values())
+    assert not any(each.problem for each in comparison.functions)
 
 
 def test_only_what_the_diffs_tests_and_docs_state_is_intended(comparison):

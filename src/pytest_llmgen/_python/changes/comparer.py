@@ -3,13 +3,13 @@
 import ast
 import difflib
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
 from pytest_llmgen._core.changes import Change, Compared, Comparison
-from pytest_llmgen._core.log import log
+from pytest_llmgen._core.log import HOW_TO_LOG, log
 from pytest_llmgen._core.records import Reply, Target
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._engine.diff import changes_since
@@ -104,6 +104,19 @@ class Comparer:
         return names
 
     def examine(self, name: str) -> None:
+        with self._contained(name):
+            self._examine(name)
+
+    @contextmanager
+    def _contained(self, name: str) -> Iterator[None]:
+        """A fault of ours costs one function, and must not pass for "no difference"."""
+        try:
+            yield
+        except Exception:
+            log.exception("comparing %s failed", name)
+            self._problems[name] = f"a fault in pytest-llmgen; to report it, {HOW_TO_LOG}"
+
+    def _examine(self, name: str) -> None:
         edit = self._edits.by_target[name]
         documented = {
             given: example
@@ -117,7 +130,8 @@ class Comparer:
     def add_reply(self, name: str, reply: Reply) -> None:
         """Examine the function again, from the calls in a model's tests."""
         edit = self._edits.by_target[name]
-        self._search(edit, self._seeds.from_reply(edit, reply.text, cut_off=reply.cut_off))
+        with self._contained(name):
+            self._search(edit, self._seeds.from_reply(edit, reply.text, cut_off=reply.cut_off))
 
     def _search(self, edit: Edit, seeds: Sequence[Input]) -> None:
         if self._sides.has_old_conftests:
@@ -128,8 +142,12 @@ class Comparer:
         executions = min(max(_ALL_EXECUTIONS // len(self._edits.by_target), _FEWEST_EXECUTIONS), _EXECUTIONS)
 
         def search(side: Side) -> Sequence[Input]:
-            own = {number: site for number, site in enumerate(self._sites) if site in edit.sites}
-            own = {number: site for number, site in own.items() if site.is_old == side.is_old}
+            wanted = (edit.function.name, side.is_old)
+            own = {
+                number: site
+                for number, site in enumerate(self._sites)
+                if (site.target, site.is_old) == wanted
+            }
             focus = [Place(site.path, site.lines[0]) for site in own.values()]
             if not side.is_old:
                 focus += [Place(each.path, each.last_line) for each in self._seeds.entrances(edit.function)]
@@ -158,8 +176,11 @@ class Comparer:
         changes: dict[tuple[str, str, str], Change] = {}
         for group in self._evidence.groups():
             count = sum(change.target == group.target for change in changes.values())
-            if count < _CHANGES_PER_FUNCTION and (change := self._change(group)):
-                changes.setdefault((change.call, change.before, change.after), self._judged(change, group))
+            with self._contained(group.target):
+                if count < _CHANGES_PER_FUNCTION and (change := self._change(group)):
+                    changes.setdefault(
+                        (change.call, change.before, change.after), self._judged(change, group)
+                    )
         functions = [self._compared(name) for name in self._edits.by_target]
         functions += [Compared(path, problem=self._problems[path]) for path in self._edits.unreadable]
         places = {
@@ -173,7 +194,7 @@ class Comparer:
         )
 
     def _compared(self, name: str) -> Compared:
-        if name not in self._examined:
+        if name in self._problems or name not in self._examined:
             return Compared(name, problem=self._problems.get(name, "the run stopped before its turn"))
         lines = (f"{site.path}:{site.lines[0]}" for site in self._evidence.unreached(name))
         return Compared(name, self._evidence.inputs_for(name), tuple(dict.fromkeys(lines)))

@@ -28,6 +28,9 @@ from pytest_llmgen._sandbox.protocol import Launch
 
 T = TypeVar("T")
 
+# A pool names its test databases after the xdist worker that owns it. The two sides run at the same time.
+_OWN_DATABASES = {"PYTEST_XDIST_WORKER": "base"}
+
 
 @dataclass(frozen=True)
 class Side:
@@ -138,7 +141,7 @@ class Sides:
                 launch,
                 # pytest would read a module that it rewrites from the disk, past the overlay.
                 args=("-p", overlay.__name__, *launch.args, "--assert=plain"),
-                environment={**launch.environment, overlay.MANIFEST: str(manifest)},
+                environment={**launch.environment, **_OWN_DATABASES, overlay.MANIFEST: str(manifest)},
             )
         )
 
