@@ -156,18 +156,18 @@ class FactTable:
         kind = type(value)
         if not kind.__name__.startswith("_") and "<" not in kind.__qualname__:
             self._add((*key, TYPE_NAME), kind.__name__)
-        for show in (str, repr):
-            # A generated `repr` lists private fields too.
-            code = getattr(getattr(kind, f"__{show.__name__}__"), "__code__", None)
-            is_ours = code is not None and self._project.paths[code.co_filename]
-            if is_ours or (show is str and isinstance(value, str | int | float | BaseException)):
-                self._part(key, f"{show.__name__}({{}})", functools.partial(show, value))
         names = {*getattr(value, "__dict__", ()), *self._declared(kind)}
         for name in sorted(name for name in names if str(name).isidentifier() and not name.startswith("_")):
             self._part(key, f"{{}}.{name}", functools.partial(getattr, value, name))
         if isinstance(value, Collection) and not isinstance(value, str | bytes):
             self._part(key, "len({})", lambda: len(value))
             self._part(key, SAMPLED, lambda: list(itertools.islice(value, MAX_ITEMS)))
+        for show in (str, repr):
+            # A generated `repr` lists private fields too.
+            code = getattr(getattr(kind, f"__{show.__name__}__"), "__code__", None)
+            is_ours = code is not None and self._project.paths[code.co_filename]
+            if is_ours or (show is str and isinstance(value, str | int | float | BaseException)):
+                self._part(key, f"{show.__name__}({{}})", functools.partial(show, value))
 
     def _declared(self, kind: type) -> Iterator[str]:
         """The properties and slots of the project's classes."""

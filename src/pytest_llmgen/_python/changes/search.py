@@ -75,6 +75,7 @@ class _Search:
         self._parents: deque[_Parent] = deque()
         self._unreached = set(job.wanted)
         self._seed_values: dict[tuple[str, int], dict[str, object]] = defaultdict(dict)
+        self._seed_types: dict[tuple[str, int], set[tuple[int, type]]] = defaultdict(set)
         self._lines = 0
         self._hints_allow = self._hints_forbid = False
 
@@ -127,6 +128,7 @@ class _Search:
         if is_seed:
             for number, value in enumerate(self._runner.values(given) or ()):
                 self._seed_values[given.shape, number][given.values[number]] = value
+                self._seed_types[given.shape, number] |= types_in(value)
         sites = self._runner.sites(tracer) & self._job.wanted
         paths = {(path, arc) for path, arcs in tracer.arcs.items() for arc in arcs}
         # What only a failing or a private call has shown is still new when another shows it.
@@ -166,10 +168,9 @@ class _Search:
             guided += [(number, new) for new in itertools.islice(suggested, _OTHER_EDITS)]
             news = [*itertools.islice(edits_of(value, constants, chance), 5 * _OTHER_EDITS)]
             news += self._seed_values[parent.shape, number].values()
-            if value is None:
-                news += [0, 1, "", "text", [], True, False]
-            # Each value gets a fair share, or a switch would be lost among the edits of a long text.
             chance.shuffle(news)
+            news = [*_empty_like(value), *news]
+            # Each value gets a fair share, or a switch would be lost among the edits of a long text.
             others += [(rank * len(values) + number, new) for rank, new in enumerate(news[:_OTHER_EDITS])]
         chance.shuffle(guided)
         others = [(place % len(values), new) for place, new in sorted(others, key=lambda each: each[0])]
@@ -181,7 +182,7 @@ class _Search:
 
     def _child(self, parent: Input, number: int, value: object) -> Input | None:
         writer = Writer(self._runner.namespace(parent.shape), lambda text: not self._runner.is_secret(text))
-        known = set().union(*map(types_in, self._seed_values[parent.shape, number].values()))
+        known = self._seed_types[parent.shape, number]
         with suppress(Unwritable):
             code = writer.write(value)
             if not writer.imports:
@@ -189,6 +190,13 @@ class _Search:
                     number, code, is_trusted=parent.is_trusted and types_in(value) <= known
                 )
         return None
+
+
+def _empty_like(value: object) -> list[object]:
+    """These come first, since code so often takes an empty value for a missing one."""
+    if value is None:
+        return [0, "", [], False, 1, "text", True]
+    return [type(value)()] if type(value) in _PLAIN else []
 
 
 def _is_plain(value: object) -> bool:
