@@ -1,4 +1,8 @@
-"""Names that say what a test checks."""
+"""Names that say what a test checks.
+
+A name is the function under test and a phrase. Each phrase is read off the test or off the branch that it
+took, so it is true of that test. None is empty: the bare name of the function is the last resort.
+"""
 
 import ast
 import builtins
@@ -11,8 +15,9 @@ from pytest_llmgen._python.prove.case import Case, TestDef, checks, is_expectati
 from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.prove.steps import is_literal, subject_of
 from pytest_llmgen._python.source.goals import Place
+from pytest_llmgen._python.source.index import CONSTRUCTORS
 from pytest_llmgen._python.source.records import Function
-from pytest_llmgen._python.source.syntax import called_name
+from pytest_llmgen._python.source.syntax import FunctionNode, called_name
 
 _MAX_WORDS = 7
 _MAX_LENGTH = 72
@@ -22,6 +27,7 @@ _EMPTY_WORDS = re.compile(
 )
 # The keywords of these calls are no options of the code under test.
 _SCAFFOLDING = re.compile(r"autospec|\b(monkey)?patch\b|\bpytest\.|\b(timedelta|datetime|dict)$")
+_FINDS_NOTHING = re.compile(r" (is None|== (''|\[\]|\{\}|\(\)))$")
 _DANGLING = {
     "a",
     "an",
@@ -62,10 +68,14 @@ def snake_case(name: str) -> str:
 
 
 def subject_name(function: Function) -> str:
+    """Never empty, though a function may be called `_`, as the cases of `singledispatch` are."""
     *owners, name = function.qualname.split(".")
-    if function.kind == "nested" or name in ("__init__", "__new__", "__post_init__"):
-        return snake_case(owners[-1])
-    return "_".join(map(snake_case, [*owners[-1:], name]))
+    if owners and (function.kind == "nested" or name in CONSTRUCTORS):
+        parts = owners[-1:]
+    else:
+        parts = [*owners[-1:], name]
+    own = "_".join(filter(None, map(snake_case, parts)))
+    return own or snake_case(function.module.rpartition(".")[2]) or "function"
 
 
 def names_for(
@@ -76,21 +86,37 @@ def names_for(
     subject = subject_name(home)
     given = snake_case(test.name.removeprefix("test"))
     short = snake_case(home.qualname.rpartition(".")[2])
-    says_more = set(given.split("_")) - set(subject.split("_")) - {short, "init", "function", "method"}
+    words = {word for word in given.split("_") if word and not word.isdigit()}
+    says_more = words - set(subject.split("_")) - {short, "init", "function", "method"}
     names = [given] if case.named and says_more and not _EMPTY_WORDS.search(given) else []
     if names and short not in given and subject not in given:
         owner = subject.removesuffix(short)
         names = [f"{subject}_{given.removeprefix(owner)}", given]
+    if not short:
+        names += _dispatched_names(scope.index.node(home))
     conditions = list(_conditions(home, kept_for, reached, scope, raising=_raises(test) is not None))
     arguments = list(_arguments(test, home, scope))
     phrases = ["_".join(_words(phrase)) for phrase in _phrases(test, conditions, arguments)]
     phrases = [phrase for phrase in phrases if phrase and not f"_{short}".endswith(f"_{phrase}")]
     # Where the class's name makes it too long, the method's alone will do.
-    heads = [subject, short] if len(subject) > _MAX_LENGTH // 2 else [subject]
+    heads = [subject, short] if short and len(subject) > _MAX_LENGTH // 2 else [subject]
     names += [f"{head}_{phrase}" for phrase in phrases for head in heads]
     spare = ["_".join([subject, *_words(phrase)]) for phrase in _values_passed(arguments)]
     fitting = (name for name in (*names, subject, *spare) if len(name) <= _MAX_LENGTH or name == subject)
     return tuple(dict.fromkeys(fitting))
+
+
+def _dispatched_names(function: FunctionNode) -> list[str]:
+    """For `@area.register(Circle)`, or the same with a hint: `area_with_circle`."""
+    hints = [each.annotation for each in function.args.args if each.annotation]
+    for decorator in function.decorator_list:
+        kinds = decorator.args if isinstance(decorator, ast.Call) else hints
+        match decorator.func if isinstance(decorator, ast.Call) else decorator:
+            case ast.Attribute(value=ast.Name(id=generic) | ast.Attribute(attr=generic), attr="register"):
+                words = _words(snake_case(ast.unparse(kinds[0]))) if kinds else []
+                if words and snake_case(generic):
+                    return ["_".join([snake_case(generic), "with", *words])]
+    return []
 
 
 def _raises(test: TestDef) -> ast.Call | None:
@@ -130,16 +156,23 @@ def _phrases(test: TestDef, conditions: list[str], arguments: list[_Argument]) -
 
 def _outcomes(test: TestDef) -> Iterator[str]:
     asserted = [check for check in checks(test) if isinstance(check, ast.Assert)]
-    subjects = [subject_of(check) for check in asserted]
+    # `test_parse_params` would be a poor name for a test that finds no params.
+    telling = [check for check in asserted if not _FINDS_NOTHING.search(ast.unparse(check))]
+    subjects = [subject_of(check) for check in telling]
     attributes = list(dict.fromkeys(each.attr for each in subjects if isinstance(each, ast.Attribute)))
-    if attributes:
+    if attributes := [name for name in attributes if name != "call_count"]:
         yield " and ".join(attributes[-2:])
+    for other in asserted:
+        if other not in telling and isinstance(subject := subject_of(other), ast.Attribute):
+            yield f"has no {subject.attr}"
     for check in checks(test):
         text = ast.unparse(check)
-        if called := re.search(r"(\w+)\.(assert_called|call_count)", text):
+        if called := re.search(r"(\w+)\.(assert_not_called|call_count == 0$)", text):
+            yield f"does not call {called[1]}"
+        elif called := re.search(r"(\w+)\.(assert_called|call_count)", text):
             yield f"calls {called[1]}"
         elif "readouterr" in text:
-            yield "prints"
+            yield "prints nothing" if text.endswith("== ''") else "prints"
         elif text.startswith("with pytest.warns"):
             yield "warns"
         elif len(asserted) == 1 and (
