@@ -1,8 +1,9 @@
-"""Values for a parameter, going by its name alone."""
+"""Values for a parameter, going by its name alone. They serve where the project shows none of its own."""
 
 import re
 
 NUMBERS = ["3", "10", "0"]
+ANY_TEXT = "'Hello world'"
 _TEXTS = (
     ("email", "ada@example.com"),
     ("url|uri|link", "https://example.com/docs"),
@@ -17,13 +18,14 @@ _TEXTS = (
     ("encoding", "utf-8"),
     ("sep|delim", ","),
     ("file|path", "notes.txt"),
-    ("name|user|author|owner", "Ada"),
+    ("name|user|author|owner|member|customer|person|player", "Ada"),
     ("key|id|code|sku|tag|label", "abc"),
 )
 _NUMERIC_NAME = re.compile(
     r"^[nijkxy]$|count|size|length|index|num|width|height|limit|amount|start|stop|step"
     r"|offset|idx|depth|level|^pos|year|month|day|hour|minute|second|timeout|ttl|capacity|precision"
 )
+_PROSE_NAME = re.compile(r"^\w$|(^|_)(text|string|message|content|body|title|desc|line|sentence|value)")
 _PLURAL_NAME = re.compile(r"items|values|iterable|seq|list|rows|args|numbers")
 
 
@@ -31,7 +33,11 @@ def texts_for(name: str) -> list[str]:
     for pattern, text in _TEXTS:
         if re.search(rf"(^|_)({pattern})", name):
             return [repr(text)]
-    return ["'Hello world'", "'abc'", "'42'"]
+    return [ANY_TEXT, "'abc'", "'42'"]
+
+
+def is_prose(name: str) -> bool:
+    return _PROSE_NAME.search(name) is not None
 
 
 def guesses_for(name: str) -> list[str]:

@@ -6,16 +6,18 @@ import re
 from collections.abc import Callable, Iterable
 
 from pytest_llmgen._python.explore.seeds.values import FILE, MAX_CALLS, Maker, Row, call_of
-from pytest_llmgen._python.explore.skeleton import defaults_of
+from pytest_llmgen._python.explore.skeleton import defaults_of, positional_names
 from pytest_llmgen._python.prove.case import statements
+from pytest_llmgen._python.prove.steps import is_literal
 from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.source.records import Function
-from pytest_llmgen._python.source.syntax import FunctionNode
+from pytest_llmgen._python.source.syntax import FunctionNode, expression
 from pytest_llmgen._python.write.naming import snake_case
 
 Body = list[str]
 
 _REPEATED = 3
+_LONGEST_ARGUMENT = 36
 _ARITHMETIC = {
     "add": "+",
     "sub": "-",
@@ -51,6 +53,9 @@ _SPELLINGS = {
 }
 # Methods that put something into a container.
 _FILLERS = ("__setitem__", "add", "append", "push", "put", "insert", "enqueue")
+_ADDS_TO_A_FIELD = re.compile(
+    r"\bself\.(\w+)(?:\[.*\] \+?= | \+= |\.(?:append|add|extend|insert|setdefault)\()"
+)
 
 
 def calls_by_signature(
@@ -69,7 +74,9 @@ def calls_by_signature(
         return ""
     if not owner or function.kind in ("classmethod", "staticmethod"):
         calls = [call_of(function.qualname, row) for row in rows[:MAX_CALLS]]
-        bodies = _as_a_decorator(function.qualname, node, calls) or [[call] for call in calls]
+        bodies = _as_a_decorator(function.qualname, node, calls) or [
+            _spelt_out(function.qualname, node, row) for row in rows[:MAX_CALLS]
+        ]
     elif name in CONSTRUCTORS:
         bodies = [[f"{_receiver(owner)} = {each}"] for each in maker.instances(owner, 0)]
     else:
@@ -82,8 +89,20 @@ def as_reply(bodies: list[Body]) -> str:
     return "```python\n" + "\n\n".join(tests) + "\n```" if bodies else ""
 
 
+def _spelt_out(callee: str, node: FunctionNode, row: Row) -> Body:
+    """The call, after a line for each object that is too long to read inside it."""
+    lines, arguments = [], list(row)
+    for at, (name, value) in enumerate(zip(positional_names(node), row, strict=False)):
+        is_keyword = re.match(r"\w+=", value)
+        if len(value) > _LONGEST_ARGUMENT and name != callee and not (is_keyword or FILE in value):
+            if not is_literal(expression(value)):
+                lines.append(f"{name} = {value}")
+                arguments[at] = name
+    return [*lines, call_of(callee, tuple(arguments))]
+
+
 def _receiver(owner: str) -> str:
-    return snake_case(owner.rpartition(".")[2])
+    return snake_case(owner.rpartition(".")[2]) or "instance"
 
 
 def _on_an_instance(
@@ -99,16 +118,32 @@ def _on_an_instance(
     for made, row in zip(itertools.cycle(instances), rows * (len(instances) if rows == [()] else 1)):
         bodies.append([f"{it} = {made}", _use(function.kind, node.name, it, row, twin=made)])
     bodies = [body for body in bodies if body[-1]][:MAX_CALLS]
-    fills = (
-        _use("method", method.name, it, row)
-        for method in maker.methods(owner)
-        if method.name in _FILLERS
-        for row in maker.arguments(method, method=True)
-    )
-    filled = [[body[0], fill, *body[1:]] for fill in itertools.islice(fills, 1) for body in bodies[:1]]
+    filled = []
+    if bodies and (fill := _filling(maker, owner, node, rows[0] if rows else ())):
+        construction, *rest = bodies[0]
+        filled = [[construction, fill, *rest]]
     if function.kind == "method" and _branches_on_its_own_changes(node):
         bodies += [body + body[-1:] * more for more in (1, 2) for body in bodies[:_REPEATED]]
-    return bodies + filled
+    return filled + bodies
+
+
+def _filling(maker: Maker, owner: str, node: FunctionNode, row: Row) -> str:
+    """A call that gives the method something to work on. Without it, `take_back` could only refuse."""
+    read = set(re.findall(r"\bself\.(\w+)", ast.unparse(node)))
+    methods = list(maker.methods(owner))
+    fillers = [each for each in methods if each.name in _FILLERS]
+    for each in methods:
+        is_plain = not (each.name.startswith("_") or each.decorator_list or each.name == node.name)
+        if is_plain and read.intersection(_ADDS_TO_A_FIELD.findall(ast.unparse(each))):
+            fillers.append(each)
+    # Under a name that both take, both get the same value.
+    shared = dict(zip(positional_names(node), row, strict=False))
+    for filler in fillers:
+        for own in maker.arguments(filler, method=True)[:1]:
+            pairs = itertools.zip_longest(positional_names(filler)[: len(own)], own, fillvalue="")
+            values = tuple(shared.get(name, value) for name, value in pairs)
+            return _use("method", filler.name, _receiver(owner), values)
+    return ""
 
 
 def _takes_a_peer(node: FunctionNode) -> bool:

@@ -9,8 +9,16 @@ from pytest_llmgen._python.source.syntax import FunctionNode
 _AS_A_CONTAINER = {"len", "enumerate", "sorted", "sum", "zip", "list", "set", "tuple", "min", "max"}
 
 
-def fitting(guesses: list[str], name: str, function: FunctionNode, owner: ast.ClassDef | None) -> list[str]:
+def fitting(guesses: list[str], needs: set[str]) -> list[str]:
     """None where it must be an object of another kind. Only the first where the code gives no clue."""
+    values = {guess: ast.literal_eval(guess) for guess in guesses}
+    if not needs and len(set(map(type, values.values()))) > 1:
+        return guesses[:1]
+    return [guess for guess, value in values.items() if all(hasattr(value, need) for need in needs)]
+
+
+def needs_of(name: str, function: FunctionNode, owner: ast.ClassDef | None) -> set[str]:
+    """The attributes that the parameter must have, there and in the class that stores it."""
     fields = {
         ast.unparse(node.targets[0])
         for node in ast.walk(function)
@@ -19,10 +27,17 @@ def fitting(guesses: list[str], name: str, function: FunctionNode, owner: ast.Cl
     needs = {*_needs(function, {name}), *(_needs(owner, fields) if owner else ())}
     # A weak clue, since `int` takes text too.
     if not needs and re.search(rf"\b(int|float|range|abs)\({name}\)", ast.unparse(function)):
-        needs = {"real"}
-    if not needs:
-        return guesses[:1] if len({type(ast.literal_eval(guess)) for guess in guesses}) > 1 else guesses
-    return [guess for guess in guesses if all(hasattr(ast.literal_eval(guess), need) for need in needs)]
+        return {"real"}
+    return needs
+
+
+def documented_type(name: str, *documented: FunctionNode | ast.ClassDef | None) -> ast.expr | None:
+    """The built-in type that a docstring gives the parameter, in Sphinx's, Google's or NumPy's style."""
+    docs = "\n".join(ast.get_docstring(each) or "" for each in documented if each)
+    kind = r"(str|int|float|bool|bytes|list|dict|tuple|set)\b"
+    styles = rf":type {name}: *{kind}|:param {kind} {name}:|^ *{name} (?:\(|: ){kind}"
+    found = re.search(styles, docs, re.MULTILINE)
+    return ast.Name(found[found.lastindex or 0]) if found else None
 
 
 def tested_types(name: str, function: FunctionNode) -> list[ast.expr]:

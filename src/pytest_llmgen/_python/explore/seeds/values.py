@@ -1,14 +1,19 @@
-"""Arguments and objects, made up from type hints."""
+"""Arguments and objects for a made-up call.
+
+The best value is one that the project passes to this very parameter, then one that it passes under the same
+name elsewhere. Only then do we guess: from the hint, or without one, from the docs, the name and the use.
+"""
 
 import ast
 import itertools
 from collections.abc import Iterator, Sequence
 
-from pytest_llmgen._python.explore.seeds.guesses import NUMBERS, guesses_for, texts_for
-from pytest_llmgen._python.explore.seeds.usage import fitting, tested_types
-from pytest_llmgen._python.prove.steps import assigned_name
+from pytest_llmgen._python.explore.samples import samples_for
+from pytest_llmgen._python.explore.seeds.guesses import ANY_TEXT, NUMBERS, guesses_for, is_prose, texts_for
+from pytest_llmgen._python.explore.seeds.usage import documented_type, fitting, needs_of, tested_types
+from pytest_llmgen._python.prove.steps import assigned_name, is_literal
 from pytest_llmgen._python.source.index import SourceIndex
-from pytest_llmgen._python.source.syntax import FunctionNode
+from pytest_llmgen._python.source.syntax import FunctionNode, expression
 
 Row = tuple[str, ...]
 """The arguments of one call."""
@@ -17,6 +22,9 @@ MAX_CALLS = 5
 FILE = "tmp_path / 'notes.txt'"
 
 _MAX_DEPTH = 2
+_SAMPLES = 2
+# With more parameters than this of which nothing at all is known, a call would be nonsense.
+_MAX_UNKNOWN = 2
 _VALUES = {
     "int": NUMBERS,
     "SupportsInt": NUMBERS,
@@ -49,6 +57,7 @@ class Maker:
         `aliases` are the type aliases that led here, since one may refer to itself.
         """
         self._index, self._module, self._caught, self._aliases = index, module, caught, aliases
+        self._samples = samples_for(index, module)
 
     def arguments(
         self, node: FunctionNode, *, method: bool, depth: int = 0, owner: ast.ClassDef | None = None
@@ -59,23 +68,40 @@ class Maker:
         keywords = [
             a for a, default in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True) if not default
         ]
-
-        def values(parameter: ast.arg) -> list[str]:
-            found = self._values(parameter.arg, parameter.annotation, depth)
-            if parameter.annotation:
-                return found
-            tested = self._any_of(parameter.arg, tested_types(parameter.arg, node), depth)
-            return [
-                *(each for each in tested if each not in found),
-                *fitting(found, parameter.arg, node, owner),
-            ]
-
-        columns = [values(each) for each in required]
-        columns += [[f"{each.arg}={value}" for value in values(each)] for each in keywords]
+        callee = owner.name if owner else node.name
+        by_name: dict[str, list[str]] = {}
+        unknown = 0
+        for position, parameter in enumerate((*required, *keywords)):
+            name = parameter.arg
+            passed = self._samples.passed_to(callee, position, name)[:_SAMPLES]
+            if hint := parameter.annotation or documented_type(name, node, owner):
+                by_name[name] = _joined(passed, self._values(name, hint, depth))
+                continue
+            needs = needs_of(name, node, owner)
+            guessed = self._without_a_hint(name, node, needs, depth)
+            if passed:  # they show the type too
+                guessed = [each for each in guessed if _type_of(each) in map(_type_of, passed)]
+            by_name[name] = _joined(passed, guessed)
+            unknown += by_name[name] == [ANY_TEXT] and not needs and not is_prose(name)
+        if unknown > _MAX_UNKNOWN:
+            return []
+        by_name = _told_apart(by_name, is_field=owner is not None)
+        columns = [by_name[each.arg] for each in required]
+        columns += [[f"{each.arg}={value}" for value in by_name[each.arg]] for each in keywords]
         if node.args.vararg and not columns:
             spread = self._values(node.args.vararg.arg, node.args.vararg.annotation, depth)
             columns = [spread, spread] if node.args.vararg.annotation else [spread[:1]]
         return _rows(columns)
+
+    def _without_a_hint(self, name: str, node: FunctionNode, needs: set[str], depth: int) -> list[str]:
+        guesses = guesses_for(name)
+        tested = [each for each in self._any_of(name, tested_types(name, node), depth) if each not in guesses]
+        samples = self._samples.named(name)[:_SAMPLES]
+        plain = fitting(_joined(samples, guesses), needs)
+        # A parameter `loan` that nothing else explains is a `Loan`.
+        if not tested and plain in ([], [ANY_TEXT]) and not is_prose(name):
+            return self.instances(name.title().replace("_", ""), depth + 1) or plain
+        return _joined(tested, plain)
 
     def instances(self, name: str, depth: int) -> list[str]:
         module, node = self._definition(name)
@@ -126,10 +152,13 @@ class Maker:
                 return [call_of(name, row) for row in rows]
         fields = [each for each in node.body if isinstance(each, ast.AnnAssign) and each.value is None]
         if fields and (node.decorator_list or bases):
-            named = [(ast.unparse(field.target), field.annotation) for field in fields]
-            columns = [
-                [f"{key}={value}" for value in self._values(key, hint, depth + 1)] for key, hint in named
-            ]
+            by_name = {}
+            for position, field in enumerate(fields):
+                key = ast.unparse(field.target)
+                passed = self._samples.passed_to(node.name, position, key)[:_SAMPLES]
+                by_name[key] = _joined(passed, self._values(key, field.annotation, depth + 1))
+            by_name = _told_apart(by_name, is_field=True)
+            columns = [[f"{key}={value}" for value in values] for key, values in by_name.items()]
             return [call_of(name, row) for row in _rows(columns)]
         inherited = (
             made
@@ -155,7 +184,13 @@ class Maker:
                 return self._generic(name, ast.unparse(generic).rpartition(".")[2], parts, depth)
         kind = ast.unparse(hint).rpartition(".")[2]
         if kind == "str":
-            return texts_for(name)[: 1 if depth else None]
+            return (
+                self._samples.items_named(name, str)[: _SAMPLES + 1]
+                or texts_for(name)[: 1 if depth else None]
+            )
+        if kind in ("int", "float"):
+            samples = self._samples.items_named(name, int if kind == "int" else float)
+            return _joined(samples[:1], _VALUES[kind])
         if kind in _SEQUENCES | _SETS | _MAPPINGS | {"tuple", "Tuple"}:
             return self._generic(name, kind, [ast.Name("int"), ast.Name("int")], depth)
         return _VALUES.get(kind) or self._of_named_type(name, kind, depth)
@@ -193,6 +228,26 @@ class Maker:
 
 def call_of(callee: str, row: Row) -> str:
     return f"{callee}({', '.join(row)})"
+
+
+def _joined(best: list[str], others: list[str]) -> list[str]:
+    return list(dict.fromkeys([*best, *others]))
+
+
+def _type_of(source: str) -> type | None:
+    return type(ast.literal_eval(source)) if is_literal(expression(source)) else None
+
+
+def _told_apart(values: dict[str, list[str]], *, is_field: bool) -> dict[str, list[str]]:
+    """A text that is one of several, or a field, is named after its parameter, so a reader can follow it."""
+    vague = [name for name, column in values.items() if column[:1] == [ANY_TEXT]]
+    if len(vague) == 1 and not is_field:
+        return values
+    prose = next(filter(is_prose, vague), None)
+    named = {
+        name: [repr(name.strip("_").replace("_", " ")), *values[name][1:]] for name in vague if name != prose
+    }
+    return values | named
 
 
 def _bases_of(node: ast.ClassDef) -> list[str]:
