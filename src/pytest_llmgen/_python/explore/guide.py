@@ -1,26 +1,42 @@
-"""Where to start exploring a function, and what to make of the inputs found."""
+"""Where to start exploring a function, and what to make of the inputs found.
+
+A search is costly, and goes only a few edits from its start. So it starts from a few tests that already
+stand at different places where something is missing, public ones first: a goal that they reach is not
+sought again through a private name. Each find is cut to the one call that matters, and then proved.
+"""
 
 import ast
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_llmgen._core.records import Goal, Target
 from pytest_llmgen._engine.language import Results, StartingPoint
+from pytest_llmgen._python.explore.samples import samples_for
 from pytest_llmgen._python.explore.search import Material
-from pytest_llmgen._python.explore.skeleton import drop_defaults, skeleton_of, slots_in
+from pytest_llmgen._python.explore.skeleton import (
+    class_named_by,
+    defaults_of,
+    drop_defaults,
+    skeleton_of,
+    slots_in,
+)
 from pytest_llmgen._python.prove.case import Case, test_of
 from pytest_llmgen._python.prove.examine import Examiner
 from pytest_llmgen._python.prove.mutants import is_mutant, line_of
 from pytest_llmgen._python.prove.pins import is_pin
 from pytest_llmgen._python.prove.scope import Scope
-from pytest_llmgen._python.prove.steps import assigned_name, is_literal, uses
+from pytest_llmgen._python.prove.steps import add_imports, assigned_name, is_literal, uses
 from pytest_llmgen._python.prove.trials import Trials
+from pytest_llmgen._python.rescue.imports import imported_names
 from pytest_llmgen._python.rescue.pruning import prune
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import called_name
 
 _STARTING_POINTS = 4
 _EDITS_FOR_A_MUTANT = 2
 _EXAMPLES, _LONGEST_EXAMPLE = 20, 120
+_NEARBY_FUNCTIONS = 6
 _CONSTANTS = 30
 _LONGEST_CONSTANT = 24
 _LARGEST_CONSTANT = 10**9
@@ -38,28 +54,30 @@ class Guide:
         unreached: frozenset[Goal],
     ) -> Iterator[Results]:
         function = self._scope.index.functions[target.name]
-        focus = Place(target.path, self._scope.index.node(function).body[-1].lineno)
+        focus = self._place_in(function)
+        texts = samples_for(self._scope.index, function.module).texts
         constants = self._constants(function)
         examples = _examples(starting_points)
+        all_leads = self._leads(function, starting_points)
         done: set[Goal] = set()
         for point in _most_promising(starting_points, target.name, wanted):
             missing = (unreached if point.private else wanted) - done
-            callees = self._scope.nodes(self._scope.called(point.payload.tree(), point.reach))
+            called = self._scope.called(point.payload.tree(), point.reach)
+            callees = self._scope.nodes(called)
             if not missing or (point.private and "patch" in point.payload.source):
                 continue
-            if (skeleton := skeleton_of(point.payload, callees)) is None:
+            skeleton = skeleton_of(self._with_named_defaults(point.payload, called.values()), callees)
+            if skeleton is None:
                 continue
             goals = frozenset(goal for goal in missing if not is_mutant(goal))
+            leads = frozenset() if point.private else all_leads - done
             likely = frozenset().union(*point.reach.values())
             # Each edit takes an input further from what a person would write. A mutant is worth few.
             reach_for_mutants = _EDITS_FOR_A_MUTANT - (point.payload.origin == "explored")
+            nearby = self._nearby(function, point) if goals or leads else ()
+            material = Material(constants, examples, reach_for_mutants, texts, _word_of(skeleton), nearby)
             finds, effort = self._trials.explore(
-                skeleton,
-                focus,
-                goals,
-                sorted(missing - goals),
-                Material(constants, examples, reach_for_mutants),
-                likely,
+                skeleton, focus, goals | leads, sorted(missing - goals), material, likely
             )
             yield Results(effort=effort)
             for found in finds:
@@ -67,6 +85,61 @@ class Guide:
                     results = self._shortest(drop_defaults(found.case, callees), found.gains)
                     done.update(*(test.goals | test.kills for test in results.tests))
                     yield results
+
+    def _place_in(self, function: Function) -> Place:
+        return Place(function.path, self._scope.index.node(function).body[-1].lineno)
+
+    def _nearby(self, function: Function, point: StartingPoint) -> tuple[Place, ...]:
+        """The functions of its file that the starting point runs, then those that it calls."""
+        index = self._scope.index
+        names = _names_called(index.node(function))
+        others = [each for each in index.in_file(function.path) if each != function and each.kind != "nested"]
+        running = [each for each in others if each.name in point.reach]
+        named = [each for each in others if each.qualname.rpartition(".")[2] in names]
+        return tuple(map(self._place_in, dict.fromkeys([*running, *named])))[:_NEARBY_FUNCTIONS]
+
+    def _leads(self, function: Function, starting_points: Sequence[StartingPoint]) -> frozenset[Goal]:
+        """The first line of each private function that it may lead to, and that no starting point enters.
+
+        Nothing else would get there: no call of one is made up, and its own search has nowhere to start.
+        """
+        index = self._scope.index
+        entered = {name for point in starting_points for name in point.reach}
+        leads = set()
+        pending, others = [function], set(index.in_file(function.path)) - {function}
+        while pending:
+            names = _names_called(index.node(pending.pop()))
+            called = {each for each in others if each.qualname.rpartition(".")[2] in names}
+            others -= called
+            pending += called
+            for callee in called:
+                if callee.private and callee.name not in entered:
+                    lines = (Place(callee.path, each.lineno).goal for each in index.node(callee).body)
+                    leads.update([line for line in lines if line in self._scope.goals][:1])
+        return frozenset(leads)
+
+    def _with_named_defaults(self, case: Case, called: Iterable[Function]) -> Case:
+        """Imports the class of a default such as `Unit.METRE`, so that its other members can be tried."""
+        tree = case.tree()
+        taken = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        imports = set()
+        for function in called:
+            for _, default in defaults_of(self._scope.index.node(function)):
+                name = class_named_by(default)
+                if name and name not in taken and (home := self._home_of(name, function)):
+                    imports.add(f"from {home} import {name}")
+        add_imports(tree, imports)
+        return case.edited(tree) if imports else case
+
+    def _home_of(self, name: str, function: Function) -> str | None:
+        """The module from which to import a name that the function's module has."""
+        for statement in self._scope.index.tree(function.path).body:
+            if isinstance(statement, ast.ClassDef) and statement.name == name:
+                return function.module
+            if isinstance(statement, ast.ImportFrom) and name in imported_names([statement]):
+                is_plain = not statement.level and all(alias.asname != name for alias in statement.names)
+                return statement.module if is_plain else function.module
+        return None
 
     def _shortest(self, case: Case, gains: frozenset[Goal]) -> Results:
         """The starting point's other calls are left out, if the input does its job without them."""
@@ -102,6 +175,18 @@ def _examples(starting_points: Sequence[StartingPoint]) -> tuple[object, ...]:
     slots = (slot for skeleton in skeletons for slot in slots_in(test_of(skeleton.tree())))
     texts = dict.fromkeys(ast.unparse(slot) for slot in slots if is_literal(slot))
     return tuple(ast.literal_eval(text) for text in texts if len(text) <= _LONGEST_EXAMPLE)[:_EXAMPLES]
+
+
+def _names_called(function: ast.AST) -> set[str]:
+    return {called_name(node) for node in ast.walk(function) if isinstance(node, ast.Call)}
+
+
+def _word_of(skeleton: Case) -> str:
+    """The last word of its longest text, which is likelier to be content than a keyword of some format."""
+    nodes = [node for slot in slots_in(test_of(skeleton.tree())) for node in ast.walk(slot)]
+    texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+    words = re.findall(r"\b[a-z]{3,12}\b", max(texts, key=len, default="").lower())
+    return words[-1] if words else "abc"
 
 
 def _is_wording(node: ast.AST) -> bool:

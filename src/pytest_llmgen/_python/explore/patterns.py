@@ -1,8 +1,14 @@
-"""Short, readable strings that match a regular expression."""
+"""Short, readable strings that match a regular expression.
+
+Real ones are best, so the project's own texts are searched first. Otherwise one is spelt from the parsed
+pattern. That ignores anchors and lookarounds, so each result is checked against the pattern itself.
+"""
 
 import functools
+import itertools
 import re
 import string
+from collections.abc import Iterator
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
@@ -10,53 +16,85 @@ from typing import Any
 _ALPHABET = "abc1A -_.:" + string.printable
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 _MAX_LENGTH = 80
-_ALTERNATIVES = 12
+_ALTERNATIVES = 32
+_PASSAGES = 3
+_LINES_PER_PASSAGE = 3
 
 
 @functools.lru_cache(maxsize=256)
-def samples_matching(pattern: str, flags: int = 0) -> tuple[str, ...]:
-    """One for each alternative of a `|`."""
-    samples = (_sample(pattern, flags, choice) for choice in range(_ALTERNATIVES if "|" in pattern else 1))
-    return tuple(dict.fromkeys(filter(None, samples)))
+def passages_matching(pattern: str, flags: int, texts: tuple[str, ...]) -> tuple[str, ...]:
+    """Whole short texts; or for a pattern that works on lines, the lines from a match on."""
 
+    def passages() -> Iterator[str]:
+        for text in texts:
+            if flags & re.MULTILINE:
+                for match in compiled.finditer(text):
+                    paragraph = text[text.rfind("\n", 0, match.start()) + 1 :].partition("\n\n")[0]
+                    yield "\n".join(paragraph.split("\n")[:_LINES_PER_PASSAGE])
+            elif "\n" not in text:
+                yield text
 
-def _sample(pattern: str, flags: int, choice: int) -> str | None:
     try:
-        plain = _spell(_parser.parse(pattern, flags), {}, choice)
-        samples = (re.sub("(text)+", "example", plain).replace(".aa", ".org"), plain)
-        return next((s for s in samples if len(s) <= _MAX_LENGTH and re.search(pattern, s, flags)), None)
-    except (re.error, StopIteration, RecursionError):
-        return None
+        compiled = re.compile(pattern, flags)
+    except re.error:
+        return ()
+    short = (each for each in dict.fromkeys(passages()) if 0 < len(each) <= _MAX_LENGTH)
+    return tuple(itertools.islice(filter(compiled.search, short), _PASSAGES))
 
 
-def _spell(items: Any, groups: dict[int, str], choice: int) -> str:
-    return "".join(_spell_item(str(kind), argument, groups, choice) for kind, argument in items)
+@functools.lru_cache(maxsize=256)
+def samples_matching(pattern: str, flags: int = 0, word: str = "abc") -> tuple[str, ...]:
+    """One for each alternative of a `|`. `word` stands where the pattern takes any run of letters."""
+    found = []
+    for choice in range(_ALTERNATIVES if "|" in pattern else 1):
+        try:
+            sample = _Speller(choice, word).spell(_parser.parse(pattern, flags))
+            if sample and len(sample) <= _MAX_LENGTH and re.search(pattern, sample, flags):
+                found.append(sample)
+        except (re.error, StopIteration, RecursionError):
+            continue
+    return tuple(dict.fromkeys(found))
 
 
-def _spell_item(kind: str, argument: Any, groups: dict[int, str], choice: int) -> str:
-    match kind:
-        case "LITERAL":
-            return chr(argument)
-        case "NOT_LITERAL":
-            return next(letter for letter in _ALPHABET if ord(letter) != argument)
-        case "ANY":
-            return "a"
-        case "IN":
-            return next(letter for letter in _ALPHABET if _in_class(letter, argument))
-        case "BRANCH":
-            return _spell(argument[1][choice % len(argument[1])], groups, choice)
-        case "SUBPATTERN":
-            groups[argument[0]] = text = _spell(argument[3], groups, choice)
-            return text
-        case "GROUPREF":
-            return groups.get(argument, "")
-        case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
-            least, most, body = argument
-            once = _spell(body, groups, choice)
-            if once == "a" and least <= 1 and most > 4:
-                return "text" if least else ""
-            return once * min(int(least), _MAX_LENGTH + 1)
-    return ""
+class _Speller:
+    def __init__(self, choice: int, word: str) -> None:
+        self._choice, self._word = choice, word
+        self._groups: dict[int, str] = {}
+
+    def spell(self, items: Any) -> str:
+        text = "".join(self._spell_item(str(kind), argument) for kind, argument in items)
+        return text.replace(self._word * 2, self._word)  # one word fits `\w+\S+`
+
+    def _spell_item(self, kind: str, argument: Any) -> str:
+        match kind:
+            case "LITERAL":
+                return chr(argument)
+            case "NOT_LITERAL":
+                return next(letter for letter in _ALPHABET if ord(letter) != argument)
+            case "ANY":
+                return "a"
+            case "IN":
+                return next(letter for letter in _ALPHABET if _in_class(letter, argument))
+            case "BRANCH":
+                alternatives = argument[1]
+                return self.spell(alternatives[self._choice % len(alternatives)])
+            case "SUBPATTERN":
+                number, _, _, body = argument
+                self._groups[number] = self.spell(body)
+                return self._groups[number]
+            case "GROUPREF":
+                return self._groups.get(argument, "")
+            case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
+                return self._spell_repeat(*argument)
+        return ""
+
+    def _spell_repeat(self, least: int, most: int, body: Any) -> str:
+        once = self.spell(body)
+        if once == "a" and 0 < least <= len(self._word) <= most:
+            kind, members = body[0]
+            if str(kind) != "IN" or all(_in_class(letter, members) for letter in self._word):
+                return self._word
+        return once * min(int(least), _MAX_LENGTH + 1)
 
 
 def _in_class(letter: str, members: Any) -> bool:

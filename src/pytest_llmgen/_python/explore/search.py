@@ -1,8 +1,22 @@
-"""The search itself, inside a trial.
+"""Finds inputs that reach a function's missing goals, by editing a call that works. It runs inside a trial.
 
-It is breadth first, one small edit at a time, from inputs that did something new. So the first input that
-reaches a goal is also the nearest one to what the model or the docs wrote, and needs little shrinking.
-Nothing here reads a clock: the same job finds the same inputs.
+The goal is a test that a person might have written, so the nearest input matters more than the fastest
+search. There are four passes:
+
+1. Grow a corpus from the starting call, one small edit at a time. An input joins it only if it does
+   something new: takes a new arc, or meets a comparison in a new way. Edits that the code's own comparisons
+   suggest are few and mostly pay, so they go first; blind edits get the rest of the budget. An input that
+   crashes does not join, but gets suggested edits too, since it may be one edit away from working.
+2. For the missing lines and branches, choose from the corpus: calls that succeed before those that raise,
+   and among those the fewest edits first.
+3. Shrink each choice, by undoing edits and dropping parts, for as long as it reaches what it was chosen for.
+4. For each mutant, look for an input that behaves otherwise under it, first among those already chosen.
+
+What holds throughout:
+
+- Every input in the corpus ran to its end, or to an error that the project raises on purpose.
+- Budgets count executions and lines, never time, and sampling is seeded. The same job finds the same inputs.
+- Nothing found here is trusted. It goes back as a call without checks, and is proved like any other test.
 """
 
 import ast
@@ -11,19 +25,25 @@ import random
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import pytest
 
 from pytest_llmgen._core.records import Goal, Rejected
 from pytest_llmgen._python.explore import variations
-from pytest_llmgen._python.explore.operands import Operands, Replacement, watch_comparisons
+from pytest_llmgen._python.explore.operands import (
+    SITES_PER_FUNCTION,
+    Operands,
+    Replacement,
+    watch_comparisons,
+)
 from pytest_llmgen._python.explore.skeleton import SLOTS, Input, Slots, slots_in
 from pytest_llmgen._python.prove.case import Case, test_of
 from pytest_llmgen._python.prove.mutants import line_of
 from pytest_llmgen._python.prove.steps import add_imports, substitute
 from pytest_llmgen._python.source.goals import Place
-from pytest_llmgen._python.source.syntax import expression
+from pytest_llmgen._python.source.syntax import FunctionNode, expression
 from pytest_llmgen._python.worker.instrument import instrument
 from pytest_llmgen._python.worker.jobs import MutatingJob, collect_one
 from pytest_llmgen._python.worker.probe import Probe
@@ -43,6 +63,8 @@ _SHRINK_EXECUTIONS = 60
 # So that one long input does not use up the budget before any promising edit is edited further.
 _EDITS_PER_INPUT = 150
 _MAX_EDITS = 3
+# The share of the executions after which blind edits go first, so that they always get their turn.
+_SUGGESTED_SHARE = 0.6
 # Runs that confinement stops are slow, and say that this function is not for exploring.
 _MAX_VIOLATIONS = 3
 _SECONDS_PER_RUN = 1.0
@@ -62,6 +84,12 @@ class Material:
     examples: tuple[object, ...]
     """Whole inputs of other tests."""
     edits_for_a_mutant: int
+    texts: tuple[str, ...] = ()
+    """The project's own, in which its patterns may find real matches."""
+    word: str = "abc"
+    """For the places where any word will do."""
+    nearby: tuple[Place, ...] = ()
+    """A line in each function whose comparisons may bar the way into the focus, or out of it."""
 
 
 @dataclass(frozen=True)
@@ -86,15 +114,17 @@ class _Result:
     edits: int
     reached: frozenset[Goal]
     replacements: tuple[Replacement, ...]
-    well_typed: bool
-    behaviour: Hashable
+    nearby: tuple[Replacement, ...]
+    well_typed: bool = True
+    raises: bool = True
+    behaviour: Hashable = None
 
 
 class _Search:
     def __init__(self, job: Explore, sandbox: Sandbox, project: Project) -> None:
         self._job, self._sandbox, self._project = job, sandbox, project
         self._probe = Probe(project, Volatile(project.credentials))
-        self._operands = Operands()
+        self._operands = Operands(job.material.texts, job.material.word)
         self._random = random.Random(0)
         self._features: set[Hashable] = set()
         self._faults: dict[Place | None, Input] = {}
@@ -112,14 +142,13 @@ class _Search:
     def run(self) -> Iterator[Found]:
         if not self._load(self._job.skeleton.tree()):
             return
-        focus = self._job.focus
-        watching = watch_comparisons(self._project.file(focus.path).outermost(focus.line))
-        with self._operands, self._project.patched(self._project.patch(focus.path, watching)):
+        with self._operands, self._project.patched(self._watching()):
             corpus = self._grow()
+        corpus.sort(key=lambda result: (not result.well_typed, result.raises, result.edits))
         found: list[tuple[Input, set[Goal]]] = []
         chosen: list[_Result] = []
         missing = set(self._job.wanted)
-        for result in sorted(corpus, key=lambda result: not result.well_typed):
+        for result in corpus:
             if gains := missing & result.reached:
                 missing -= gains
                 chosen.append(self._shrink(result, lambda other, gains=gains: gains <= other.reached))  # type: ignore[misc]
@@ -133,6 +162,18 @@ class _Search:
         for values, gains in [*found, *((values, set()) for values in self._faults.values())]:
             with suppress(Unwritable):
                 yield Found(self._case(values), frozenset(gains))
+
+    def _watching(self) -> Patch:
+        patch: Patch = ()
+        watched = set()
+        for number, place in enumerate((self._job.focus, *self._job.material.nearby)):
+            file = self._project.file(place.path)
+            outermost = next(scope for scope in file.scopes(place.line) if isinstance(scope, FunctionNode))
+            if outermost not in watched:
+                watched.add(outermost)
+                shell = watch_comparisons(file.outermost(place.line), number * SITES_PER_FUNCTION)
+                patch += self._project.patch(place.path, shell)
+        return patch
 
     def _execute(self, values: Input, *, describe: bool) -> Tracer | None:
         """None where the input is of no use in a test."""
@@ -166,9 +207,18 @@ class _Search:
         well_typed = not retyped or probe.hints_allow_input
         if probe.hints_forbid_input and not raised and any(value is not None for value in retyped):
             return None  # nonsense that the code happens to accept
-        reached = self._project.goals(tracer.arcs)
-        replacements = tuple(self._operands.replacements)
-        return _Result(values, edits, reached, replacements, well_typed, self._behaviour())
+        return replace(
+            self._suggestions(values, edits),
+            reached=self._project.goals(tracer.arcs),
+            well_typed=well_typed,
+            raises=bool(raised),
+            behaviour=self._behaviour(),
+        )
+
+    def _suggestions(self, values: Input, edits: int) -> _Result:
+        """The input that has just run, with only what its comparisons suggest."""
+        operands = self._operands
+        return _Result(values, edits, frozenset(), tuple(operands.replacements), tuple(operands.nearby))
 
     def _retyped(self, values: Input) -> list[object]:
         return [
@@ -195,49 +245,70 @@ class _Search:
         self._is_new({})
         start = self._judge({}, 0)
         corpus = [start] if start else []
-        # A call that fails may still be one edit away from working.
-        queue = deque([start or _Result({}, 0, frozenset(), tuple(self._operands.replacements), True, None)])
+        first = start or self._suggestions({}, 0)
+        # The inputs that wait for each kind of edit.
+        suggested, blind = deque([first]), deque([first])
         tried: set[str] = set()
         missing = set(self._job.wanted)
-        while queue:
-            parent = queue.popleft()
-            for values in self._edits(parent):
-                spent = self.executions >= _EXECUTIONS or self._lines >= _LINES
-                if spent or self._violations >= _MAX_VIOLATIONS or not (missing or self._job.mutants):
+        while suggested or blind:
+            is_blinds_turn = blind and (not suggested or self.executions > _SUGGESTED_SHARE * _EXECUTIONS)
+            parent = blind.popleft() if is_blinds_turn else suggested.popleft()
+            edits = self._blind_edits(parent) if is_blinds_turn else self._suggested_edits(parent, missing)
+            for values in edits:
+                if self._is_spent() or not (missing or self._job.mutants):
                     return corpus
-                if (key := repr(sorted(values.items()))) in tried:
+                key = repr(sorted(values.items()))
+                if key in tried:
                     continue
                 tried.add(key)
-                if self._is_new(values) and (result := self._judge(values, parent.edits + 1)):
-                    corpus.append(result)
-                    deepest = _MAX_EDITS if missing else self._job.material.edits_for_a_mutant
-                    if result.well_typed and result.edits < deepest:
-                        (queue.appendleft if missing & result.reached else queue.append)(result)
-                    missing -= result.reached
+                if not self._is_new(values):
+                    continue
+                result = self._judge(values, parent.edits + 1)
+                if result is None:
+                    # Its repair completes this edit, so the two count as one.
+                    if missing and not self._retyped(values):
+                        suggested.append(self._suggestions(values, parent.edits))
+                    continue
+                corpus.append(result)
+                deepest = _MAX_EDITS if missing else self._job.material.edits_for_a_mutant
+                if result.well_typed and result.edits < deepest:
+                    # What has just reached new code is the likeliest to lead on.
+                    for queue in (suggested, blind):
+                        queue.insert(0 if missing & result.reached else len(queue), result)
+                missing -= result.reached
         return corpus
 
-    def _edits(self, parent: _Result) -> Iterator[Input]:
-        current = {**self._slots.originals, **parent.input}
-        constants, examples = self._job.material.constants, self._job.material.examples
+    def _is_spent(self) -> bool:
+        return self.executions >= _EXECUTIONS or self._lines >= _LINES or self._violations >= _MAX_VIOLATIONS
 
-        def each(vary: Callable[[object], Iterator[object]], limit: int) -> list[Input]:
-            edits = [
-                {**parent.input, slot: new}
-                for slot, value in current.items()
-                for new in itertools.islice(vary(value), 10 * limit)
-                if type(new) is not type(value) or new != value
-            ]
-            kept = self._random.sample(range(len(edits)), min(limit, len(edits)))
-            return [edits[at] for at in sorted(kept)]
+    def _suggested_edits(self, parent: _Result, missing: set[Goal]) -> Iterator[Input]:
+        def examples_like(value: object) -> Iterator[object]:
+            return (example for example in self._job.material.examples if type(example) is type(value))
 
-        if not parent.edits:
-            yield from each(
-                lambda value: (e for e in examples if type(e) is type(value)), _EDITS_PER_INPUT // 3
-            )
-        yield from each(lambda value: variations.guided(value, parent.replacements), _EDITS_PER_INPUT // 2)
-        yield from each(lambda value: variations.similar(value, constants), _EDITS_PER_INPUT)
-        if not parent.edits:
-            yield from each(lambda value: variations.other_types(value, constants), _EDITS_PER_INPUT // 2)
+        if not parent.input:
+            yield from self._edits(parent, examples_like, _EDITS_PER_INPUT // 3)
+        own = partial(variations.guided, replacements=parent.replacements)
+        yield from self._edits(parent, own, _EDITS_PER_INPUT // 2)
+        if missing:
+            nearby = partial(variations.guided, replacements=parent.nearby)
+            yield from self._edits(parent, nearby, _EDITS_PER_INPUT // 3)
+
+    def _blind_edits(self, parent: _Result) -> Iterator[Input]:
+        constants = self._job.material.constants
+        yield from self._edits(parent, partial(variations.similar, constants=constants), _EDITS_PER_INPUT)
+        if not parent.input:
+            retyped = partial(variations.other_types, constants=constants)
+            yield from self._edits(parent, retyped, _EDITS_PER_INPUT // 2)
+
+    def _edits(self, parent: _Result, vary: Callable[[object], Iterator[object]], limit: int) -> list[Input]:
+        """Each changes one slot. Over the limit, a sample of them, in their order."""
+        edits = []
+        for slot, value in {**self._slots.originals, **parent.input}.items():
+            distinct = {repr(new): new for new in itertools.islice(vary(value), 10 * limit)}
+            distinct.pop(repr(value), None)
+            edits += [{**parent.input, slot: new} for new in distinct.values()]
+        kept = self._random.sample(range(len(edits)), min(limit, len(edits)))
+        return [edits[at] for at in sorted(kept)]
 
     def _shrink(self, result: _Result, still_works: Callable[[_Result], bool]) -> _Result:
         limit = self.executions + _SHRINK_EXECUTIONS

@@ -17,6 +17,8 @@ from pytest_llmgen._python.prove.case import (
 )
 from pytest_llmgen._python.prove.pins import is_pin
 from pytest_llmgen._python.prove.steps import has_call, is_block, is_literal, steps, subject_of, substitute
+from pytest_llmgen._python.rescue.imports import imported_names
+from pytest_llmgen._python.rescue.pruning import prune
 from pytest_llmgen._python.source.syntax import FunctionNode, called_name, expression
 
 SLOTS = "llmgen_slots"
@@ -45,7 +47,7 @@ def skeleton_of(case: Case, callees: Mapping[str, FunctionNode]) -> Case | None:
     test.body = _without_checks(test.body)
     if not test.body or any(map(is_check, statements(test))):
         return None
-    for call, default in _defaults(test, callees):
+    for call, default in _defaults(tree, callees):
         if not _is_passed(call, default, callees[called_name(call)]):
             call.keywords.append(default)
     return Case.of(tree, "explored")
@@ -54,8 +56,9 @@ def skeleton_of(case: Case, callees: Mapping[str, FunctionNode]) -> Case | None:
 def drop_defaults(case: Case, callees: Mapping[str, FunctionNode]) -> Case:
     """Leave out keyword arguments that only repeat the default."""
     tree = case.tree()
-    for call, default in _defaults(test_of(tree), callees):
+    for call, default in _defaults(tree, callees):
         call.keywords = [keyword for keyword in call.keywords if ast.dump(keyword) != ast.dump(default)]
+    prune(tree)
     return case.edited(tree)
 
 
@@ -84,14 +87,16 @@ def _exercising_call(subject: ast.expr | None) -> ast.expr | None:
     return subject if subject is not None and has_call(subject) else None
 
 
-def _defaults(test: TestDef, callees: Mapping[str, FunctionNode]) -> list[tuple[ast.Call, ast.keyword]]:
+def _defaults(tree: ast.Module, callees: Mapping[str, FunctionNode]) -> list[tuple[ast.Call, ast.keyword]]:
+    """Those that the test can spell."""
+    imported = imported_names(tree.body)
     found = []
-    for call in ast.walk(test):
+    for call in ast.walk(test_of(tree)):
         if isinstance(call, ast.Call) and (callee := callees.get(called_name(call))):
             found += [
                 (call, ast.keyword(parameter.arg, expression(ast.unparse(default))))
                 for parameter, default in defaults_of(callee)
-                if is_literal(default)
+                if is_literal(default) or class_named_by(default) in imported
             ]
     return found
 
@@ -124,7 +129,7 @@ def slots_in(test: TestDef) -> list[ast.expr]:
     def below(node: ast.AST, *, passed: bool) -> Iterator[ast.expr]:
         if isinstance(node, ast.Lambda | ast.JoinedStr | ast.comprehension):
             return
-        if passed and isinstance(node, ast.expr) and (is_literal(node) or _is_dotted(node)):
+        if passed and isinstance(node, ast.expr) and (is_literal(node) or class_named_by(node)):
             yield node
         elif isinstance(node, ast.Call):
             yield from below(node.func, passed=False)
@@ -141,8 +146,12 @@ def slots_in(test: TestDef) -> list[ast.expr]:
     return [slot for subject in subjects if subject is not None for slot in below(subject, passed=True)]
 
 
-def _is_dotted(node: ast.expr) -> bool:
-    return isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id[0].isupper()
+def class_named_by(node: ast.expr) -> str | None:
+    """`Unit` in `Unit.METRE`."""
+    match node:
+        case ast.Attribute(value=ast.Name(id=name)) if name[0].isupper():
+            return name
+    return None
 
 
 class Slots:

@@ -1,6 +1,12 @@
-"""Small edits of an input. Each keeps it looking like something that a person would pass."""
+"""Small edits of an input. Each keeps it looking like something that a person would pass.
+
+The search keeps the first edit that does a job, so the order here is one of taste: values that the project
+uses, then edits of whole lines and words, and last those that garble a text. What is added to a text is taken
+from that text, so that the result stays in the format that the code reads, whatever that is.
+"""
 
 import enum
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -35,10 +41,10 @@ def _toward_number(value: Any, seen: Any, wanted: Any) -> Iterator[object]:
     for near in (wanted, wanted + 1, wanted - 1):
         number = int(near) if near == int(near) else float(near)
         if type(value) in (int, float):
-            # The second guess holds where the code compares a sum or a difference.
-            for guess in (number,) if value == seen else (round(value + number - float(seen), 6),):
-                if type(value) is float or guess == int(guess):
-                    yield type(value)(guess)
+            # Where the code saw another number than ours, it may have compared a sum or a difference.
+            guess = number if value == seen else round(value + number - float(seen), 6)
+            if type(value) is float or guess == int(guess):
+                yield type(value)(guess)
         if type(value) in (int, str) and str(seen) in str(value) and number >= 0:
             edited = str(value).replace(str(seen), str(near), 1)
             if type(value) is str or edited.lstrip("-").isdigit():
@@ -77,29 +83,39 @@ def similar(value: Any, constants: Sequence[object]) -> Iterator[object]:
     yield from _inside(value, lambda item: similar(item, constants))
 
 
-def _similar_text(text: str, words: list[str]) -> Iterator[str]:
-    yield from ("", " ", text.upper(), text.lower(), text[:-1], text[1:], text[:1], f" {text} ")
+def _similar_text(text: str, constants: list[str]) -> Iterator[str]:
+    yield from ("", " ", f" {text} ")
     if re.fullmatch(r"-?\d+(\.\d+)?", text):
         yield from ("0", "1", "-1", f"{text}0", "0.5")
+    yield from constants
+    yield from _with_other_lines(text)
+    yield from _with_other_words(text, [each for each in constants if each.isidentifier()])
+    yield from (text.lower(), text.upper(), text[:-1], text[1:], text[:1])
+
+
+def _with_other_lines(text: str) -> Iterator[str]:
     lines = text.split("\n")
-    if len(lines) > 1:
-        for at, line in enumerate(lines):
-            before, after = lines[:at], lines[at + 1 :]
+    if len(lines) == 1:
+        yield from (f"{text}\n{text}", f"{text}\n\n{text}")
+        return
+    for at, line in enumerate(lines):
+        choices = [[], [line, ""], [line.lstrip()]]
+        if words := _WORD.findall(line):
             indent = line[: len(line) - len(line.lstrip())]
-            twice = [[line, line]] if _WORD.search(line) else []
-            for instead in ([], [line, ""], [line.lstrip()], [line, f"{indent}    More text."], *twice):
-                yield "\n".join([*before, *instead, *after])
-    else:
-        yield from (f"{text}\nMore text.", f"{text}\n\nMore text.", f"{text} more")
+            choices += [[line, f"{indent}    {words[-1]}"], [line, line]]
+        for instead in choices:
+            yield "\n".join([*lines[:at], *instead, *lines[at + 1 :]])
+
+
+def _with_other_words(text: str, others: list[str]) -> Iterator[str]:
+    """Each token dropped, then a word added after each word, then each word replaced."""
+    words = list(_WORD.finditer(text))
     for token in _TOKEN.finditer(text):
         yield text[: token.start()] + text[token.end() :]
-    for word in _WORD.finditer(text):
-        yield f"{text[: word.end()]} extra{text[word.end() :]}"
-    yield from words
-    for word in _WORD.finditer(text):
-        yield from (
-            text[: word.start()] + other + text[word.end() :] for other in words if other.isidentifier()
-        )
+    for word in words:
+        yield f"{text[: word.end()]} {words[-1][0]}{text[word.end() :]}"
+    for word, other in itertools.product(words, others):
+        yield text[: word.start()] + other + text[word.end() :]
 
 
 def other_types(value: object, constants: Sequence[object]) -> Iterator[object]:
