@@ -68,6 +68,8 @@ _SUGGESTED_SHARE = 0.6
 # Runs that confinement stops are slow, and say that this function is not for exploring.
 _MAX_VIOLATIONS = 3
 _SECONDS_PER_RUN = 1.0
+# A run with more calls than this, as one whose fixture builds an app, divides the budgets by this much.
+_SLOW_CALLS, _SLOW_DIVISOR = 15_000, 20
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,10 @@ class _Search:
         self._features: set[Hashable] = set()
         self._faults: dict[Place | None, Input] = {}
         self._lines = self._violations = self.executions = 0
+        self._is_slow = False
+
+    def _share(self, budget: int) -> int:
+        return 1 + budget // _SLOW_DIVISOR if self._is_slow else budget
 
     def _load(self, tree: ast.Module) -> bool:
         self._slots = Slots(test_of(tree))
@@ -185,6 +191,8 @@ class _Search:
         run = self._sandbox.run(self._item, around=tracer, seconds=_SECONDS_PER_RUN)
         self.executions += 1
         self._lines += tracer.steps
+        if self.executions == 2:  # the first also fills caches
+            self._is_slow = tracer.calls > _SLOW_CALLS
         self._violations += run.violation is not None
         return None if run.violation or run.skipped else tracer
 
@@ -279,7 +287,11 @@ class _Search:
         return corpus
 
     def _is_spent(self) -> bool:
-        return self.executions >= _EXECUTIONS or self._lines >= _LINES or self._violations >= _MAX_VIOLATIONS
+        return (
+            self.executions >= self._share(_EXECUTIONS)
+            or self._lines >= _LINES
+            or self._violations >= _MAX_VIOLATIONS
+        )
 
     def _suggested_edits(self, parent: _Result, missing: set[Goal]) -> Iterator[Input]:
         def examples_like(value: object) -> Iterator[object]:
@@ -311,7 +323,7 @@ class _Search:
         return [edits[at] for at in sorted(kept)]
 
     def _shrink(self, result: _Result, still_works: Callable[[_Result], bool]) -> _Result:
-        limit = self.executions + _SHRINK_EXECUTIONS
+        limit = self.executions + self._share(_SHRINK_EXECUTIONS)
         while True:
             current = {**self._slots.originals, **result.input}
             undone = ({k: v for k, v in result.input.items() if k != slot} for slot in result.input)
@@ -340,7 +352,9 @@ class _Search:
             return None
         near = self._job.material.edits_for_a_mutant
         candidates = [*chosen, *(result for result in corpus if result.well_typed and result.edits <= near)]
-        for result in [result for result in candidates if line in result.reached][:_INPUTS_PER_MUTANT]:
+        for result in [result for result in candidates if line in result.reached][
+            : self._share(_INPUTS_PER_MUTANT)
+        ]:
             if self._differs(result, patch) and not self._differs(result, ()):
                 return result if result in chosen else self._shrink(result, lambda r: self._differs(r, patch))
         return None
