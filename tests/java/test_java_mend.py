@@ -108,6 +108,11 @@ def test_each_way_to_expect_an_exception(test):
     ]
 
 
+def test_an_exact_exception_is_not_widened_to_its_subclasses():
+    check = "assertThrowsExactly(Odd.class, () -> M.half(3));"
+    assert bodies(check) == [check]
+
+
 def test_a_parameterized_test_gives_a_test_for_each_row():
     reply = (
         '@ParameterizedTest @CsvSource({"4, 2", "6, 3"}) void h(int n, int e) { assertEquals(e, M.half(n)); }'

@@ -118,16 +118,11 @@ def _cases(
                     steps=(*set_up, *steps[:_MOST_STEPS], *tear_down),
                     name="" if says_nothing or len(runs) > 1 else name,
                     origin=Origin(name, dedented(test)),
-                    promised=_promised(test) + (not code.is_whole(test)),
+                    promised=len(checks_in(test)) + (not code.is_whole(test)),
                 )
             )
     for holder in holders:
         yield from _cases(code, holder, blank, own_types, set_up, tear_down)
-
-
-def _promised(test: Node) -> int:
-    """What we write in place of `assertThrowsExactly` is weaker, so that counts as a check that is lost."""
-    return len(checks_in(test)) + text(test).count("assertThrowsExactly(")
 
 
 def _flattened(nodes: Sequence[Node]) -> list[Node]:

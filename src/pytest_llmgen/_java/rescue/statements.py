@@ -87,7 +87,7 @@ def declarations(node: Node) -> Iterator[Step]:
             declarator.child_by_field_name("value"),
         )
         name = field(declarator, "name")
-        if value and value.type == "method_invocation" and field(value, "name").startswith("assertThrows"):
+        if value and value.type == "method_invocation" and field(value, "name") == "assertThrows":
             yield from (replace(s, variable=name) if s.kind == "throws" else s for s in _expression(value))
         elif folder := _NEW_FOLDER.fullmatch(text(value)):
             # JUnit removes its own, even when the test fails.
@@ -174,7 +174,7 @@ def _assertion(node: Node, name: str, arguments: list[Node]) -> Iterator[Step]:
             yield Step("call", subject=text(subject))
         elif not is_literal(subject):
             yield equality(text(subject), _UNARY[name])
-    elif name.startswith("assertThrows") and lambdas:
+    elif name == "assertThrows" and lambdas:
         classes = [text(each).removesuffix(".class") for each in arguments if each.type == "class_literal"]
         yield from expecting(_lambda(lambdas[0]), classes[0] if classes else "")
     elif name in ("assertAll", "assertDoesNotThrow") and lambdas:

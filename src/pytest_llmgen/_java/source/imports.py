@@ -35,7 +35,7 @@ _USUAL_STATICS = (
 )
 _ASSERTION = re.compile(
     r"fail|assert(Equals|NotEquals|ArrayEquals|True|False|Null|NotNull|Same|NotSame|Throws|InstanceOf"
-    r"|IterableEquals|LinesMatch|DoesNotThrow|All)"
+    r"|IterableEquals|LinesMatch|DoesNotThrow|ThrowsExactly|All)"
 )
 _MOCKITO = re.compile(
     r"mock|spy|when|verify(No(More)?Interactions|ZeroInteractions)?|times|never|atLeast(Once)?|atMost|inOrder"
