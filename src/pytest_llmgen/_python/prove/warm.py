@@ -62,6 +62,8 @@ class WarmProject:
         try:
             if varied:
                 self._pool.start(1)
+            # It may find that session fixtures must run first. If nothing helps, each verdict says why.
+            self._pool.why_no_test_passes()
             # A module's `__main__` is a program, and no test imports it.
             modules = sorted(name for name in index.modules if not name.endswith("__main__"))
             self.broken = self._pool.probe_imports(modules)
