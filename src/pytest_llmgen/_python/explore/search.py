@@ -21,7 +21,9 @@ What holds throughout:
 
 import ast
 import itertools
+import math
 import random
+import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
@@ -68,8 +70,9 @@ _SUGGESTED_SHARE = 0.6
 # Runs that confinement stops are slow, and say that this function is not for exploring.
 _MAX_VIOLATIONS = 3
 _SECONDS_PER_RUN = 1.0
-# A run with more calls than this, as one whose fixture builds an app, divides the budgets by this much.
-_SLOW_CALLS, _SLOW_DIVISOR = 15_000, 20
+# A run that takes more CPU time than this, as where a fixture builds an app, divides the budgets by this
+# much. Counting lines or calls would miss a hashed password. A plain call takes a twentieth of that time.
+_SLOW_SECONDS, _SLOW_DIVISOR = 0.02, 20
 
 
 @dataclass(frozen=True)
@@ -131,10 +134,10 @@ class _Search:
         self._features: set[Hashable] = set()
         self._faults: dict[Place | None, Input] = {}
         self._lines = self._violations = self.executions = 0
-        self._is_slow = False
+        self._quickest = math.inf
 
     def _share(self, budget: int) -> int:
-        return 1 + budget // _SLOW_DIVISOR if self._is_slow else budget
+        return 1 + budget // _SLOW_DIVISOR if self._quickest > _SLOW_SECONDS else budget
 
     def _load(self, tree: ast.Module) -> bool:
         self._slots = Slots(test_of(tree))
@@ -188,11 +191,11 @@ class _Search:
         self._operands.reset()
         self._project.clear_caches()
         tracer = Tracer(self._project, step_limit=_LINES_PER_RUN, on_entry=self._probe.entered)
+        began = time.process_time()
         run = self._sandbox.run(self._item, around=tracer, seconds=_SECONDS_PER_RUN)
         self.executions += 1
         self._lines += tracer.steps
-        if self.executions == 2:  # the first also fills caches
-            self._is_slow = tracer.calls > _SLOW_CALLS
+        self._quickest = min(self._quickest, time.process_time() - began)
         self._violations += run.violation is not None
         return None if run.violation or run.skipped else tracer
 

@@ -11,6 +11,7 @@ import calendar
 import datetime
 import functools
 import itertools
+import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -40,8 +41,8 @@ _SEEDS = 30
 # A quick test is run on each day of a leap year. In steps of 17 days, the first 24 already have every month,
 # weekday and hour, and must do for a test that makes more calls than this.
 _DAYS, _DAY_STEP, _FEW_DAYS, _QUICK_CALLS = 366, 17, 24, 2000
-# A test with more calls than this, as one that migrates a database, gets only this many days and seeds.
-_SLOW_CALLS, _FEWEST = 30_000, 8
+# A test that takes more CPU time than this, as one that hashes a password, gets fewer days and seeds.
+_SLOW_SECONDS, _FEWEST = 0.05, 8
 _DAY = 86400
 # A test that counts on 2030 being the future is a time bomb. One that counts on 2099 is not.
 _LIFETIME_YEARS = 30
@@ -95,6 +96,7 @@ class Anywhere:
         self._patch = rewiring(project, lines)
         self._consulted: set[str] = set()
         self._calls = 0
+        self._quickest = math.inf
         self._strict = True
 
     def check(self, *, strict: bool = True) -> Rejected | None:
@@ -153,7 +155,7 @@ class Anywhere:
         ]
 
     def _fewer_if_slow(self, count: int) -> int:
-        return _FEWEST if self._calls > _SLOW_CALLS else count
+        return _FEWEST if self._quickest > _SLOW_SECONDS else count
 
     def _draws(self) -> Rejected | None:
         seeds = range(3, self._fewer_if_slow(_SEEDS))
@@ -187,7 +189,10 @@ class Anywhere:
                     stack.callback(sys.setprofile, None)
                 yield
 
-        return stage, self._attempt(self._patch, around(), circumstances.seed)
+        began = time.process_time()
+        outcome = self._attempt(self._patch, around(), circumstances.seed)
+        self._quickest = min(self._quickest, time.process_time() - began)
+        return stage, outcome
 
     def _recompute_globals(self, stack: ExitStack) -> None:
         """Such as `PY312 = sys.version_info >= (3, 12)`, and its copies in other modules."""

@@ -36,8 +36,6 @@ class Tracer:
         """
         self.arcs: dict[str, set[tuple[int, int]]] = defaultdict(set)
         self.steps = 0
-        self.calls = 0
-        """Of any Python function, traced or not."""
         self._paths = project.paths
         self._decorator_at = project.decorator_at
         self._step_limit = step_limit
@@ -59,7 +57,6 @@ class Tracer:
 
     def _call(self, frame: FrameType, _event: str, _arg: object) -> Any:
         code = frame.f_code
-        self.calls += 1
         if decorator := self._decorator_at.get(id(code)):
             # An arc from line 0 reaches a line, and is no branch.
             self.arcs[decorator.path].add((0, decorator.line))
