@@ -19,7 +19,7 @@ from types import FrameType, FunctionType
 
 from pytest_llmgen._python.changes.inputs import Input
 from pytest_llmgen._python.changes.running import MAX_VIOLATIONS, Runner, VersionJob
-from pytest_llmgen._python.changes.variations import edits_of, types_in
+from pytest_llmgen._python.changes.variations import edits_of, likeliest, types_in
 from pytest_llmgen._python.explore import variations
 from pytest_llmgen._python.explore.operands import Operands, Replacement, watch_comparisons
 from pytest_llmgen._python.source.goals import Place
@@ -169,7 +169,7 @@ class _Search:
             news = [*itertools.islice(edits_of(value, constants, chance), 5 * _OTHER_EDITS)]
             news += self._seed_values[parent.shape, number].values()
             chance.shuffle(news)
-            news = [*_empty_like(value), *news]
+            news = [*likeliest(value), *news]
             # Each value gets a fair share, or a switch would be lost among the edits of a long text.
             others += [(rank * len(values) + number, new) for rank, new in enumerate(news[:_OTHER_EDITS])]
         chance.shuffle(guided)
@@ -190,13 +190,6 @@ class _Search:
                     number, code, is_trusted=parent.is_trusted and types_in(value) <= known
                 )
         return None
-
-
-def _empty_like(value: object) -> list[object]:
-    """These come first, since code so often takes an empty value for a missing one."""
-    if value is None:
-        return [0, "", [], False, 1, "text", True]
-    return [type(value)()] if type(value) in _PLAIN else []
 
 
 def _is_plain(value: object) -> bool:

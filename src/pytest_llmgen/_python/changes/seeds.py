@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 _PUBLIC_CALLERS = 3
 _CLOSEST_TESTS = 40
-_OTHER_TESTS = 300
+_TESTS = 300
 _ADOPTED_TESTS, _ADOPTED_CASES = 3, 4
 _EXAMPLES = 15
 # Of the suite's calls. Each shape is compiled several times, which costs as much as thirty runs.
@@ -49,8 +49,8 @@ class Seeds:
         callers = (route[0] for route in routes_to(self._index, function) if len(route) > 1)
         return [function, *itertools.islice((each for each in callers if not each.private), _PUBLIC_CALLERS)]
 
-    def record(self, side: Side, nodeids: Sequence[str], first: Iterable[str]) -> None:
-        """Run the tests that are most likely to reach an edit, and a sample of the others."""
+    def record(self, side: Side, nodeids: Sequence[str], first: Sequence[str]) -> None:
+        """Run the tests that are most likely to reach an edit, and others only where those do not."""
         index = self._index
         closest = {
             (test.path.name, test.name)
@@ -58,8 +58,8 @@ class Seeds:
             for test in self._suite.closest(edit.function, _CLOSEST_TESTS)
         }
         likely = [nodeid for nodeid in nodeids if _file_and_name(nodeid) in closest]
-        others = sorted(set(nodeids).difference(likely))
-        chosen = dict.fromkeys([*first, *_sample(likely, 2 * _OTHER_TESTS), *_sample(others, _OTHER_TESTS)])
+        others = sorted(set(nodeids).difference(likely, first))
+        batches = (dict.fromkeys([*first, *_sample(likely, _TESTS)]), _sample(others, _TESTS))
         functions = (each for each in index.functions.values() if each.kind != "nested")
         entries = {
             (each.path, each.first_line): Entry(each, *index.public_import(each)) for each in functions
@@ -69,8 +69,10 @@ class Seeds:
             for each in index.in_file(edit.function.path):
                 if edit.function.first_line <= each.first_line <= edit.function.last_line:
                     wanted[each.path, each.first_line] = frozenset({name})
-        if chosen:
-            self.recorded = list(side.pool.run(Record(side.version, tuple(chosen), entries, wanted)).results)
+        for batch in batches:
+            reached = {name for test in self.recorded for _, ran in test.scripts for name in ran}
+            if batch and not self._edits.keys() <= reached:
+                self.recorded += side.pool.run(Record(side.version, tuple(batch), entries, wanted)).results
 
     def for_edit(self, edit: Edit) -> list[Input]:
         entrances = self.entrances(edit.function)

@@ -71,6 +71,8 @@ def _simpler(value: Any) -> Iterator[object]:
         for length in {len(pieces) // 2, len(pieces) // 4, 1} - {0}:
             starts = range(0, len(pieces), length)[: 3 * _ELEMENTS]
             yield from ("".join(pieces[:at] + pieces[at + length :]) for at in starts)
+    elif type(value) is bytes:
+        yield from (str(each).encode("latin-1") for each in _simpler(value.decode("latin-1")))
     elif type(value) in (list, tuple):
         if len(value) > 2:
             yield from (value[: len(value) // 2], value[len(value) // 2 :])

@@ -12,6 +12,7 @@ from pytest_llmgen._python.explore import variations
 
 _CHARACTERS = " \t\n-_.,:/+'\"\\#%&()<=0aAé"
 _DIGITS = re.compile(r"\d+")
+_PUNCTUATION = re.compile(r"[:=,;]")
 _ELEMENTS = 6
 _LONGEST = 200
 
@@ -92,3 +93,14 @@ def types_in(value: object, depth: int = 0) -> set[tuple[int, type]]:
         for item in value.values() if isinstance(value, dict) else value:
             found |= types_in(item, depth + 1)
     return found
+
+
+def likeliest(value: Any) -> list[object]:
+    """Code often takes an empty value for a missing one, or forgets about case and spaces."""
+    if value is None:
+        return [0, "", [], False, 1, "text", True]
+    if type(value) is str:
+        return [value.swapcase(), "", _PUNCTUATION.sub(r" \g<0> ", value)]
+    if type(value) is bytes:
+        return [str(each).encode("latin-1", "replace") for each in likeliest(value.decode("latin-1"))]
+    return [type(value)()] if type(value) in (int, float, list, tuple, set, dict) else []
