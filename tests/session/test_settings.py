@@ -22,6 +22,7 @@ EVERY_OPTION = {
     "log": "llmgen.log",
     "dry-run": True,
     "fail-on-findings": True,
+    "fail-on-changes": True,
     "dismiss": "a1,b2",
     "model": "openai/x",
     "api-base": "http://127.0.0.1:1/v1",

@@ -111,7 +111,9 @@ def test_raw_reply_is_scored_as_it_stands(study):
 
 def test_loop_repairs_the_same_reply(study):
     raw, loop = (study.rows["post", "baseline", scoring] for scoring in ("raw", "loop"))
-    assert numbers(loop, "passing_coverage", "pass_rate", "requests") == (100, 100, 1)
+    assert numbers(loop, "passing_coverage", "pass_rate", "requests") == (100, 100, 2), (
+        "one for tests, and one about the dispute"
+    )
     assert float(loop["mutation_score"]) > float(raw["mutation_score"]) > 0
     assert loop["tokens"] == raw["tokens"]
 
