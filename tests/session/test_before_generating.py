@@ -31,6 +31,7 @@ def test_an_inactive_plugin_imports_nothing_heavy(project, monkeypatch, in_trial
     assert ours == {
         "pytest_llmgen.plugin",
         "pytest_llmgen._core",
+        "pytest_llmgen._core.garbage",
         "pytest_llmgen._core.settings",
         "pytest_llmgen.hookspecs",
     }
