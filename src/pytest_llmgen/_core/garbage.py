@@ -1,4 +1,7 @@
-"""Keeps the garbage collector from scanning, again and again, objects that are all alive."""
+"""Keeps the garbage collector from scanning, again and again, objects that are all alive.
+
+Every pytest run imports this module. PYTEST_DONT_REWRITE
+"""
 
 import contextlib
 import gc
