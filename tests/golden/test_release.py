@@ -44,7 +44,9 @@ def test_a_new_run_finds_the_stored_replies_and_gives_the_same_ids_and_fingerpri
 
     run = project.llmgen(*samples.OPTIONS)
 
-    assert (run.report["usage"]["requests"], run.report["usage"]["cached_replies"]) == (0, 3)
+    # The one new request is about a dispute, which the release did not ask about.
+    assert (run.report["usage"]["requests"], run.report["usage"]["cached_replies"]) == (1, 3)
+    assert [each["target"] for each in run.report["disputes"]] == ["bakery:Oven.minutes"]
     assert finding_ids(run.report) == finding_ids(REPORT)
     assert {kind for _, kind in finding_ids(REPORT)} == {"example", "statement", "crash", "hang"}
     assert fingerprints(project.root) == fingerprints(tmp_path)
