@@ -193,3 +193,17 @@ def test_every_budget_is_kept(tmp_path, budget):
     text = context_in(tmp_path, "list_vans", budget=budget)
     assert count_tokens(text) <= budget
     assert "SELECT * FROM van" in text
+
+
+def test_a_definition_that_is_asked_for_comes_from_the_source_or_the_tests(tmp_path):
+    index = index_of(tmp_path, PROJECT)
+    builder = ContextBuilder(index, Suite(test_files=(tmp_path / "tests/test_vans.py",)), "analysis")
+    names = ["staff_only", "wheels", "hire.vans.Van", "make_van", "Bicycle", "class"]
+
+    text = builder.definitions(index.functions["hire.access:staff_only"], names, 600)
+
+    assert "raise PermissionError" in text
+    assert "# in hire.vans, class Van\ndef wheels(self):\n    return 4" in text
+    assert "class Van(Vehicle):\n    def __init__(self, plate):" in text
+    assert "def make_van(plate='CD-34')" in text
+    assert text.count("no definition was found") == 2

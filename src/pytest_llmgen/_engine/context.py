@@ -36,6 +36,11 @@ class Contexts:
             return self._analyser.interface_of(name, tokens)
         return self._analyser.context_for(target, (), tokens).context if target else ""
 
+    def definitions(self, target: Target, names: Sequence[str], tokens: int) -> str:
+        if names and isinstance(self._analyser, Describer):
+            return self._analyser.definitions(target, names, tokens)
+        return ""
+
     def size(self, target: Target, tokens: int) -> int:
         added = sum(provider.size(tokens) for provider in self._providers)
         return self._analyser.context_size(target, tokens) + added

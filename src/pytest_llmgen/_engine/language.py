@@ -221,6 +221,9 @@ class Describer(Protocol):
     def interface_of(self, name: str, tokens: int) -> str:
         """What a caller knows of any function, target or not: its context, without its body."""
 
+    def definitions(self, target: Target, names: Sequence[str], tokens: int) -> str:
+        """Those that a model has asked for while it worked on this target."""
+
 
 @runtime_checkable
 class Reproducer(Protocol):

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from enum import Enum
 from typing import Protocol
 
@@ -66,11 +67,14 @@ def request_for(
     round_number: int = 1,
     errors: Sequence[Rejected] = (),
     shrink: int = 1,
+    needs: Sequence[str] = (),
 ) -> Request:
     tokens = prompts.context_tokens // shrink
     # Neighbours in a file share their fixtures, tests and names, so only the first gets room for those.
     shares = [tokens, *[tokens // 3] * (len(wanted) - 1)]
     built = [contexts.build(*each, share) for each, share in zip(wanted, shares, strict=True)]
+    if definitions := contexts.definitions(wanted[0][0], needs, tokens):
+        built[-1] = replace(built[-1], context=f"{built[-1].context}\n{definitions}")
     return prompts.request(
         [target.name for target, _ in wanted], built, round_number=round_number, errors=errors
     )

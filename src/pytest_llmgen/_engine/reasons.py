@@ -20,6 +20,8 @@ class Dialogue:
     """Of its latest reply."""
     rejected: list[Rejected] = field(default_factory=list)
     """Of all its candidates."""
+    needs: tuple[str, ...] = ()
+    """The definitions that its model has asked for, the latest first."""
     fruitless: int = 0
     shrink: int = 1
     usage: Usage = field(default_factory=Usage)

@@ -15,7 +15,17 @@ from typing import NoReturn, Protocol
 from pytest_llmgen._core.errors import ContextTooLong
 from pytest_llmgen._core.log import log
 from pytest_llmgen._core.modes import MODES
-from pytest_llmgen._core.records import Dispute, Goal, Overruled, Rejected, Rejection, Stop, Target, Usage
+from pytest_llmgen._core.records import (
+    Dispute,
+    Goal,
+    Overruled,
+    Rejected,
+    Rejection,
+    Reply,
+    Stop,
+    Target,
+    Usage,
+)
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.asking import Answer, Asker
@@ -23,6 +33,7 @@ from pytest_llmgen._engine.context import Contexts
 from pytest_llmgen._engine.disputes import dispute_of, settle
 from pytest_llmgen._engine.language import Explorer, Language, Results, mutants_of
 from pytest_llmgen._engine.model import Model
+from pytest_llmgen._engine.needs import needs_in, without_needs
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.reasons import Dialogue
 from pytest_llmgen._engine.selection import select
@@ -326,19 +337,24 @@ class Search:
             round_number=round_number,
             errors=list(dict.fromkeys(error for dialogue in dialogues for error in dialogue.errors)),
             shrink=max(dialogue.shrink for dialogue in dialogues),
+            needs=list(dict.fromkeys(name for dialogue in dialogues for name in dialogue.needs)),
         )
         documented = tuple(map(self._contexts.documented, targets))
-        asked = asker.ask(request, partial(self._language.has_code, targets))
+        asked = asker.ask(request, partial(self._is_usable, targets))
 
         def solve() -> _Done:
             answer = asked.result()
             if answer.reply:
-                reply = replace(answer.reply, started=bool(request.reply_start))
+                text = without_needs(answer.reply.text)
+                reply = replace(answer.reply, text=text, started=bool(request.reply_start))
                 return _Done(self._solve(FromReply(documented, reply)), answer)
             failures = [Rejected(Rejection.REQUEST_FAILED, str(answer.failure))] if answer.failure else []
             return _Done(Results(rejected=tuple(failures)), answer)
 
         return self._solvers.submit(solve)
+
+    def _is_usable(self, targets: Batch, reply: Reply) -> bool:
+        return bool(needs_in(reply.text)) or self._language.has_code(targets, reply)
 
     def _note_answer(self, batch: Batch, missing: Sequence[int], answer: Answer, results: Results) -> None:
         if answer.reply and not answer.cached:
@@ -350,4 +366,7 @@ class Search:
             dialogue.interrupted = answer.reply is None and not too_long
             if answer.reply:
                 dialogue.errors = results.rejected
-                dialogue.fruitless = 0 if len(self._missing(target)) < before else dialogue.fruitless + 1
+                new = [name for name in needs_in(answer.reply.text) if name not in dialogue.needs]
+                dialogue.needs = (*new, *dialogue.needs)
+                has_gained = bool(new) or len(self._missing(target)) < before
+                dialogue.fruitless = 0 if has_gained else dialogue.fruitless + 1

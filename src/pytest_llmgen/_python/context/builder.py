@@ -16,6 +16,7 @@ from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._python.context.excerpt import MISSING, Excerpt, marked, marks_for
 from pytest_llmgen._python.context.family import Family
+from pytest_llmgen._python.context.lookup import Lookup
 from pytest_llmgen._python.context.page import Page, Shown, fenced
 from pytest_llmgen._python.context.references import References, enclosing, types_taken
 from pytest_llmgen._python.context.routes import Route, called_as, public_route
@@ -23,6 +24,7 @@ from pytest_llmgen._python.context.suite import ExistingTest
 from pytest_llmgen._python.context.summaries import INDENT, construction, header, signature, to_implement
 from pytest_llmgen._python.context.surroundings import Surroundings
 from pytest_llmgen._python.context.symbols import Module, Resolver, Symbol
+from pytest_llmgen._python.explore.seeds.examples import Example
 from pytest_llmgen._python.frameworks.applications import Applications
 from pytest_llmgen._python.source.goals import Place, place_of
 from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
@@ -96,6 +98,16 @@ class ContextBuilder:
             else:
                 text = self._analysis(route, places, budget, how, hide_body)
             return Context(mask_secrets(text), import_line, route[0], self._call_opening(route[0], name))
+
+    def definitions(self, function: Function, names: Sequence[str], budget: int) -> str:
+        with self._lock:
+            lookup = Lookup(self._index, self._resolver, self._surroundings.tests)
+            return lookup.definitions(self._module(function), names, budget * _CHARACTERS_PER_TOKEN)
+
+    def examples(self, function: Function) -> list[Example]:
+        """Those in the project's manual that call it."""
+        with self._lock:
+            return self._surroundings.documents.examples(function)
 
     def estimate(self, function: Function, budget: int) -> int:
         """Tokens, without parsing anything."""

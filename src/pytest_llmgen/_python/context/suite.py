@@ -148,6 +148,9 @@ class SuiteReader:
             :_FILES_ABOUT
         ]
 
+    def files_naming(self, name: str) -> list[Path]:
+        return [path for path, names in self._names.items() if name in names][:_FILES_PER_CALLER]
+
     def imports_of(self, paths: Iterable[Path]) -> list[tuple[str, str]]:
         """The modules and names that these files import from the project, and from the tests' helpers."""
         found = []

@@ -64,10 +64,10 @@ class Surroundings:
         self.tests = SuiteReader(index, suite)
         self._scaffolding = self.tests.scaffolding
         self._names = Names(index, resolver, family)
-        self._documents = Documents(index)
+        self.documents = Documents(index)
 
     def passages(self, function: Function) -> list[Passage]:
-        return self._documents.passages(function)[:_PASSAGES]
+        return self.documents.passages(function)[:_PASSAGES]
 
     def fill(
         self,
@@ -117,7 +117,7 @@ class Surroundings:
             page.offer(Section.NAMES, line)
         for passage in self.passages(function) or self.passages(route[0]):
             page.offer(Section.DOCUMENTS, f"[{passage.path}]\n{passage.text}")
-        for table in () if hide_body else self._documents.tables(ast.unparse(references.function)):
+        for table in () if hide_body else self.documents.tables(ast.unparse(references.function)):
             page.offer(Section.TABLES, table)
         for line in names[_MORE_NAMES:]:
             page.offer(Section.NAMES, line)
