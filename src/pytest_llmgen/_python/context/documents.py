@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._python.context.routes import called_as
 from pytest_llmgen._python.context.summaries import clip
+from pytest_llmgen._python.explore.seeds.examples import Example, examples_in
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Function
 
@@ -20,6 +21,7 @@ _CHANGELOG = re.compile(r"change|history|news|release", re.IGNORECASE)
 _DOC_FOLDERS = ("docs", "doc", "documentation")
 _MAX_FILES = 500
 _MAX_BYTES = 500_000
+_EXAMPLES = 4
 _PASSAGE_CHARACTERS = 560
 _TABLE_CHARACTERS = 480
 _FENCE = re.compile(r"\s*(```|~~~)")
@@ -73,6 +75,20 @@ class Documents:
             found.append(((passage.is_history, f"{name}(" not in passage.text), passage))
         found.sort(key=lambda pair: pair[0])
         return [Passage(path, _around(text, mention)) for _, (path, text) in found]
+
+    def examples(self, function: Function) -> list[Example]:
+        """The doctest examples that call it and state a result, each with all before it on its page."""
+        call = re.compile(rf"\b{called_as(function)}\(")
+        found = [each for each in self._examples if call.search(each.source)]
+        return [] if function.private else sorted(found, key=lambda each: len(each.setup))[:_EXAMPLES]
+
+    @cached_property
+    def _examples(self) -> list[Example]:
+        files = (file for file in islice(self._files(), _MAX_FILES) if not _CHANGELOG.search(file.name))
+        # A closing fence ends an example's output, as a blank line does.
+        pages = (re.sub(r"(?m)^\s*(```|~~~).*", "", read_shared(self._index, file)) for file in files)
+        found = (each for page in pages if ">>>" in page for each in examples_in(page))
+        return [each for each in found if each.output or each.error]
 
     def _without_foreign(self, text: str) -> str:
         """`os.path.join` says nothing about the project's `join`."""

@@ -1,8 +1,8 @@
 """The values that a project itself uses, so that made-up inputs look like its real ones.
 
 They are read from source: from its tests first, then from its docs and docstrings, then from its own calls.
-Nothing is run, so no value can come from a private file or from the environment. A literal that looks like a
-credential is left out too. So are the tests that we wrote, or each run would feed on the one before.
+A literal that looks like a credential is left out. So are the tests that we wrote, or each run would feed on
+the one before. After those come the values that its functions get while its tests run.
 """
 
 import ast
@@ -10,7 +10,7 @@ import os
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -20,6 +20,8 @@ from pytest_llmgen._python.explore.reading import Reading, read_docs, read_pytho
 from pytest_llmgen._python.explore.skeleton import positional_names
 from pytest_llmgen._python.source.index import CONSTRUCTORS, SourceIndex
 from pytest_llmgen._python.source.parsing import Unreadable, read_source
+from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.worker.arguments import Argument
 
 _TEST_FILE = re.compile(r"(test_.*|.*_test|tests|conftest)\.py")
 _DOCS_FILE = re.compile(r"(?!change|history|news|licen[cs]e).*\.(md|rst)", re.IGNORECASE)
@@ -69,6 +71,11 @@ def samples_for(index: SourceIndex, module: str) -> Samples:
         return _library(index).samples(module)
 
 
+def add_arguments(index: SourceIndex, arguments: Iterable[Argument]) -> None:
+    with _LOCK:
+        _library(index).add_arguments(arguments)
+
+
 @lru_cache(maxsize=2)
 def _library(index: SourceIndex) -> "_Library":
     return _Library(index)
@@ -81,6 +88,7 @@ class _Library:
         self.samples = lru_cache(64)(self._gather)
         self._tests: list[str] = []
         self._pages: list[str] = []
+        self._arguments: list[tuple[Function, Argument]] = []
         for path in islice(self._files(), _FILES):
             try:
                 text = read_source(path)
@@ -89,6 +97,13 @@ class _Library:
             is_test = path.suffix == ".py"
             if len(text) <= _LONGEST_FILE and not (is_test and _OUR_SIGNATURE in text):
                 (self._tests if is_test else self._pages).append(text)
+
+    def add_arguments(self, arguments: Iterable[Argument]) -> None:
+        for argument in arguments:
+            path, line = argument.function.path, argument.function.line
+            owners = (each for each in self._index.in_file(path) if each.first_line == line)
+            self._arguments += [(each, argument) for each in owners]
+        self.samples.cache_clear()
 
     def _files(self) -> Iterator[Path]:
         for parent, folders, names in islice(os.walk(self._index.root), _FOLDERS):
@@ -115,6 +130,9 @@ class _Library:
             for name, value in reading.mentions:
                 samples.by_name[name].append(value)
             texts += reading.texts
+        for function, argument in self._arguments:
+            if function.module == module:
+                samples.by_call[_callee_name(function), argument.parameter].append(argument.code)
         samples.texts = tuple(dict.fromkeys(texts))[:_TEXTS]
         return samples
 
@@ -151,8 +169,10 @@ class _Library:
         """The project's functions, by the name that calls them."""
         found: dict[str, list[str]] = {}
         for function in self._index.functions.values():
-            *owners, name = function.qualname.split(".")
-            found.setdefault(owners[-1] if owners and name in CONSTRUCTORS else name, []).append(
-                function.name
-            )
+            found.setdefault(_callee_name(function), []).append(function.name)
         return found
+
+
+def _callee_name(function: Function) -> str:
+    *owners, name = function.qualname.split(".")
+    return owners[-1] if owners and name in CONSTRUCTORS else name

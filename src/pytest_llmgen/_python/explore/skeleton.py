@@ -35,6 +35,7 @@ _NAMING_CALLS = {
     "NewType",
     "TypeVar",
     "namedtuple",
+    "getLogger",
     "open",
 }
 _INSPECTING_CALLS = {"len", "str", "repr", "type", "bool", "isinstance", "hasattr", "readouterr", "approx"}

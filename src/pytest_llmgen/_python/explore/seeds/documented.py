@@ -1,8 +1,9 @@
 """Turns each documented example into a test, or into a finding."""
 
 import ast
+import builtins
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pytest_llmgen._core.records import Oracle, Rejected, Rejection
@@ -19,6 +20,7 @@ from pytest_llmgen._python.prove.steps import steps
 from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.rescue.mender import Mender
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import bindings, reads
 
 _MAX_EXAMPLES = 30
 # An example that needs a file, a server or a package says nothing about the code.
@@ -32,7 +34,7 @@ class Documented:
         self._scope, self._trials, self._mender, self._examiner = scope, trials, mender, examiner
         self._dismissed = dismissed
 
-    def try_calls(self, function: Function) -> Iterator[Results]:
+    def try_calls(self, function: Function, in_the_manual: Sequence[Example] = ()) -> Iterator[Results]:
         docs = [self._scope.index.docstring(function)]
         if (owner := self._scope.class_of(function)) and self._is_first_target(function):
             docs.append(ast.get_docstring(owner) or "")
@@ -42,6 +44,22 @@ class Documented:
                     yield self._check(function, example, own=docstring is docs[0])
                 elif case := self._case(function, example, example.source):
                     yield self._examiner.examine(case)
+        yield from (self._check_in_the_manual(function, example) for example in in_the_manual)
+
+    def _check_in_the_manual(self, function: Function, example: Example) -> Results:
+        """A page is one long session, often with steps that are only told in words.
+
+        So only an example that needs nothing but imports is tried. It shows a bug only if it also fails
+        after all that comes before it, which may have changed a setting.
+        """
+        imports = tuple(line for line in example.setup if line.startswith(("import ", "from ")))
+        provided = {*bindings(ast.parse("\n".join(imports))), *dir(builtins)}
+        if not reads(ast.parse(example.source)) <= provided:
+            return Results()
+        alone = self._check(function, replace(example, setup=imports), own=True)
+        if not alone.findings or imports == example.setup:
+            return alone
+        return alone if self._check(function, example, own=True).findings else Results()
 
     def as_written(self, function: Function) -> Iterator[Case]:
         """The examples that state a result, in their likeliest reading, without running any."""

@@ -1,13 +1,15 @@
 """Tries the calls that are made up for a function: through the application if it can, and else directly."""
 
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 from pytest_llmgen._engine.language import Results
 from pytest_llmgen._python.context.routes import entrances_to
+from pytest_llmgen._python.explore.samples import add_arguments
 from pytest_llmgen._python.explore.seeds.signature import as_reply, calls_by_signature
 from pytest_llmgen._python.frameworks.applications import Application, Applications
 from pytest_llmgen._python.frameworks.rows import plain_call, tables_for, with_rows
@@ -19,9 +21,11 @@ from pytest_llmgen._python.rescue.mender import Mender
 from pytest_llmgen._python.source.exports import is_private
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.worker.arguments import WatchArguments
 
 # A helper that every route uses is tried through this many.
 _MAX_ENTRANCES = 6
+_WATCHED_TESTS = 40
 _CODE_BLOCK = re.compile(r"(?<=```python\n).*(?=\n```)", re.DOTALL)
 
 
@@ -33,11 +37,15 @@ class Guesser:
         mender: Mender,
         examiner: Examiner,
         applications: Applications | None = None,
+        tests: Sequence[str] = (),
     ) -> None:
+        """`tests` are the node ids of the user's tests, nearest first."""
         self._index, self._trials, self._mender, self._examiner = index, trials, mender, examiner
         self._applications = applications
         self._visitor = Visitor(index, trials, examiner)
         self._working: dict[tuple[str, str], bool] = {}
+        self._unwatched = tuple(tests[:_WATCHED_TESTS])
+        self._lock = threading.Lock()
 
     def try_calls(self, function: Function) -> Iterator[Results]:
         application = self._applications.get() if self._applications else Application()
@@ -53,6 +61,7 @@ class Guesser:
             yield from self._call_directly(function, application)
 
     def _call_directly(self, function: Function, application: Application) -> Iterator[Results]:
+        self._watch_the_suite()
         node = self._index.node(function)
         tables = tables_for(application.tables, function.qualname, node)
         # A row takes the place of an object that could not be built by itself.
@@ -70,6 +79,18 @@ class Guesser:
                 yield replace(results, rejected=())  # a guess that fails is no news to anyone
             if has_leads:
                 return
+
+    def _watch_the_suite(self) -> None:
+        """Once. A value counts only if a second process, with other decoys, clock and chance, has it too."""
+        with self._lock:
+            if self._unwatched:
+                job = partial(WatchArguments, paths=frozenset(), nodeids=self._unwatched)
+                first, second = (
+                    [each for test in self._trials.run(job, varied=varied).results for each in test]
+                    for varied in (False, True)
+                )
+                add_arguments(self._index, filter(set(second).__contains__, first))
+                self._unwatched = ()
 
     def _cases(self, reply: str, function: Function) -> tuple[Case, ...]:
         return self._mender.mend(reply, function, origin="hints").cases

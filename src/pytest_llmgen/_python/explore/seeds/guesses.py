@@ -22,10 +22,12 @@ _TEXTS = (
     ("key|id|code|sku|tag|label", "abc"),
 )
 _NUMERIC_NAME = re.compile(
-    r"^[nijkxy]$|count|size|length|index|num|width|height|limit|amount|start|stop|step"
-    r"|offset|idx|depth|level|^pos|year|month|day|hour|minute|second|timeout|ttl|capacity|precision"
+    r"^[nijkxy]$|count(?!r?y)|size|length|index|(?<!e)num|width|height|limit|amount|start|stop|step"
+    r"|offset|idx|depth|level|^pos(?!t)|year|month|day|hour|minute|second|timeout|ttl|capacity|precision"
 )
 _PROSE_NAME = re.compile(r"^\w$|(^|_)(text|string|message|content|body|title|desc|line|sentence|value)")
+# No plain value makes sense for a class.
+_CODE_NAME = re.compile(r"(^|_)(cls|klass)$")
 _PLURAL_NAME = re.compile(r"items|values|iterable|seq|list|rows|args|numbers")
 
 
@@ -41,6 +43,8 @@ def is_prose(name: str) -> bool:
 
 
 def guesses_for(name: str) -> list[str]:
+    if _CODE_NAME.search(name):
+        return []
     if _NUMERIC_NAME.search(name):
         return NUMBERS
     if _PLURAL_NAME.search(name):
