@@ -1,7 +1,6 @@
 """The workers of the two versions."""
 
 import ast
-import json
 import os
 import sys
 import tempfile
@@ -16,20 +15,17 @@ from typing import Any, TypeVar
 from pytest_llmgen._core.errors import WorkerError
 from pytest_llmgen._core.secrets import mask_secrets
 from pytest_llmgen._engine.diff import Diff
-from pytest_llmgen._python.changes import overlay
 from pytest_llmgen._python.changes.edits import Edits, Site, is_test_file
 from pytest_llmgen._python.changes.inputs import Input
 from pytest_llmgen._python.changes.running import Replay, Seen, Version
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.parsing import Unreadable, parse
 from pytest_llmgen._python.worker.project import Subject
+from pytest_llmgen._sandbox.overlay import overlaid
 from pytest_llmgen._sandbox.pool import Pool
 from pytest_llmgen._sandbox.protocol import Launch
 
 T = TypeVar("T")
-
-# A pool names its test databases after the xdist worker that owns it. The two sides run at the same time.
-_OWN_DATABASES = {"PYTEST_XDIST_WORKER": "base"}
 
 
 @dataclass(frozen=True)
@@ -134,16 +130,7 @@ class Sides:
                 copy.parent.mkdir(exist_ok=True)
                 copy.write_bytes(content)
                 self._copies[os.path.realpath(file)] = str(copy)
-        manifest = self._folder / "manifest.json"
-        manifest.write_text(json.dumps(self._copies))
-        return self._pool(
-            replace(
-                launch,
-                # pytest would read a module that it rewrites from the disk, past the overlay.
-                args=("-p", overlay.__name__, *launch.args, "--assert=plain"),
-                environment={**launch.environment, **_OWN_DATABASES, overlay.MANIFEST: str(manifest)},
-            )
-        )
+        return self._pool(overlaid(launch, self._copies, self._folder / "base.json"))
 
 
 def _importable(modules: Iterable[str]) -> list[str]:

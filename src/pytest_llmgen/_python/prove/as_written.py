@@ -13,6 +13,7 @@ from pytest_llmgen._engine.language import Proven, Results
 from pytest_llmgen._python.prove.authored import GO_BACK, AuthoredTest
 from pytest_llmgen._python.prove.case import statements
 from pytest_llmgen._python.prove.checks import expects_an_error, why_empty
+from pytest_llmgen._python.prove.constraints import Constraints
 from pytest_llmgen._python.prove.jobs import Noticed
 from pytest_llmgen._python.prove.mutants import line_of, mutants_of
 from pytest_llmgen._python.prove.observation import Observation
@@ -45,11 +46,14 @@ class Kept:
 class AsWritten:
     """Thread-safe."""
 
-    def __init__(self, scope: Scope, trials: Trials, suite: Suite, workers: int, *, mutate: bool) -> None:
-        self._scope, self._trials, self._mutate = scope, trials, mutate
+    def __init__(
+        self, scope: Scope, trials: Trials, suite: Suite, workers: int, constraints: Constraints | None
+    ) -> None:
+        """Without `constraints`, no mutants are made."""
+        self._scope, self._trials, self._constraints = scope, trials, constraints
         self._fixtures = {*suite.plugin_fixtures, *(fixture.name for fixture in suite.fixtures)}
         self._open_suite: Callable[[], SuiteReach] = partial(
-            SuiteReach, trials, _nearest(suite.passed, scope), workers
+            SuiteReach, trials, nearest_tests(suite.passed, scope), workers
         )
         self._suite: SuiteReach | None = None
         self._survives: dict[Goal, bool] = {}
@@ -68,8 +72,6 @@ class AsWritten:
         run = first.observation
         if run.rejected and not first.failure:
             return Results(rejected=(run.rejected,))
-        if not run.reached and not first.failure:
-            return _rejected(Rejection.ADDS_NOTHING, "it runs none of the project's code")
         if unknown := first.fixtures - self._fixtures:
             return _rejected(Rejection.UNAVAILABLE_IMPORT, f"the project has no fixture `{min(unknown)}`")
         second = self._run(test, varied=True)
@@ -130,9 +132,15 @@ class AsWritten:
     def _prove(self, test: AuthoredTest, ran: Ran, asked_about: Collection[str]) -> Results:
         scope, reached = self._scope, ran.observation.reached
         reach = scope.by_function(reached)
-        if not reach:
+        fails = partial(_fails, test)
+        declared = self._constraints.killed_by(test.text, test.source, fails) if self._constraints else []
+        if reach:
+            home = subject_of_test(test, reach, ran.entries, asked_about, scope).name
+        elif declared:
+            beside = (each.name for each in scope.index.in_file(declared[0].place.path))
+            home = next(beside, min(asked_about))
+        else:
             return _rejected(Rejection.ADDS_NOTHING, "it runs none of the project's functions")
-        home = subject_of_test(test, reach, ran.entries, asked_about, scope).name
         goals = reached & scope.goals
         in_gaps = scope.mutants_for(reach, [home])
         near = [home, *(name for name in reach if name in asked_about or reach[name] & goals)]
@@ -144,7 +152,7 @@ class AsWritten:
         effort = Effort(mutant_runs=len(noticed))
         killed = {each.mutant for each in noticed if each.fails}
         tree = ast.parse(test.source)
-        if not any(each.by_check for each in noticed):
+        if not declared and not any(each.by_check for each in noticed):
             # Any test fails where a mutant makes the code raise, so its checks must be read.
             if why := why_empty(test.function_in(tree), ran.own_lines, None):
                 return replace(_rejected(Rejection.NO_ASSERTION, why), effort=effort)
@@ -153,6 +161,7 @@ class AsWritten:
                 blind = _rejected(Rejection.CANNOT_FAIL, "it passes even when the code is changed")
                 return replace(blind, effort=effort)
         kills = (killed & scope.all_unkilled) | self._missed_by_the_suite(killed - scope.all_unkilled)
+        kills |= {each.id for each in declared}
         quotes = frozenset(self._quotes(test, reach))
         if not (goals or kills or quotes):
             return replace(_rejected(Rejection.ADDS_NOTHING, "it reaches no marked line"), effort=effort)
@@ -177,7 +186,7 @@ class AsWritten:
     ) -> list[Goal]:
         """On covered lines of the functions that the test is about. Perhaps no other test kills them."""
         index = self._scope.index
-        functions = [index.functions[name] for name in dict.fromkeys(near)] if self._mutate else []
+        functions = [index.functions[name] for name in dict.fromkeys(near)] if self._constraints else []
         mutants = [mutant for each in functions for mutant in mutants_of(index.node(each), each.path)]
         mutants.sort(key=lambda mutant: not mutant.is_decorator)
         others = [each.id for each in mutants if line_of(each.id).goal in reached and each.id not in known]
@@ -229,6 +238,11 @@ class AsWritten:
         return [f"{function.name} says {quote}" for function, quote in found if quote]
 
 
+def _fails(test: AuthoredTest, trials: Trials) -> bool:
+    job = partial(RunAsWritten, paths=frozenset(), source=test.source, seed=0)
+    return any(ran.failure for ran in trials.run(job).results)
+
+
 def _tidied_up(test: AuthoredTest, why: Rejected) -> AuthoredTest:
     """A fixture can put back the two things that tests most often leave changed."""
     if why.detail == STAYS_ELSEWHERE:
@@ -240,7 +254,7 @@ def _rejected(reason: Rejection, detail: str) -> Results:
     return Results(rejected=(Rejected(reason, detail),))
 
 
-def _nearest(nodeids: Sequence[str], scope: Scope) -> list[str]:
+def nearest_tests(nodeids: Sequence[str], scope: Scope) -> list[str]:
     """First those whose id has the name of a module under test."""
     modules = {scope.index.functions[name].module.rpartition(".")[2].strip("_") for name in scope.unkilled}
     ranked = sorted(nodeids, key=lambda nodeid: (not any(module in nodeid for module in modules), nodeid))

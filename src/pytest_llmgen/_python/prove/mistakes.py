@@ -43,8 +43,8 @@ _SINGLE_ROW_QUERIES = {"get", "get_object_or_404", "get_list_or_404"}
 _LOOKUP_BOUNDARIES = {"lt": "lte", "lte": "lt", "gt": "gte", "gte": "gt"}
 
 # These keywords have a default wherever they are used.
-_CONSTRAINTS = {"max_length", "min_length", "max_value", "min_value", "minimum", "maximum", "max_digits"}
-_CONSTRAINTS |= {"gt", "ge", "lt", "le", "choices", "validators", "regex", "methods", "algorithms"}
+CONSTRAINTS = {"max_length", "min_length", "max_value", "min_value", "minimum", "maximum", "max_digits"}
+CONSTRAINTS |= {"gt", "ge", "lt", "le", "choices", "validators", "regex", "methods", "algorithms"}
 _OPTIONS = {"default", "reverse", "flags", "maxsplit", "rounding", "tz", "tzinfo", "status", "status_code"}
 _OPTIONS |= {"audience", "issuer", "max_age", "samesite", "headers", "params", "auth"}
 _TAKES_A_SORT_KEY = {"min", "max", "groupby"}
@@ -143,7 +143,7 @@ class Mistakes:
         name = name_of(call)
         if name in _QUERY_METHODS or name == "format":  # `in_query` drops the first; the second needs all
             return False
-        if keyword.arg in _CONSTRAINTS or (keyword.arg == "key" and name in _TAKES_A_SORT_KEY):
+        if keyword.arg in CONSTRAINTS or (keyword.arg == "key" and name in _TAKES_A_SORT_KEY):
             return True
         # A record needs every field, and a private helper seldom has defaults.
         if not name.islower() or name == "cls" or name.startswith("_"):

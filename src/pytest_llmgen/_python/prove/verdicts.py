@@ -13,10 +13,11 @@ from pytest_llmgen._core.log import log
 from pytest_llmgen._core.records import Goal, Rejected, Rejection, Target
 from pytest_llmgen._python.prove.case import TestDef
 from pytest_llmgen._python.prove.checks import why_empty
+from pytest_llmgen._python.prove.constraints import Constraints
 from pytest_llmgen._python.prove.jobs import Listed, ListTests, MutateForTests, Noticed, Tried, TryTests
 from pytest_llmgen._python.prove.mutants import line_of, mutants_of
 from pytest_llmgen._python.prove.survivors import SuiteReach
-from pytest_llmgen._python.prove.trials import LOST, RESTARTS
+from pytest_llmgen._python.prove.trials import LOST, RESTARTS, Trials
 from pytest_llmgen._python.prove.warm import WarmProject
 from pytest_llmgen._python.rescue.imports import imported_names
 from pytest_llmgen._python.source.goals import place_of
@@ -179,16 +180,10 @@ class Judge:
 
     def _why_empty(self, test: Listed, tried: Tried) -> str | None:
         """No mutant has made a check of it false."""
-        try:
-            tree = parse(read_source(Path(test.path)))
-        except Unreadable:
-            return None
-        functions = (node for node in ast.walk(tree) if isinstance(node, TestDef))
-        function = next((node for node in functions if start_line(node) == test.line), None)
-        if function is None:  # a doctest, or a test that a plugin has made
+        if (function := _function_at(Path(test.path), test.line)) is None:
             return None
         packages = {module.partition(".")[0] for module in self._index.modules}
-        imported = imported_names(ast.walk(tree))
+        imported = imported_names(ast.walk(parse(read_source(Path(test.path)))))
         names = {name for name, origin in imported.items() if origin.partition(".")[0] in packages}
         return why_empty(function, tried.own_lines, None if tried.reached else names)
 
@@ -199,6 +194,10 @@ class Judge:
         gains = {"line": len(lines), "branch": len(branches)}
         if not lines and not branches:
             gains["killed mutant"] = len(self._suite.survivors(m for m in judgement.kills if m not in done))
+        if not any(gains.values()):
+            declared = tuple(each for each in self._constraints_checked(judgement) if each not in done)
+            judgement = replace(judgement, kills=(*judgement.kills, *declared))
+            gains["killed mutant"] = len(declared)
         told = [
             f"{n} {noun}{'' if n == 1 else 'es' if noun == 'branch' else 's'}"
             for noun, n in gains.items()
@@ -213,6 +212,32 @@ class Judge:
         )
         return replace(judgement, verdict=Verdict.REDUNDANT, reason=reason)
 
+    def _constraints_checked(self, judgement: Judgement) -> list[Goal]:
+        path = self._index.root / judgement.nodeid.partition("::")[0]
+        if (function := _function_at(path, judgement.line)) is None:
+            return []
+
+        def fails(trials: Trials) -> bool:
+            return not trials.run_suite([judgement.nodeid])
+
+        return [
+            each.id for each in self._constraints.killed_by(ast.unparse(function), read_source(path), fails)
+        ]
+
+    @cached_property
+    def _constraints(self) -> Constraints:
+        return Constraints(self._index, self._warm.launch, self._warm.trials_in, self._trials, self._rest)
+
     @cached_property
     def _suite(self) -> SuiteReach:
         return SuiteReach(self._trials, self._rest, self._warm.workers)
+
+
+def _function_at(path: Path, line: int) -> TestDef | None:
+    """None for a doctest, or a test that a plugin has made."""
+    try:
+        tree = parse(read_source(path))
+    except Unreadable:
+        return None
+    functions = (node for node in ast.walk(tree) if isinstance(node, TestDef))
+    return next((node for node in functions if start_line(node) == line), None)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -56,7 +57,7 @@ class WarmProject:
         self, index: SourceIndex, launch: Launch, sources: tuple[Path, ...], *, varied: bool = False
     ) -> None:
         """With `varied`, the worker for such trials warms up beside the first."""
-        self.index, self.sources = index, sources
+        self.index, self.launch, self.sources = index, launch, sources
         self.workers = default_size()
         self._pool = Pool(launch, self.workers)
         try:
@@ -71,6 +72,7 @@ class WarmProject:
             self.close()
             raise
         importable = [name for name in modules if name not in self.broken]
+        self.trials_in = partial(Trials, index=index, modules=importable, test_prefix="test_")
         oldest_python = Environment(index, Suite()).oldest_python[1]
         self.trials = _RememberingTrials(self._pool, index, importable, "test_", oldest_python)
         self.trials.reach = {}

@@ -1,4 +1,6 @@
-"""A pytest plugin that makes a worker import the base's text in place of the working tree's.
+"""A pytest plugin that makes a worker import another text in place of the working tree's.
+
+That is the merge base's text, or a mutant that takes effect on import.
 
 The modules keep their `__file__`, so data files, editable installs and built extensions work as they are.
 Only their code names the copy of the old text, where tracebacks and `inspect` then find the right lines.
@@ -8,13 +10,29 @@ import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import CodeType
 
-MANIFEST = "LLMGEN_BASE"
+from pytest_llmgen._sandbox.protocol import Launch
+
+_MANIFEST = "LLMGEN_OVERLAY"
 """The variable that names a JSON file. It maps the real path of each changed file to its old copy."""
+
+
+def overlaid(launch: Launch, copies: Mapping[str, str], manifest: Path) -> Launch:
+    """`copies` has the file with the other text, by the real path of the one that it stands for."""
+    manifest.write_text(json.dumps(copies))
+    # A pool names its test databases after the xdist worker that owns it, and this one needs its own.
+    variables = {"PYTEST_XDIST_WORKER": manifest.stem, _MANIFEST: str(manifest)}
+    return replace(
+        launch,
+        # pytest would read a module that it rewrites from the disk, past the overlay.
+        args=("-p", __name__, *launch.args, "--assert=plain"),
+        environment={**launch.environment, **variables},
+    )
 
 
 class _RemovedFiles:
@@ -57,5 +75,5 @@ def _forget_packages_with(copies: Mapping[str, str]) -> None:
             del sys.modules[name]
 
 
-if manifest := os.environ.pop(MANIFEST, None):
+if manifest := os.environ.pop(_MANIFEST, None):
     _install(json.loads(Path(manifest).read_bytes()))
