@@ -9,6 +9,7 @@ from pytest_llmgen._python.prove.authored import AuthoredTest
 from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.source.syntax import text_of
 
 
 def subject_of_test(
@@ -18,12 +19,13 @@ def subject_of_test(
     asked_about: Collection[str],
     scope: Scope,
 ) -> Function:
-    """Its author's names say most. Then comes where it enters the project, and what it was asked for."""
+    """Its author's names say most. Then come its URLs or command words, its new lines, and its way in."""
     tree = ast.parse(test.source)
     called = {function.name for function in scope.called(tree, reach, [test.function_in(tree)]).values()}
-    entered = {function.name for function in scope.entered(entries)}
+    entered = {function.name for function in scope.entered(entries) if function.kind != "nested"}
     imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     in_name, in_class = _words(test.name), _words(test.owner.name if test.owner else "")
+    in_texts = _words(" ".join(filter(None, map(text_of, ast.walk(test.function_in(tree))))))
     # `TestCartView` is about the module that defines `CartView`, even where a base class does all the work.
     namesake = re.sub(r"^Test|Tests?(Case)?$", "", test.owner.name) if test.owner else ""
     paths = {scope.index.functions[name].path for name in reach} if namesake else set()
@@ -41,7 +43,8 @@ def subject_of_test(
         points += function.module in imported
         points += function.name in asked_about
         points += function.name in called
-        points += gain > 0
+        points += 2 * (gain > 0)
+        points += 3 * (gain > 0 and own <= in_texts)
         return points, gain, function.name
 
     return max((scope.index.functions[name] for name in reach), key=evidence)

@@ -67,6 +67,11 @@ def _needless_checks(test: TestDef, candidate: Candidate, kept_for: frozenset[Go
     has_required = len(checks(test)) > len(optional)
     if optional and not any(_tells_a_value(ordered[number]) for number in kept) and not has_required:
         kept |= {best(list(candidate.noticed_by.values()))} if optional - kept else set()
+    # A test that ends in a call whose result nothing checks looks unfinished.
+    last_action = max((number for number, step in enumerate(ordered) if not is_check(step)), default=0)
+    closing = set(range(last_action + 1, len(ordered)))
+    if closing and closing <= optional - kept:
+        kept.add(max(closing, key=lambda number: (_tells_a_value(ordered[number]), -number)))
     return [ordered[number] for number in optional - kept]
 
 
