@@ -72,9 +72,9 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/bin/python
 .venv-bench/.installed: pyproject.toml | .venv-bench/bin/python
 	$(call install,. psutil pytest-mock)
 
-# Where it is installed, it shuffles every run. So only the test that is about it puts this folder on the path.
+# Installed, the first would shuffle every run, and Faker slow it. Only the tests about them import from here.
 build/plugins: | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install --quiet --no-deps --target $@ pytest-randomly
+	$(VENV)/bin/python -m pip install --quiet --no-deps --target $@ pytest-randomly factory-boy faker
 
 # The tests start pytest hundreds of times. Cached bytecode saves a third of each start, so it is written
 # even where PYTHONDONTWRITEBYTECODE is set.

@@ -1,10 +1,13 @@
 """Applications get tests without a model, and their development data is left alone."""
 
+import os
 import re
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[2]
 QUICK = "--llmgen-skip=explore"
@@ -47,8 +50,12 @@ def test_the_example_gets_the_tests_that_the_docs_show(project):
         assert test in written(project)
 
 
-def test_django_code_gets_rows_in_the_test_database(project, monkeypatch):
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:anyio -p no:asyncio -p no:hypothesispytest")
+def test_django_code_gets_rows_in_the_test_database_and_the_projects_test_case(project, monkeypatch):
+    if not (ROOT / "build/plugins/factory").is_dir() and not os.environ.get("CI"):
+        pytest.skip("needs `make build/plugins`")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "build/plugins"))
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p pytest_llmgen.plugin -p pytest_django.plugin")
     project.write(
         {
             "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = club.settings\npythonpath = .\n",
@@ -66,6 +73,12 @@ def test_django_code_gets_rows_in_the_test_database(project, monkeypatch):
                 class Team(models.Model):
                     name = models.CharField(max_length=20)
 
+                class Trophy(models.Model):
+                    year = models.IntegerField()
+
+                    def engraving(self):
+                        return f"Winners {self.year}"
+
                 def rivals(team):
                     return Team.objects.count() + team.pk
             """,
@@ -80,16 +93,41 @@ def test_django_code_gets_rows_in_the_test_database(project, monkeypatch):
 
                 urlpatterns = [path("club/", include([path("teams/<int:pk>/", team)]))]
             """,
-            "tests/test_club.py": "def test_no_home(client):\n    assert client.get('/').status_code == 404",
+            "tests/factories.py": """
+                import factory
+
+                class TrophyFactory(factory.django.DjangoModelFactory):
+                    year = 1988
+
+                    class Meta:
+                        model = "club.Trophy"
+            """,
+            "tests/__init__.py": "",
+            "tests/test_club.py": """
+                from django.test import TestCase
+
+                class HomeTest(TestCase):
+                    def test_no_home(self):
+                        self.assertEqual(self.client.get("/").status_code, 404)
+            """,
         }
     )
 
     assert project.llmgen(QUICK).code == 0
 
     assert not (project.root / "real.sqlite3").exists()
-    assert 'client.get(f"/club/teams/{team.pk}/")' in written(project)
-    assert 'assert response.json() == {"name": "a team"}' in written(project)
+    assert "from django.test import TestCase" in written(project)
+    assert "django_db" not in written(project)
+    assert 'self.client.get(f"/club/teams/{team.pk}/")' in written(project)
+    assert 'self.assertEqual(response.json(), {"name": "a team"})' in written(project)
+    assert "TrophyFactory()" in written(project)
+    assert '"Winners 1988"' in written(project)
     assert 'rivals(Team.objects.create(name="a team"))' in written(project)
+
+    urls = project.root / "club/urls.py"
+    urls.write_text(urls.read_text().replace('{"name":', '{"title":'))
+    assert project.llmgen("--llmgen-refresh").code == 0
+    assert 'self.assertEqual(response.json(), {"title": "a team"})' in written(project)
 
 
 def test_a_model_is_told_what_a_plugins_adapter_finds(project, model):

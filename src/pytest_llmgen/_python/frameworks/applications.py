@@ -12,6 +12,7 @@ from pytest_llmgen._python.frameworks.adapters import PACKAGES
 from pytest_llmgen._python.frameworks.discovery import Discover, Found, Holder, SignIn, Survey
 from pytest_llmgen._python.frameworks.protocol import Client, Command, Route, Table
 from pytest_llmgen._python.source.goals import Place
+from pytest_llmgen._python.source.imports import package_around
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Function, Suite
 from pytest_llmgen._sandbox.protocol import Trial
@@ -77,6 +78,12 @@ class Applications:
         ]
         if not modules:
             return []
+        beside_tests = sorted({path.with_name("factories.py") for path in suite.test_files})
+        factories = [
+            f"{package_around(path)}.factories".lstrip(".") for path in beside_tests if path.is_file()
+        ]
+        factories += [name for name in sorted(index.modules) if name.endswith("factories")]
+        modules = list(dict.fromkeys([*factories, *modules]))
         names = {fixture.name for fixture in suite.fixtures} | ({"client"} & suite.plugin_fixtures)
         fixtures = sorted(filter(_LIKELY_FIXTURE.search, names), key=lambda name: (len(name), name))
         return [
@@ -97,14 +104,17 @@ class Applications:
 
 def assemble(index: SourceIndex, surveys: Sequence[Survey]) -> Application:
     application = Application(sign_ins=[each for survey in surveys for each in survey.sign_ins])
+    tables: dict[str, list[Table]] = defaultdict(list)
     rivals: dict[object, list[Found]] = defaultdict(list)
     for found in (each for survey in surveys for each in survey.found):
         if isinstance(found.part, Route):
             rivals[found.handlers, found.part.method, found.part.path].append(found)
         elif isinstance(found.part, Command):
             rivals[found.handlers[0]].append(found)
-        elif found.part not in application.tables:
-            application.tables.append(found.part)
+        else:
+            tables[found.part.name].append(found.part)
+    # A factory is the shortest way to a row, and knows more than the fields do.
+    application.tables = [min(each, key=lambda table: len(table.create)) for each in tables.values()]
     for best, *others in (sorted(each, key=_awkwardness) for each in rivals.values()):
         assert not isinstance(best.part, Table)
         handlers = [[f for place in each if (f := _function_at(index, place))] for each in best.handlers]

@@ -33,7 +33,9 @@ def plain_call(function: Function, node: FunctionNode) -> list[str]:
     """For where no plain value suits a parameter, as one that is a row does not."""
     owner = function.qualname.rpartition(".")[0]
     names = [each.arg for each in node.args.args[: len(node.args.args) - len(node.args.defaults)]]
-    arguments = ", ".join(guesses_for(name)[0] for name in names if name not in ("self", "cls"))
+    arguments = ", ".join(
+        next(iter(guesses_for(name)), "None") for name in names if name not in ("self", "cls")
+    )
     if function.kind != "method":
         return [f"{function.qualname}({arguments})"]
     return [f"{snake_case(owner)} = {owner}()", f"{snake_case(owner)}.{node.name}({arguments})"]

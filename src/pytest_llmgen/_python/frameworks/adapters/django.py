@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, Literal
 
@@ -51,6 +52,8 @@ class Django:
             # A module may hold only the abstract class, and the tests' app the concrete one.
             models = import_module("django.apps").apps.get_models() if value._meta.abstract else [value]
             yield from (_table(model) for model in models if issubclass(model, value))
+        elif isinstance(value, type) and is_a(value, "factory.DjangoModelFactory"):
+            yield from _from_factory(value)
         elif isinstance(value, type) and is_a(value, "django.BaseCommand"):
             yield from _management_command(value)
 
@@ -161,6 +164,13 @@ def _table(model: Any) -> Table:
         spelling = f"{model.__name__}.{manager.name}"
         managers += [(type(manager).__name__, spelling), (manager._queryset_class.__name__, spelling)]
     return Table(model.__name__, create, tuple(sorted(imports)), _MARKS, tuple(bases), tuple(managers))
+
+
+def _from_factory(factory: Any) -> Iterator[Table]:
+    if not factory._meta.abstract:
+        table = _table(factory._meta.get_model_class())
+        imports = (*table.imports, f"from {factory.__module__} import {factory.__name__}")
+        yield replace(table, create=f"{factory.__name__}()", imports=imports)
 
 
 def _create(model: Any, imports: set[str], depth: int) -> str:
