@@ -63,6 +63,7 @@ class Settings:
     )
     classpath: tuple[Path, ...] = _scope("PATHS", "For Java without a build tool", (), kind="string")
     out: Path = _scope("DIR", "Folder for the tests (default: generated/ in the test folder)")
+    join: bool = _scope("", "Add the tests to each module's existing test file, where it has one", False)
     cache: Path = _scope("DIR", "Folder for cached replies (default: .llmgen_cache/)")
     reports: tuple[Path, ...] = _scope(
         "PATH", "Write a .json, .md, .html or .patch report", (), name="report"
@@ -102,8 +103,8 @@ class Settings:
     )
     prompt: str = _method("NAME", "A built-in prompt or a template file (default: guided)", "guided")
     conventions: str = _method("TEXT", "The project's rules for tests, or a file that holds them", "")
-    style: Literal["pytest", "unittest"] = _method(
-        "STYLE", "Write pytest (default) or unittest tests", "pytest"
+    style: Literal["auto", "pytest", "unittest"] = _method(
+        "STYLE", "auto (default) follows your nearest test file; or pytest, or unittest", "auto"
     )
     context: Literal["analysis", "file", "none"] = _method(
         "KIND", "What the model sees: analysis (default), file or none", "analysis"

@@ -6,6 +6,7 @@ out at each load, and is saved only along with a real change to the same module.
 would rewrite the files of others, and conflict with the branches that work on those.
 """
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -39,21 +40,20 @@ class Ledger:
     def load(cls, folder: Path, working_copy: WorkingCopy | None = None) -> "Ledger":
         """Without a working copy, deleted tests are not noticed. Such a ledger is for reading."""
         files = LedgerFiles(folder)
-        lines = sorted(files.lines())
+        ledger, lines = cls(folder, files), sorted(files.lines())
         if working_copy is None:
             ranked = sorted(lines, key=_caution)
         else:
             tests_in = cache(working_copy.tests_in)
 
             def hash_of(key: str) -> str | None:
-                file, _, name = key.partition("::")
-                return tests_in(folder / file).get(name)
+                path, name = ledger.place(key)
+                return tests_in(path).get(name)
 
             lines = _brought_up_to_date(lines, working_copy, hash_of)
             ranked = sorted(
                 lines, key=lambda line: (_mismatches(line, working_copy, hash_of), _caution(line))
             )
-        ledger = cls(folder, files)
         for line in ranked:
             getattr(ledger, line.section).setdefault(line.name, line.entry)
         for section in SECTIONS:
@@ -65,6 +65,18 @@ class Ledger:
         """Writes what has changed since `load`. Load it anew before changing it further."""
         lines = self._lines()
         self._files.write(lines, changed=lines ^ self._loaded)
+
+    def key(self, path: Path, name: str) -> str:
+        return f"{Path(os.path.relpath(path, self.folder)).as_posix()}::{name}"
+
+    def place(self, key: str) -> tuple[Path, str]:
+        """The file and the name of a test. A joined file lies outside the folder, which may not exist."""
+        file, _, name = key.partition("::")
+        return Path(os.path.normpath(self.folder / file)), name
+
+    def files(self) -> list[Path]:
+        """Those that hold its tests."""
+        return sorted({self.place(key)[0] for key in self.tests})
 
     def deleted_cases(self) -> set[str]:
         return {case for test in self.deleted.values() for case in test.cases}

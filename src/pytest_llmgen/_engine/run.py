@@ -71,7 +71,7 @@ class Engine:
             sorted(settings.dismiss),
             not settings.no_private,
             settings.temperature,
-            settings.style,
+            "unittest" if settings.style == "unittest" else "pytest",  # the others keep the same tests
         )
         allowed = (allow.network, allow.subprocess, len(allow.write) + len(allow.read))
         digest = hashlib.sha256(repr((choices, limits, allowed)).encode()).hexdigest()[:6]

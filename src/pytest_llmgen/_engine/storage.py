@@ -93,11 +93,11 @@ class Storage:
         """
         outdated = self._outdated(targets, has_model=has_model)
         keys = self._unedited(outdated)
-        originals = {path: path.read_bytes() for path, _ in map(self._place, keys)}
+        originals = {path: path.read_bytes() for path, _ in map(self.ledger.place, keys)}
         retired = []
         for key in keys:
             assert isinstance(self._language, Specifier)
-            path, name = self._place(key)
+            path, name = self.ledger.place(key)
             code = self._language.code_in(path)[name]
             retired.append(Retired(self._nodeid(key), code, self.ledger.tests[key].cases))
         try:
@@ -184,7 +184,7 @@ class Storage:
             k for k, test in tests.items() if test.target in by_name and test.oracles.get(Oracle.OBSERVED)
         ]
         recorded = {
-            Recorded(*self._place(key), by_name[tests[key].target], tests[key].oracle_sources()): key
+            Recorded(*self.ledger.place(key), by_name[tests[key].target], tests[key].oracle_sources()): key
             for key in self._unedited(keys)
         }
         doubts: list[Finding | Dispute] = [*self.open_findings(), *self.open_disputes()]
@@ -206,15 +206,17 @@ class Storage:
         """The tests in generated files that the ledger does not describe as they are."""
         selected = {target.name for target in targets}
         problems = []
-        for path in filter(self._is_generated, sorted(self._settings.out.rglob("*.py"))):
+        generated = list(filter(self._is_generated, sorted(self._settings.out.rglob("*.py"))))
+        for path in dict.fromkeys([*generated, *self.ledger.files()]):
             hashes, tests = self._hashes([path]), self.ledger.tests
-            unknown = [key for key in self._without_helpers(hashes) if key not in tests]
+            ours = self._without_helpers(hashes) if path in generated else []
+            unknown = [key for key in ours if key not in tests]
             known = [key for key in hashes if key in tests and tests[key].target in selected]
             edited = [key for key in known if tests[key].hash != hashes[key]]
             for keys, reason in ((unknown, _UNKNOWN), (edited, _EDITED)):
                 if keys:
                     file = self._nodeid(keys[0]).partition("::")[0]
-                    names = ", ".join(self._place(key)[1] for key in keys)
+                    names = ", ".join(self.ledger.place(key)[1] for key in keys)
                     problems.append(Problem(file, f"{reason}: {names}"))
         return tuple(problems)
 
@@ -244,9 +246,8 @@ class Storage:
         return self._hashes(files)
 
     def _hashes(self, paths: Iterable[Path]) -> dict[str, str]:
-        out = self._settings.out.resolve()
         return {
-            f"{path.resolve().relative_to(out).as_posix()}::{name}": digest
+            self.ledger.key(path, name): digest
             for path in paths
             for name, digest in self._language.tests_in(path).items()
         }
@@ -255,12 +256,12 @@ class Storage:
         return sorted(key for key, test in self.ledger.tests.items() if self._language.is_gone(test.target))
 
     def _unedited(self, keys: Sequence[str]) -> list[str]:
-        hashes = self._hashes({self._place(key)[0] for key in keys})
+        hashes = self._hashes({self.ledger.place(key)[0] for key in keys})
         return [key for key in keys if hashes.get(key) == self.ledger.tests[key].hash]
 
     def _remove(self, keys: Sequence[str]) -> list[Written]:
         names: dict[Path, list[str]] = defaultdict(list)
-        for path, name in map(self._place, keys):
+        for path, name in map(self.ledger.place, keys):
             names[path].append(name)
         for path in names:
             if (content := self._language.without(path, names[path])) is None:
@@ -269,14 +270,10 @@ class Storage:
                 write_atomically(path, content)
         return [self.ledger.tests.pop(key) for key in keys]
 
-    def _place(self, key: str) -> tuple[Path, str]:
-        file, _, name = key.partition("::")
-        return self._settings.out / file, name
-
     def _key(self, test: KeptTest) -> str:
-        file = self.file_of(test).relative_to(self._settings.out.resolve())
-        return f"{file.as_posix()}::{test.nodeid.partition('::')[2]}"
+        file, _, name = test.nodeid.partition("::")
+        return self.ledger.key(self._settings.root / file, name)
 
     def _nodeid(self, key: str) -> str:
-        path, name = self._place(key)
+        path, name = self.ledger.place(key)
         return f"{Path(os.path.relpath(path, self._settings.root)).as_posix()}::{name}"

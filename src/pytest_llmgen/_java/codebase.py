@@ -28,7 +28,8 @@ def open_codebase(
     """Whatever can be refused is refused here, before anything is built."""
     for_python = {
         f"--llmgen-mode={settings.mode}": MODES[settings.mode].checks_docs,
-        f"--llmgen-style={settings.style}": settings.style != "pytest",
+        f"--llmgen-style={settings.style}": settings.style == "unittest",
+        "--llmgen-join": settings.join,
         "--llmgen-refresh": settings.refresh,
         "--llmgen-coverage": settings.coverage_file is not None,
     }

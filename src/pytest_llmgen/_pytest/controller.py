@@ -1,5 +1,6 @@
 """The hooks of a run with --llmgen, in the user's own pytest process."""
 
+import os
 from collections.abc import Generator
 from pathlib import Path
 
@@ -102,9 +103,8 @@ class Controller:
             if (names := codebase.names_that_reach()) is not None:
                 self._executor.orders["names"] = sorted(names)
         if self._is_upkeep:
-            self._executor.orders["defer"] = [
-                out.relative_to(settings.root).as_posix() for out in settings.outs
-            ]
+            ours = [*settings.outs, *self._written_files]
+            self._executor.orders["defer"] = [os.path.relpath(path, settings.root) for path in ours]
         return codebase
 
     # Innermost, so that the new tests run before pytest-cov ends its measurement.
@@ -134,12 +134,17 @@ class Controller:
         if self._reader:
             generation.read(self._codebase(), self._reader, history.failed)
             return result
+        generation.may_change([*history.test_files, *self._written_files])
         generation.run(self._codebase())
         generation.note(*self._executor.notes)
         if generation.report.outcome.stopped is Stop.INTERRUPTED:
             raise session.Interrupted("llmgen was stopped")
         self._late.run_files([self._settings.root / name for name in history.deferred])
         return result
+
+    @property
+    def _written_files(self) -> list[Path]:
+        return [path for ledger in self._ledgers for path in ledger.files()]
 
     @property
     def _gaps_come_from_this_run(self) -> bool:
@@ -187,7 +192,7 @@ class Controller:
     def _regressions(self) -> tuple[str, ...]:
         """The failures among the tests that earlier runs wrote to pass."""
         written = {
-            (ledger.folder.relative_to(self._settings.root) / key).as_posix()
+            Path(os.path.relpath(ledger.folder / key, self._settings.root)).as_posix()
             for ledger in self._ledgers
             for key, test in ledger.tests.items()
             if not test.may_fail

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_llmgen._core.errors import LlmgenError, SettingsError
@@ -26,7 +27,7 @@ from pytest_llmgen._pytest.proposer import Proposer
 from pytest_llmgen._pytest.reading import Reader, Reading
 from pytest_llmgen._pytest.start import Start
 from pytest_llmgen._report import wording
-from pytest_llmgen._report.as_patch import snapshot
+from pytest_llmgen._report.as_patch import contents_of, snapshot
 from pytest_llmgen._report.record import Measured, Report, Withdrawn
 
 if TYPE_CHECKING:
@@ -47,14 +48,14 @@ class Generation:
         if self._retrieval:
             start.config.add_cleanup(self._retrieval.close)
         self._review = _open_review(console, at_terminal=start.at_terminal) if settings.review else None
-        wants_patch = any(path.suffix.lower() == ".patch" for path in settings.reports)
+        self._wants_patch = any(path.suffix.lower() == ".patch" for path in settings.reports)
         self.report = Report(
             settings.root,
             self._proposer.name,
             settings.dry_run,
             mode=settings.mode,
             outs=tuple(settings.outs),
-            originals=snapshot(*settings.outs) if wants_patch else {},
+            originals=snapshot(*settings.outs) if self._wants_patch else {},
         )
 
     def tell(self, **facts: Any) -> None:
@@ -68,6 +69,11 @@ class Generation:
 
     def refuse(self, message: str) -> None:
         self.tell(refusal=message)
+
+    def may_change(self, files: Sequence[Path]) -> None:
+        """A patch must also show what happens to the user's files that we join."""
+        if self._wants_patch:
+            self.tell(originals={**contents_of(files), **self.report.originals})
 
     def anticipate(self, codebase: Hosted, ledgers: Sequence[Ledger]) -> None:
         """Load the model's client while the user's tests are collected and run."""

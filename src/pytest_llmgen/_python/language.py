@@ -1,11 +1,13 @@
 """Python, as the engine sees it."""
 
 import ast
+import os
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from importlib.util import decode_source
 from pathlib import Path
 
 from pytest_llmgen._core.errors import LlmgenError
@@ -27,8 +29,9 @@ from pytest_llmgen._python.explore.guide import Guide
 from pytest_llmgen._python.explore.seeds.documented import Documented
 from pytest_llmgen._python.explore.seeds.guesser import Guesser
 from pytest_llmgen._python.frameworks.applications import Applications
-from pytest_llmgen._python.prove.as_written import AsWritten
+from pytest_llmgen._python.prove.as_written import AsWritten, nearest_tests
 from pytest_llmgen._python.prove.case import Case, TestDef
+from pytest_llmgen._python.prove.constraints import Constraints
 from pytest_llmgen._python.prove.examine import Candidate, Examiner
 from pytest_llmgen._python.prove.mutants import describe, is_mutant, mutants_of
 from pytest_llmgen._python.prove.scope import Scope
@@ -42,6 +45,8 @@ from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.orphans import is_gone
 from pytest_llmgen._python.source.records import Function, Suite
 from pytest_llmgen._python.write import files
+from pytest_llmgen._python.write.editing import read
+from pytest_llmgen._python.write.habits import Habits
 from pytest_llmgen._python.write.module import Renderer
 from pytest_llmgen._python.write.naming import subject_name
 from pytest_llmgen._python.write.trim import trim
@@ -58,11 +63,12 @@ class PythonLanguage:
     def __init__(
         self, settings: Settings, index: SourceIndex, suite: Suite, launch: Launch, workers: int | None = None
     ) -> None:
-        self._settings, self._index, self._suite = settings, index, suite
+        self._settings, self._index, self._suite, self._launch = settings, index, suite, launch
         self._workers = workers or default_size()
         self._pool = Pool(launch, self._workers)
         self._applications = Applications(index, suite, self._pool.run)
         self._contexts = ContextBuilder(index, suite, settings.context, self._applications)
+        self._habits = Habits(index, suite)
         self._mode = MODES[settings.mode]
         self._hurried = threading.Event()
         self._mend = lru_cache(64)(self._mend_reply)
@@ -86,9 +92,11 @@ class PythonLanguage:
         modules = {index.module_of(target.path): target.path for target in targets}
         broken = {modules[name]: why for name, why in self._pool.probe_imports(sorted(modules)).items()}
         importable = sorted(name for name, path in modules.items() if path not in broken)
-        self._trials = Trials(
-            self._pool, index, importable, self._suite.test_prefix, self._mender.oldest_python
-        )
+
+        def trials_in(pool: Pool) -> Trials:
+            return Trials(pool, index, importable, self._suite.test_prefix, self._mender.oldest_python)
+
+        self._trials = trials_in(self._pool)
         unsafe = self._trials.find_unsafe_modules()
         broken |= {path: f"it {unsafe[name]}" for name, path in modules.items() if name in unsafe}
         usable = [target for target in targets if target.path not in broken]
@@ -100,10 +108,20 @@ class PythonLanguage:
         mutate = "mutate" not in self._settings.skip and not self._mode.checks_docs
         self._scope = Scope(index, usable, mutate=mutate)
         self._examiner = Examiner(self._settings, self._scope, self._trials, self._mender)
-        as_written = AsWritten(self._scope, self._trials, self._suite, self._workers, mutate=mutate)
+        nearest = nearest_tests(self._suite.passed, self._scope)
+        constraints = Constraints(index, self._launch, trials_in, self._trials, nearest) if mutate else None
+        as_written = AsWritten(self._scope, self._trials, self._suite, self._workers, constraints)
         self._replies = Replies(self._settings, self._mender, as_written, self._examiner, self._scope)
         self._specifier = Specifier(self._scope, self._trials, self._mender)
-        self._guesser = Guesser(index, self._trials, self._mender, self._examiner, self._applications)
+        # Not ours, or each run would feed on the one before. One set of parameters shows enough.
+        generated = tuple(f"{os.path.relpath(out, self._settings.root)}/" for out in self._settings.outs)
+        theirs = {
+            each.partition("[")[0]: each for each in self._suite.passed if not each.startswith(generated)
+        }
+        watched = nearest_tests(list(theirs.values()), self._scope)
+        self._guesser = Guesser(
+            index, self._trials, self._mender, self._examiner, self._applications, watched
+        )
         self._documented = Documented(
             self._scope, self._trials, self._mender, self._examiner, self._settings.dismiss
         )
@@ -157,13 +175,19 @@ class PythonLanguage:
         function = self._index.functions.get(name)
         return self._contexts.build(function, (), tokens, hide_body=True).text if function else ""
 
+    def definitions(self, target: Target, names: Sequence[str], tokens: int) -> str:
+        # The user has chosen what is sent, or a body would give the implementation away.
+        if self._settings.context != "analysis" or self._mode.precedes_code:
+            return ""
+        return self._contexts.definitions(self._index.functions[target.name], names, tokens)
+
     def from_docs(self, target: Target) -> Results:
         function = self._index.functions[target.name]
         if self._mode.precedes_code:
             return self._specify(
                 self._documented.as_written(function), function, settles=self._settings.model == "none"
             )
-        return self._gather(self._documented.try_calls(function))
+        return self._gather(self._documented.try_calls(function, self._contexts.examples(function)))
 
     def from_signature(self, target: Target) -> Results:
         function = self._index.functions[target.name]
@@ -191,7 +215,9 @@ class PythonLanguage:
             self._scope.documentation[target.name] = f"{target.documentation}\n\n{manual}".strip()
         function = self._index.functions[targets[0].name]
         if not self._mode.precedes_code:
-            return self._gather(self._replies.results(reply, function, [target.name for target in targets]))
+            beside = self._habits.own_file(function.module) if self._settings.join else None
+            names = [target.name for target in targets]
+            return self._gather(self._replies.results(reply, function, names, beside))
         mended = self._mend(targets[0].name, reply)
         return Results.of(
             [Results(rejected=mended.rejected), self._specify(mended.cases, function, settles=True)]
@@ -230,7 +256,7 @@ class PythonLanguage:
         # A change that breaks a documented example is a bug, and must not become the new expectation.
         findings = Results.of(map(self.from_docs, usable)).findings
         suspects = {*implicated, *(finding.target for finding in findings)}
-        renderer = Renderer(replace(self._settings, style="pytest"), self._suite, self._scope)
+        renderer = Renderer(replace(self._settings, style="pytest"), self._suite, self._scope, self._habits)
         refresher = Refresher(
             self._settings.root, self._scope, self._trials, self._examiner, renderer, suspects
         )
@@ -245,13 +271,17 @@ class PythonLanguage:
         return trim(choice, self._scope, self._trials)
 
     def render(self, choices: Sequence[Choice]) -> Rendering:
-        return Renderer(self._settings, self._suite, self._scope).render(choices)
+        return Renderer(self._settings, self._suite, self._scope, self._habits).render(choices)
 
     def verify(self, rendering: Rendering) -> Mapping[str, Rejected]:
-        texts = {path: content.decode("utf-8-sig") for path, content in rendering.files.items()}
+        texts = {path: decode_source(content) for path, content in rendering.files.items()}
+        # The user's own tests in a joined file may need what confinement forbids.
+        joined = [path for path in texts if not files.is_generated(path)]
+        theirs = {f"{path.name}::{name}" for path in joined for name in files.tests_in(path)}
+        without = frozenset(theirs - {test.nodeid.rpartition("/")[2] for test in rendering.tests})
         with ThreadPoolExecutor(self._workers, "llmgen-verify") as threads:
             runs = list(
-                threads.map(lambda variation: self._pool.verify(texts, variation), range(_VERIFICATIONS))
+                threads.map(partial(self._pool.verify, texts, without=without), range(_VERIFICATIONS))
             )
         failures: dict[str, Rejected] = {}
         for test in rendering.tests:
@@ -273,7 +303,7 @@ class PythonLanguage:
         return files.tests_in(path)
 
     def code_in(self, path: Path) -> Mapping[str, str]:
-        return files.code_of(files.read(path))
+        return files.code_of(read(path))
 
     def specification(self, name: str) -> str:
         return promise_of(self._index.functions[name], self._scope)

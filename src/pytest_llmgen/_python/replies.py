@@ -7,6 +7,7 @@ repaired. What comes of that is ours, unless its meaning is still the same.
 import ast
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from pytest_llmgen._core import oracle
 from pytest_llmgen._core.modes import MODES
@@ -36,11 +37,13 @@ class Replies:
         self._settings, self._mender, self._scope = settings, mender, scope
         self._as_written, self._examiner = as_written, examiner
 
-    def results(self, reply: Reply, function: Function, asked_about: Collection[str]) -> Iterator[Results]:
-        """Lazily, so that a hurried run can stop between two tests."""
+    def results(
+        self, reply: Reply, function: Function, asked_about: Collection[str], beside: Path | None
+    ) -> Iterator[Results]:
+        """Lazily, so that a hurried run can stop between two tests. They will join the file `beside`."""
         found = {}
         if not reply.started and not MODES[self._settings.mode].checks_docs:
-            found = self._mender.as_written(reply.text, function, cut_off=reply.cut_off)
+            found = self._mender.as_written(reply.text, function, cut_off=reply.cut_off, beside=beside)
         authored = {place: test for place, test in found.items() if self._may_stand(test)}
         room = MAX_CASES
         distinct: dict[str, AuthoredTest] = {}

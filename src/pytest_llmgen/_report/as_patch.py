@@ -1,10 +1,10 @@
-"""What a run changed in the output folder, as a patch for `git apply`."""
+"""What a run changed in the test files and the ledger, as a patch for `git apply`."""
 
 import difflib
 import io
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pytest_llmgen._engine.ledger_files import is_ledger_file
@@ -24,8 +24,12 @@ def snapshot(*outs: Path) -> dict[Path, bytes]:
     return files
 
 
+def contents_of(paths: Iterable[Path]) -> dict[Path, bytes]:
+    return {path: path.read_bytes() for path in paths if path.is_file()}
+
+
 def render_patch(report: Report) -> bytes:
-    before, after = report.originals, snapshot(*report.outs)
+    before, after = report.originals, contents_of(report.originals) | snapshot(*report.outs)
     # git reads a patch's paths from the top of the repository, and silently skips those that it cannot place.
     root = report.root.resolve()
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)

@@ -20,20 +20,36 @@ class Collector:
         self._directories: dict[Path, pytest.Collector] = {}
         self._existing: dict[Path, list[pytest.Item]] = {}
         self._count = 0
-        self._directory(out)
-        # Setting up a package imports its `__init__.py`, which would look like a test's change to the path.
-        for folder, node in self._directories.items():
-            if isinstance(node, pytest.Package):
-                self._make_importable(folder)
-        self._package = self._make_importable(out)
+        self._packages: dict[Path, str] = {}
+        self._package_of(out)
+
+    def _package_of(self, folder: Path) -> str:
+        """After this, a module can be collected there."""
+        if folder not in self._packages:
+            known = set(self._directories)
+            self._directory(folder)
+            # Setting up a package imports its `__init__.py`, which would look like a change to the path.
+            for path, node in self._directories.items():
+                if path not in known and isinstance(node, pytest.Package):
+                    self._make_importable(path)
+            self._packages[folder] = self._make_importable(folder)
+        return self._packages[folder]
 
     def from_source(
-        self, source: str, name: str, namespace: Mapping[str, Any], *, reused: bool, explained: bool = False
+        self,
+        source: str,
+        name: str,
+        namespace: Mapping[str, Any],
+        *,
+        reused: bool,
+        explained: bool = False,
+        folder: Path | None = None,
     ) -> list[pytest.Item]:
-        """Collect `source` as if it were the module `name` in the output folder."""
-        path = self._out / f"{name}.py"
-        module = ModuleType(f"{self._package}.{name}".lstrip("."))
-        vars(module).update(namespace, __file__=str(path), __package__=self._package)
+        """Collect `source` as if it were the module `name` in `folder`, or else in the output folder."""
+        folder = folder or self._out
+        path, package = folder / f"{name}.py", self._package_of(folder)
+        module = ModuleType(f"{package}.{name}".lstrip("."))
+        vars(module).update(namespace, __file__=str(path), __package__=package)
         sys.modules[module.__name__] = module
         linecache.cache[str(path)] = (len(source), None, source.splitlines(keepends=True), str(path))
         code: str | ast.Module = source
@@ -44,11 +60,11 @@ class Collector:
         if reused:
             # Before 9.1 pytest shares fixtures between nodes that have the same id.
             self._count += 1
-            path = self._out / f"{name}_{self._count}.py"
+            path = folder / f"{name}_{self._count}.py"
         # pytest takes a file that does not exist for a folder without conftests.
         conftests = self._config.pluginmanager._dirpath2confmods
-        conftests[path] = conftests[self._out]
-        parent = self._directory(self._out)
+        conftests[path] = conftests[folder]
+        parent = self._directory(folder)
         node = parent.ihook.pytest_pycollect_makemodule(module_path=path, parent=parent)
         node._getobj = lambda: module
         return self._announce(list(self._items(node)))

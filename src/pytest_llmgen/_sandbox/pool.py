@@ -112,10 +112,13 @@ class Pool:
         for worker in outdated:
             self._retire(worker)
 
-    def verify(self, files: Mapping[Path, str], variation: int) -> dict[str, Rejected]:
+    def verify(
+        self, files: Mapping[Path, str], variation: int, without: frozenset[str] = frozenset()
+    ) -> dict[str, Rejected]:
         """Run test files that are not written yet, in a fresh process, and return the failures.
 
         A key is "file name::test name", or the file name alone where it cannot be collected.
+        The tests with the keys in `without` are not run.
         """
         workers: list[Worker] = []
 
@@ -131,7 +134,7 @@ class Pool:
 
         with self._slots:
             try:
-                return verify_files(files, variation, run)
+                return verify_files(files, variation, run, without)
             except WorkerError:
                 if variation != FRESH_CLONE or self._closed:
                     raise

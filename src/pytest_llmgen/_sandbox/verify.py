@@ -73,7 +73,8 @@ class _Pass:
                 continue
             yield _Event("began", path.name)
             try:
-                items += trial.load(partial(trial.collector.from_source, text, path.stem, {}, reused=False))
+                load = partial(trial.collector.from_source, text, path.stem, {}, reused=False)
+                items += trial.load(partial(load, folder=path.parent))
             except BaseException as error:
                 if self.variation != FRESH_CLONE:
                     yield _Event("failed", path.name, Rejected(Rejection.FAILED, one_line(error)))
@@ -122,7 +123,10 @@ def _key(item: pytest.Item) -> str:
 
 
 def verify_files(
-    files: Mapping[Path, str], variation: int, run: Callable[[Job[_Event]], Trial[_Event]]
+    files: Mapping[Path, str],
+    variation: int,
+    run: Callable[[Job[_Event]], Trial[_Event]],
+    left_out: frozenset[str],
 ) -> dict[str, Rejected]:
     """Repeat without each test that spoils the process, until the rest run through together.
 
@@ -134,7 +138,7 @@ def verify_files(
     cleared: set[str] | None = None
     searched = False
     while True:
-        without = frozenset(culprits.keys() | (cleared or set()))
+        without = left_out.union(culprits, cleared or ())
         trial = run(replace(whole, without=without, one_by_one=cleared is not None))
         last = trial.results[-1] if trial.results else None
         if trial.fault and last is None:

@@ -14,6 +14,7 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
+from pytest_llmgen._python.source.imports import package_around
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Suite
 
@@ -96,12 +97,15 @@ class Environment:
         texts = [self._index.text(path) for path in self._index.modules.values()]
         paths = {*self._suite.test_files, *(fixture.path for fixture in self._suite.fixtures)}
         texts += [_read(self._index.root / path) for path in paths]
-        return frozenset(
-            name.strip().partition(" ")[0].partition(".")[0]
+        names = [
+            name.strip().partition(" ")[0]
             for text in texts
             for source, names in _IMPORT.findall(text)
             for name in (source or names).split(",")
-        )
+        ]
+        # Tests reach their own package by relative imports.
+        names += (package_around(self._index.root / path) for path in paths)
+        return frozenset(name.partition(".")[0] for name in names)
 
     @cached_property
     def _declared(self) -> frozenset[str]:

@@ -9,6 +9,7 @@ from pytest_llmgen._core.records import Rejection
 from pytest_llmgen._python.rescue.environment import Environment, is_installed
 from pytest_llmgen._python.rescue.limits import Unfit
 from pytest_llmgen._python.rescue.project import Project
+from pytest_llmgen._python.source.exports import is_private
 from pytest_llmgen._python.source.imports import Home
 from pytest_llmgen._python.source.records import Function
 from pytest_llmgen._python.source.syntax import Import, bound_name, dotted, walk
@@ -104,6 +105,13 @@ class Importer:
         else:
             home = self._name_home("" if node.level else node.module or "", alias.name)
         return import_of(self._project.public(home), bound_name(alias))
+
+    def as_written(self, node: Import) -> Import:
+        """An author's import stays as it is if it works, and needs no private module."""
+        module, name = getattr(node, "module", None) or "", node.names[0].name
+        works = self._project.has_module(module) and self._project.origin(module, name)
+        is_plain = isinstance(node, ast.ImportFrom) and not node.level and not is_private(module)
+        return node if works and is_plain else self.corrected(node)
 
     def supply(self, name: str, stars: Iterable[str], user: ast.AST) -> Import | None:
         """An import for a name that `user` reads and nothing defines."""

@@ -1,9 +1,9 @@
 """The steps from a reply to its cases, in order."""
 
 import ast
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -26,7 +26,7 @@ from pytest_llmgen._python.rescue.slicing import Place, Slicer, places_of_tests,
 from pytest_llmgen._python.rescue.split import split
 from pytest_llmgen._python.rescue.tables import expand
 from pytest_llmgen._python.rescue.vet import private_name, vet, vet_authored, vet_source
-from pytest_llmgen._python.source.imports import absolute
+from pytest_llmgen._python.source.imports import absolute, package_around
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.parsing import Unreadable, read_source
 from pytest_llmgen._python.source.records import Function, Suite
@@ -68,17 +68,22 @@ class Mender:
         """The minor version."""
         return self._environment.oldest_python[1]
 
-    def as_written(self, text: str, function: Function, *, cut_off: bool) -> dict[Place, AuthoredTest]:
-        """The tests of a reply that can be tried as they stand."""
+    def as_written(
+        self, text: str, function: Function, *, cut_off: bool, beside: Path | None = None
+    ) -> dict[Place, AuthoredTest]:
+        """The tests of a reply that can be tried as they stand. They may use what the file `beside` has."""
         if len(text) > MAX_REPLY_CHARS:
             return {}
         blocks = find_code(text, cut_off=cut_off).blocks[:MAX_CASES]
-        slicer = Slicer(blocks, Importer(self._project, self._environment, function, guesses=True))
+        theirs = [self._statements_of(beside)] if beside else [[]]
+        preamble = without(theirs, list(places_of_tests(theirs)))
+        importer = Importer(self._project, self._environment, function, guesses=True)
+        slicer = Slicer([*preamble, *blocks], importer)
         tests = {}
         for position, place in enumerate(islice(places_of_tests(blocks), MAX_CASES)):
             # The mender says what is wrong with the others.
             with suppress(Unfit, SyntaxError, ValueError, RecursionError):
-                test = slicer.slice(place, position)
+                test = slicer.slice(replace(place, block=place.block + 1), position)
                 self._vet_as_written(test, function)
                 tests[place] = test
         return tests
@@ -114,20 +119,21 @@ class Mender:
 
     def adopt(self, path: Path, name: str, function: Function) -> tuple[Case, ...]:
         """One test of the user's suite, `test_x` or `TestY.test_x`, or nothing if it can't stand alone."""
-        path = self._root / path
-        if path in self._private:
-            return ()
-        try:
-            nodes = read(read_source(path))
-        except (Unreadable, SyntaxError):
-            return ()
-        package = ".".join(reversed([folder.name for folder in _packages_around(path)]))
-        for node in walk(*nodes):
-            if isinstance(node, ast.ImportFrom) and node.level:
-                node.module, node.level = absolute(node, package), 0
+        nodes = self._statements_of(self._root / path)
         block = sort_block(_only(nodes, name), None, self._project, function, is_reply=False)
         importer = Importer(self._project, self._environment, function, guesses=False)
         return _collect(self._block_results(block, function, importer, "suite")).cases
+
+    def _statements_of(self, path: Path) -> list[ast.stmt]:
+        """Of a test file, with imports that work from any folder."""
+        try:
+            nodes = [] if path in self._private else read(read_source(path))
+        except (Unreadable, SyntaxError):
+            return []
+        for node in walk(*nodes):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                node.module, node.level = absolute(node, package_around(path)), 0
+        return nodes
 
     def touches_private(self, case: Case) -> bool:
         return private_name(parse(case.source)) is not None
@@ -249,13 +255,6 @@ def _shown(test: TestDef) -> str:
         return ast.unparse(ast.fix_missing_locations(test))
     except (ValueError, RecursionError):
         return ""
-
-
-def _packages_around(path: Path) -> Iterable[Path]:
-    for folder in path.parents:
-        if not (folder / "__init__.py").exists():
-            return
-        yield folder
 
 
 def _only(nodes: list[ast.stmt], name: str) -> list[ast.stmt]:

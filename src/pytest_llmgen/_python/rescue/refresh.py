@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from importlib.util import decode_source
 from pathlib import Path
 
 from pytest_llmgen._core.records import KeptTest, Oracle, Rejected
@@ -13,10 +14,15 @@ from pytest_llmgen._python.prove.case import Case, Mark, TestDef, checks, is_che
 from pytest_llmgen._python.prove.examine import Examiner
 from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.prove.specification import unproved
-from pytest_llmgen._python.prove.steps import steps, subject_of, substitute
+from pytest_llmgen._python.prove.steps import add_imports, steps, subject_of, substitute, uses
 from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.rescue.pruning import prune
+from pytest_llmgen._python.source.imports import absolute, package_around
+from pytest_llmgen._python.source.index import SourceIndex
+from pytest_llmgen._python.source.syntax import root_name
 from pytest_llmgen._python.write import files
+from pytest_llmgen._python.write.as_unittest import as_function
+from pytest_llmgen._python.write.editing import read
 from pytest_llmgen._python.write.module import Renderer, groups
 from pytest_llmgen._python.write.namespace import Namespace
 from pytest_llmgen._python.write.naming import names_for
@@ -43,20 +49,20 @@ class Refresher:
             by_file[test.path].append(test)
         contents, rerecorded = {}, []
         for path, recorded in by_file.items():
-            namespace = Namespace(files.parse(path), self.scope.index)
+            namespace = Namespace(files.parse(path), self.scope.index, package_around(path))
             renewed = {test: new for test in recorded if (new := self._renewed(test, namespace))}
             if not renewed:
                 continue
             blocks = {old.name: "\n\n\n".join(test.code for test in new) for old, new in renewed.items()}
             contents[path] = files.replaced(path, self.root, namespace.imports, blocks)
-            before, after = files.code_of(files.read(path)), files.code_of(contents[path].decode())
+            before, after = files.code_of(read(path)), files.code_of(decode_source(contents[path]))
             for old, new in renewed.items():
-                shown = tuple(replace(test, code=after[test.nodeid.rpartition(":")[2]]) for test in new)
+                shown = tuple(replace(test, code=after[test.nodeid.partition("::")[2]]) for test in new)
                 rerecorded.append(Rerecorded(old, before[old.name], shown))
         return RefreshResult(contents, tuple(rerecorded))
 
     def _renewed(self, test: Recorded, namespace: Namespace) -> list[KeptTest]:
-        old = _cases(test)
+        old = _cases(test, self.scope.index)
         new = [self._rerecorded(case) for case in old]
         cases = [case for case in new if case]
         if len(cases) < len(old) or cases == old:
@@ -65,14 +71,18 @@ class Refresher:
         choices = []
         for case in cases:
             names = names_for(case, home, frozenset(), frozenset(), self.scope)
-            choices.append(Choice(unproved(case.key, case, home, names, set(), 1), frozenset()))
+            plain = unproved(case.key, case, home, names, set(), 1)
+            passing = replace(plain, payload=replace(plain.payload, may_fail=False))
+            choices.append(Choice(passing, frozenset()))
         before = {case.key: _kind_of_result(was) for case, was in zip(cases, old, strict=True)}
         kept: list[KeptTest] = []
+        owner, _, name = test.name.rpartition("::")
         for members in groups(choices):
             flipped = any(_kind_of_result(m.test.payload.case) != before[m.test.key] for m in members)
             name_is_free = not any(each.nodeid.endswith(f"::{test.name}") for each in kept)
-            keeps_name = name_is_free and not (flipped and _STATES_THE_RESULT.search(test.name))
-            kept.append(self.renderer.test(test.path, namespace, members, test.name * keeps_name))
+            keeps_name = name_is_free and not (flipped and _STATES_THE_RESULT.search(name))
+            one = self.renderer.test(test.path, namespace, members, name * keeps_name, as_method=bool(owner))
+            kept.append(replace(one, nodeid=one.nodeid.replace("::", f"::{owner}::")) if owner else one)
         return kept
 
     def _rerecorded(self, case: Case) -> Case | None:
@@ -91,16 +101,25 @@ class Refresher:
         return None if isinstance(self.trials.prove(renewed, (), first.reached), Rejected) else renewed
 
 
-def _cases(test: Recorded) -> list[Case]:
-    """One for each row of its table. None for a method, whose checks are not ours to rewrite."""
+def _cases(test: Recorded, index: SourceIndex) -> list[Case]:
+    """One for each row of its table."""
     cases = []
+    owner_name, _, name = test.name.rpartition("::")
     for row, sources in enumerate(test.sources):
-        tree = files.parse(test.path)
-        function = next((n for n in tree.body if isinstance(n, TestDef) and n.name == test.name), None)
+        tree = _with_absolute_imports(test.path)
+        owner = next((n for n in tree.body if isinstance(n, ast.ClassDef) and n.name == owner_name), None)
+        function = next((n for n in (owner or tree).body if isinstance(n, TestDef) and n.name == name), None)
         if function is None:
             return []
-        tree.body = [*(node for node in tree.body if node is not function), function]
-        if len(test.sources) > 1:
+        tree.body = [*(node for node in tree.body if node is not (owner or function)), function]
+        if owner:
+            base = Namespace(tree, index).meanings_in(tree.body).get(root_name(owner.bases[0]), "")
+            is_djangos = base.startswith("django")
+            as_function(function, row if len(test.sources) > 1 else None, is_djangos=is_djangos)
+            add_imports(tree, {"import pytest"})
+            if uses(function, "self"):  # it sets up a folder or a variable in unittest's way
+                return []
+        elif len(test.sources) > 1:
             _fill_in_row(function, row)
         prune(tree)
         case = Case.of(tree, "model")
@@ -108,6 +127,15 @@ def _cases(test: Recorded) -> list[Case]:
             return []
         cases.append(replace(case, marks=tuple(map(Mark, sources))))
     return cases
+
+
+def _with_absolute_imports(path: Path) -> ast.Module:
+    """A trial runs it in another folder."""
+    tree = files.parse(path)
+    for node in tree.body:
+        if isinstance(node, ast.ImportFrom):
+            node.module, node.level = absolute(node, package_around(path)), 0
+    return tree
 
 
 def _fill_in_row(test: TestDef, number: int) -> None:

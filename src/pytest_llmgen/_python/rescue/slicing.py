@@ -115,7 +115,7 @@ class Slicer:
             found = self._definition(name, place)
             for node in found:
                 if isinstance(node, Import):
-                    needs.imports[ast.unparse(self._importer.corrected(node))] = None
+                    needs.imports[ast.unparse(self._importer.as_written(node))] = None
                 else:
                     self._include(node, place, needs)
             if not found and name in reads(user) and name not in _ALWAYS_DEFINED:

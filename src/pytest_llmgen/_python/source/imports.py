@@ -7,6 +7,8 @@ into `Namespace`s in its own way, and takes the first of a name's origins that i
 import ast
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
 
 from pytest_llmgen._python.source.outline import Outline
 from pytest_llmgen._python.source.syntax import Import, assigned, bound_name, dotted, text_of
@@ -162,6 +164,12 @@ def absolute_module(imported: str, package: str) -> str:
     parts = package.split(".") if package else []
     kept = parts[: max(len(parts) - level + 1, 0)]
     return ".".join([*kept, name] if name else kept)
+
+
+def package_around(path: Path) -> str:
+    """The package that a test file is in, going by `__init__.py` files."""
+    folders = takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents)
+    return ".".join(reversed([folder.name for folder in folders]))
 
 
 def absolute(node: ast.ImportFrom, package: str) -> str:

@@ -1,4 +1,4 @@
-"""Tests in unittest's idiom, for `--llmgen-style=unittest`. They are proved as pytest tests first."""
+"""Tests in unittest's idiom, and back. They are proved as pytest tests first."""
 
 import ast
 
@@ -6,7 +6,9 @@ from pytest_llmgen._core.records import Rejected, Rejection
 from pytest_llmgen._python.prove.case import Case, TestDef, is_expectation, test_of
 from pytest_llmgen._python.prove.pins import is_pin
 from pytest_llmgen._python.prove.steps import is_literal, substitute, uses
+from pytest_llmgen._python.rescue.classes import plain_asserts
 from pytest_llmgen._python.rescue.pruning import requested_fixtures
+from pytest_llmgen._python.source import syntax
 from pytest_llmgen._python.source.syntax import called_name, expression, statement
 
 _ASSERTIONS: dict[type[ast.cmpop], str] = {
@@ -34,6 +36,8 @@ _IMPORTS = {
     "os.environ,": "import os",
     "os.environ)": "import os",
 }
+# Django's `TestCase` gives the same database, and has the same client.
+_DATABASE_MARK = "pytest.mark.django_db"
 # pytest.approx's own tolerance.
 _RELATIVE, _ABSOLUTE = 1e-6, 1e-12
 
@@ -51,6 +55,38 @@ def unfit(case: Case) -> Rejected | None:
     return None
 
 
+def can_be_a_plain_method(case: Case, *, has_djangos_client: bool) -> bool:
+    """It needs no fixture that a `TestCase` lacks, so `as_function` can bring it back to be refreshed."""
+    tree = case.tree()
+    test = test_of(tree)
+    served = {"client"} if has_djangos_client and needs_django(test) else set()
+    if isinstance(test, ast.AsyncFunctionDef) or not served.issuperset(requested_fixtures(test)):
+        return False
+    as_method(test)
+    return not (uses(tree, "pytest") or any(map(_is_from_pytest, tree.body)))
+
+
+def needs_django(test: TestDef) -> bool:
+    return _DATABASE_MARK in map(ast.unparse, test.decorator_list)
+
+
+def as_function(method: TestDef, row: int | None, *, is_djangos: bool) -> None:
+    """Undoes `as_method` in place. With a `row`, the method is a loop of subtests, and that row is taken."""
+    if row is not None and isinstance(loop := method.body[0], ast.For) and isinstance(loop.iter, ast.List):
+        names = [ast.unparse(each) for each in getattr(loop.target, "elts", [loop.target])]
+        values = loop.iter.elts[row]
+        cells = values.elts if len(names) > 1 and isinstance(values, ast.Tuple) else [values]
+        method.body = loop.body
+        syntax.substitute(method, dict(zip(names, cells, strict=True)))
+    method.body = plain_asserts(method.body)
+    method.args.args = []
+    if is_djangos:
+        method.decorator_list.append(expression(_DATABASE_MARK))
+        for node in [each for each in ast.walk(method) if syntax.dotted(each) == "self.client"]:
+            substitute(method, node, expression("client"))
+            method.args.args = [ast.arg("client")]
+
+
 def imports_for(code: str) -> set[str]:
     setup = [line for line in code.split("\n") if "self.enterContext(" in line]
     return {line for name, line in _IMPORTS.items() if any(name in text for text in setup)}
@@ -59,6 +95,11 @@ def imports_for(code: str) -> set[str]:
 def as_method(test: TestDef) -> None:
     """Rewrites the function in place."""
     _pins_without_pytest(test)
+    if needs_django(test):
+        test.decorator_list = [each for each in test.decorator_list if ast.unparse(each) != _DATABASE_MARK]
+        if "client" in requested_fixtures(test):
+            syntax.drop_parameters(test, ["client"])
+            syntax.substitute(test, {"client": expression("self.client")})
     fixtures = [name for name in requested_fixtures(test) if name in _FIXTURES]
     test.args.args = [ast.arg("self"), *(each for each in test.args.args if each.arg not in fixtures)]
     caught = {

@@ -8,11 +8,13 @@ from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 from pytest_llmgen._core.errors import WorkerError
 
 
-def formatted(text: str, path: Path, root: Path) -> str:
+def formatted(text: str, path: Path, root: Path, *, keeps_line_ends: bool = False) -> str:
+    """With plain newlines, unless it `keeps_line_ends` as the project's settings ask for them."""
     fixed = _ruff(
         ["check", "--fix-only", "--extend-select=I"], _ruff(["format"], text, path, root), path, root
     )
-    return _ruff(["format"], fixed, path, root)
+    text = _ruff(["format"], fixed, path, root)
+    return text if keeps_line_ends else text.replace("\r\n", "\n")
 
 
 def with_tidy_imports(text: str, path: Path, root: Path, *, drop_unused: bool = False) -> str:

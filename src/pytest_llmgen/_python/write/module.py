@@ -5,26 +5,32 @@ import itertools
 import os
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from pytest_llmgen._core.records import KeptTest, Oracle
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Choice, Rendering
 from pytest_llmgen._python.prove.as_written import Kept
-from pytest_llmgen._python.prove.authored import AuthoredTest, affects_every_test
+from pytest_llmgen._python.prove.authored import AuthoredTest, Owner, affects_every_test
 from pytest_llmgen._python.prove.case import test_of
 from pytest_llmgen._python.prove.checks import count_checks
 from pytest_llmgen._python.prove.examine import Candidate
 from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.prove.steps import add_imports
+from pytest_llmgen._python.source.imports import package_around
 from pytest_llmgen._python.source.records import Suite
 from pytest_llmgen._python.write import as_unittest, files, tables
+from pytest_llmgen._python.write.editing import read
+from pytest_llmgen._python.write.habits import DJANGO, UNITTEST, Habits
 from pytest_llmgen._python.write.namespace import Namespace
 from pytest_llmgen._python.write.naming import subject_name
 from pytest_llmgen._python.write.printing import print_code, print_subtests, print_table, print_test
 from pytest_llmgen._python.write.shared_file import SharedFile
+
+Key = TypeVar("Key")
 
 
 @dataclass
@@ -38,15 +44,19 @@ class _Plan:
 
 
 class Renderer:
-    def __init__(self, settings: Settings, suite: Suite, scope: Scope) -> None:
-        self._settings, self._suite, self._scope = settings, suite, scope
-        self._unittest = settings.style == "unittest"
+    def __init__(self, settings: Settings, suite: Suite, scope: Scope, habits: Habits) -> None:
+        self._settings, self._suite, self._scope, self._habits = settings, suite, scope, habits
 
     def render(self, choices: Sequence[Choice]) -> Rendering:
         functions = self._scope.index.functions
         by_module: dict[str, list[Choice]] = defaultdict(list)
-        for choice in sorted(choices, key=self._order):
-            by_module[functions[choice.test.payload.home].module].append(choice)
+        ordered = sorted(choices, key=self._order)
+        for choice in ordered:
+            # A class of tests stays together, in the module that most of them are about.
+            owner = _owner_of(choice)
+            peers = [each for each in ordered if _owner_of(each) == owner] if owner else [choice]
+            modules = Counter(functions[each.test.payload.home].module for each in peers)
+            by_module[modules.most_common(1)[0][0]].append(choice)
         plans: dict[Path, _Plan] = {}
         for module, chosen in by_module.items():
             # Those with nothing around them come first, and so get the file with the plain name.
@@ -63,10 +73,11 @@ class Renderer:
     def _place(self, choice: Choice, module: str, plans: dict[Path, _Plan]) -> None:
         """In the first of the module's files that it fits."""
         payload = choice.test.payload
-        for name in _numbered(module, "."):
-            path = files.file_for(name, self._settings.out, self._suite)
+        for path in self._files_for(module):
             if path not in plans:
-                plans[path] = _Plan(module, SharedFile(files.parse(path), self._scope.index))
+                is_the_users = bool(read(path)) and not files.is_generated(path)
+                shared = SharedFile(files.parse(path), self._scope.index, package_around(path), is_the_users)
+                plans[path] = _Plan(module, shared)
             plan = plans[path]
             if isinstance(payload, Kept):
                 if plan.file.fits(payload.test):
@@ -75,6 +86,12 @@ class Renderer:
             elif plan.file.takes_our_own(payload.case.tree()):
                 plan.ours.append(choice)
                 return
+
+    def _files_for(self, module: str) -> Iterator[Path]:
+        if self._settings.join and (own := self._habits.own_file(module)):
+            yield own
+        for name in _numbered(module, "."):
+            yield files.file_for(name, self._settings.out, self._suite)
 
     def _authored(self, path: Path, choice: Choice, name: str, text: str) -> KeptTest:
         test: AuthoredTest = choice.test.payload.test
@@ -92,7 +109,9 @@ class Renderer:
     def _relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self._settings.root)).as_posix()
 
-    def test(self, path: Path, namespace: Namespace, members: Sequence[Choice], name: str = "") -> KeptTest:
+    def test(
+        self, path: Path, namespace: Namespace, members: Sequence[Choice], name: str = "", *, as_method: bool
+    ) -> KeptTest:
         """One function for these cases, which have one shape. `name` is one that it has already."""
         candidates: list[Candidate] = [choice.test.payload for choice in members]
         cases = [candidate.case for candidate in candidates]
@@ -102,16 +121,20 @@ class Renderer:
             table = tables.tabulate(cases, self._scope.nodes(called))
             tree = table.tree
             add_imports(tree, {"import pytest"})
-        namespace.admit(tree, itertools.chain(*table.rows) if table else ())
+        cells = list(itertools.chain(*table.rows)) if table else []
+        home = self._scope.index.functions[candidates[0].home]
+        if self._settings.style == "auto":
+            self._habits.import_alike(tree, cells, home)
+        namespace.admit(tree, cells)
         test = test_of(tree)
-        names = _names(candidates, table, subject_name(self._scope.index.functions[candidates[0].home]))
+        names = _names(candidates, table, subject_name(home))
         test.name = name or namespace.claim(self._suite.test_prefix + each for each in names)
         # No run vouches for a test of the specification, so its reader must know what the docs leave open.
         marked = Oracle.PREDICTED if candidates[0].may_fail else Oracle.OBSERVED
         if table:
-            code = (print_subtests if self._unittest else print_table)(table, cases, marked)
+            code = (print_subtests if as_method else print_table)(table, cases, marked)
         else:
-            code = print_test(test, as_unittest.as_method if self._unittest else None, marked)
+            code = print_test(test, as_unittest.as_method if as_method else None, marked)
         return KeptTest(
             nodeid=f"{self._relative(path)}::{test.name}",
             target=candidates[0].home,
@@ -135,35 +158,65 @@ class Renderer:
 
     def _file(self, path: Path, plan: _Plan) -> tuple[bytes, list[KeptTest]]:
         namespace, authored = plan.file.namespace, plan.file.blocks()
-        kept = [self.test(path, namespace, members) for members in groups(plan.ours)]
-        blocks, imports = [test.code for test in kept], namespace.imports
-        if self._unittest:
-            kept, blocks = self._in_classes(kept, namespace)
-            needed = {"import unittest", *as_unittest.imports_for("\n".join(blocks))}
-            imports = [line for line in imports if line != "import pytest"]
-            imports += sorted(line for line in needed if line.split()[-1] not in namespace)
+        functions = [choice for choice in plan.ours if not self._base_of(choice)]
+        kept = [self.test(path, namespace, members, as_method=False) for members in groups(functions)]
+        blocks = [test.code for test in kept]
+        methods = [choice for choice in plan.ours if choice not in functions]
+        for (subject, base), chosen in _grouped(methods, lambda c: (self._subject_of(c), self._base_of(c))):
+            tests = [self.test(path, namespace, members, as_method=True) for members in groups(chosen)]
+            name = namespace.claim(_numbered("Test" + subject.replace("_", ""), ""))
+            body = "\n\n".join(textwrap.indent(test.code, "    ") for test in tests)
+            blocks.append(f"class {name}({_imported_base(base, namespace)}):\n{body}")
+            kept += [replace(test, nodeid=test.nodeid.replace("::", f"::{name}::")) for test in tests]
+        for line in sorted(as_unittest.imports_for("\n".join(blocks))):
+            namespace.add_import(line)
+        runnable = self._settings.style == "unittest" and not read(path)
+        if runnable:
+            namespace.add_import(UNITTEST)
         blocks = [*authored, *map(print_code, namespace.helpers), *blocks]
-        content = files.extended(
-            path, self._settings.root, plan.module, imports, blocks, runnable=self._unittest
-        )
+        has_pytest = any("pytest" in block for block in blocks)
+        imports = [line for line in namespace.imports if has_pytest or line != "import pytest"]
+        content = files.extended(path, self._settings.root, plan.module, imports, blocks, runnable=runnable)
         return content, [*plan.authored, *kept]
 
-    def _in_classes(self, tests: list[KeptTest], namespace: Namespace) -> tuple[list[KeptTest], list[str]]:
-        """One for each function or class under test."""
+    def _base_of(self, choice: Choice) -> str:
+        """The import of the `TestCase` that it is to be a method of. Empty for a plain function."""
+        style, candidate = self._settings.style, choice.test.payload
+        line: str | None = UNITTEST if style == "unittest" else None
+        if style == "auto" and not candidate.may_fail:
+            line = self._habits.test_case_import(self._scope.index.functions[candidate.home])
+            is_djangos = all(fixture.name != "client" for fixture in self._suite.fixtures)
+            if line and not as_unittest.can_be_a_plain_method(candidate.case, has_djangos_client=is_djangos):
+                return ""
+        return DJANGO if line and as_unittest.needs_django(test_of(candidate.case.tree())) else line or ""
 
-        def owner(test: KeptTest) -> str:
-            function = self._scope.index.functions[test.target]
-            top = function.qualname.partition(".")[0]
-            return top.strip("_") if "." in function.qualname else subject_name(function).title()
+    def _subject_of(self, choice: Choice) -> str:
+        """Each function or class under test gets a class of tests."""
+        function = self._scope.index.functions[choice.test.payload.home]
+        top = function.qualname.partition(".")[0]
+        return top.strip("_") if "." in function.qualname else subject_name(function).title()
 
-        kept, blocks = [], []
-        for subject, group in itertools.groupby(tests, owner):
-            methods = list(group)
-            name = namespace.claim(_numbered("Test" + subject.replace("_", ""), ""))
-            body = "\n\n".join(textwrap.indent(test.code, "    ") for test in methods)
-            blocks.append(f"class {name}(unittest.TestCase):\n{body}")
-            kept += [replace(test, nodeid=test.nodeid.replace("::", f"::{name}::")) for test in methods]
-        return kept, blocks
+
+def _imported_base(line: str, namespace: Namespace) -> str:
+    """How the file spells the `TestCase` of this import, which it gets if it lacks it."""
+    module = line.split()[1]
+    if line != UNITTEST and namespace.allows("TestCase", f"{module}.TestCase"):
+        namespace.add_import(line)
+        return "TestCase"
+    namespace.add_import(f"import {module}")
+    return f"{module}.TestCase"
+
+
+def _owner_of(choice: Choice) -> Owner | None:
+    payload = choice.test.payload
+    return payload.test.owner if isinstance(payload, Kept) else None
+
+
+def _grouped(choices: Iterable[Choice], key: Callable[[Choice], Key]) -> Iterable[tuple[Key, list[Choice]]]:
+    alike: dict[Key, list[Choice]] = defaultdict(list)
+    for choice in choices:
+        alike[key(choice)].append(choice)
+    return alike.items()
 
 
 def _has_surroundings(choice: Choice) -> bool:
@@ -175,10 +228,7 @@ def _has_surroundings(choice: Choice) -> bool:
 
 def groups(choices: Iterable[Choice]) -> Iterator[list[Choice]]:
     """Those that become one function."""
-    alike: dict[tuple[str, str], list[Choice]] = defaultdict(list)
-    for choice in choices:
-        alike[choice.test.payload.home, choice.test.payload.given_name].append(choice)
-    for members in alike.values():
+    for _, members in _grouped(choices, lambda each: (each.test.payload.home, each.test.payload.given_name)):
         for positions in tables.group([choice.test.payload.case for choice in members]):
             yield [members[position] for position in positions]
 

@@ -8,13 +8,14 @@ from pytest_llmgen._python.prove.case import TestDef, test_of
 from pytest_llmgen._python.prove.steps import assigned_name
 from pytest_llmgen._python.rescue.project import Project
 from pytest_llmgen._python.rescue.pruning import changed_names, needs
+from pytest_llmgen._python.source.imports import absolute
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.syntax import Import
 
 
 class Namespace:
-    def __init__(self, existing: ast.Module, index: SourceIndex) -> None:
-        self._project = Project(index)
+    def __init__(self, existing: ast.Module, index: SourceIndex, package: str = "") -> None:
+        self._project, self._package = Project(index), package
         self._renamed: dict[str, str] = {}
         self.imports: list[str] = []
         """Those that the file does not have yet."""
@@ -113,7 +114,7 @@ class Namespace:
         for alias in node.names:
             tail = alias.name + (f" as {alias.asname}" if alias.asname else "")
             if isinstance(node, ast.ImportFrom):
-                module = "." * node.level + (node.module or "")
+                module = absolute(node, self._package)
                 home = self._project.origin(module, alias.name) if self._project.owns(module) else None
                 meaning = home.dotted if home else f"{module}.{alias.name}"
                 yield alias.asname or alias.name, meaning, f"from {module} import {tail}"

@@ -2,11 +2,14 @@
 
 A test fits where each of its names means the same as in the file, and where the same statements apply to
 every test, such as an automatic fixture or `pytestmark`. One that does not fit needs another file.
+
+In a file of the user's, those statements are the project's way to test the module, so they may apply to a
+test that was proved without them. Nothing that we add there may affect the user's own tests.
 """
 
 import ast
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pytest_llmgen._python.prove.authored import (
     ISOLATING_FIXTURE,
@@ -31,9 +34,13 @@ class _Class:
 
 
 class SharedFile:
-    def __init__(self, existing: ast.Module, index: SourceIndex) -> None:
-        self.namespace = Namespace(existing, index)
+    def __init__(
+        self, existing: ast.Module, index: SourceIndex, package: str = "", is_the_users: bool = False
+    ) -> None:
+        self.namespace = Namespace(existing, index, package)
+        self._is_the_users = is_the_users
         self._is_empty = not existing.body
+        self._statements = set(map(ast.unparse, existing.body))
         self._ambient = _ambient(existing.body)
         self._isolation = set().union(*map(isolation_by, existing.body))
         self._new_isolation: set[str] = set()
@@ -46,15 +53,19 @@ class SharedFile:
     def takes_our_own(self, tree: ast.Module) -> bool:
         """And if so, keeps room for it. A test of ours was proved with nothing around it."""
         borrowed = _borrowed(tree)
-        if self._ambient or any(name in self.namespace for name in borrowed):
+        if (self._ambient and not self._is_the_users) or any(name in self.namespace for name in borrowed):
             return False
         self._is_empty = False
         self._borrowed |= borrowed
         return True
 
     def fits(self, test: AuthoredTest) -> bool:
-        helpers = _helpers_of(test)
-        if not self._is_empty and _ambient(helpers) != self._ambient:
+        test = self._adapted(test)
+        ambient = _ambient(_helpers_of(test))
+        if self._is_the_users:
+            if test.restores_environment or not ambient <= self._ambient:
+                return False
+        elif not self._is_empty and ambient != self._ambient:
             return False
         meanings = self._meanings(test)
         borrowed = _borrowed(ast.parse(test.source))
@@ -64,13 +75,16 @@ class SharedFile:
 
     def add(self, test: AuthoredTest) -> tuple[str, str]:
         """Returns the end of its node id, and its text."""
+        test = self._adapted(test)
         helpers = _helpers_of(test)
-        self._is_empty, self._ambient = False, _ambient(helpers)
+        self._is_empty = False
+        self._ambient |= _ambient(helpers)
         self._borrowed |= _borrowed(ast.parse(test.source))
         self._new_isolation |= set(test.isolation) - self._isolation
         for text, node in zip(test.all_helpers, helpers, strict=True):
             names = changed_names(node) - {"pytest"}
-            if not all(name in self.namespace for name in names) or (not names and text not in self._helpers):
+            is_there = text in self._helpers or ast.unparse(node) in self._statements
+            if not all(name in self.namespace for name in names) or not (names or is_there):
                 self._helpers.append(text)
         for line in test.all_imports:
             self.namespace.add_import(line)
@@ -100,6 +114,9 @@ class SharedFile:
             else:
                 blocks.append(test)
         return blocks
+
+    def _adapted(self, test: AuthoredTest) -> AuthoredTest:
+        return replace(test, isolation=(), pins=(*test.isolation, *test.pins)) if self._is_the_users else test
 
     def _meanings(self, test: AuthoredTest) -> dict[str, str]:
         imports = ast.parse("\n".join(test.all_imports)).body
