@@ -154,6 +154,8 @@ def between_releases(work: Path, library: dict[str, Any]) -> None:
     checkout.git("rm", "-r", "--quiet", "--", ".", ":!.gitignore")
     shutil.copytree(newer, checkout.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".gitignore"))
     report, _, seconds = checkout.compare()
+    if report["error"]:
+        raise SystemExit(report["error"])
     reached = sum(bool(each["inputs"]) for each in report["compared"])
     print(f"\n{old} to {new}: {reached} of {len(report['compared'])} functions compared in {seconds:.0f} s")
     for change in report["changes"]:

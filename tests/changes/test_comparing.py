@@ -364,3 +364,16 @@ def test_a_base_that_cannot_be_imported_is_named_and_a_new_conftest_is_no_obstac
     assert comparison.functions[0].problem == (
         "shop.broken cannot be imported on the base: ModuleNotFoundError: No module named 'not_installed'"
     )
+
+
+def test_a_module_cannot_be_imported_without_its_package(tmp_path):
+    old, new = versions(
+        {
+            "shop/__init__.py": "from shop.sums import one\n«import not_installed¦»\n",
+            "shop/sums.py": "def one():\n    return «1¦2»\n",
+        }
+    )
+
+    [function] = compared(tmp_path, old, new).functions
+
+    assert function.problem.startswith("shop.sums cannot be imported on the base: ModuleNotFoundError")

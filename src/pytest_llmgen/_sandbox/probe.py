@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -39,9 +40,17 @@ class _Probe:
             try:
                 cast("PytestSandbox", sandbox).load(partial(importlib.import_module, module))
             except BaseException as error:  # after a fault, what is yielded is dropped
+                _forget_orphans(module.partition(".")[0])
                 yield one_line(error) + Outside.installed().substitute.advice()
             else:
                 yield None
+
+
+def _forget_orphans(top: str) -> None:
+    """What a package had imported before it failed would seem importable without it."""
+    for name in sorted(name for name in sys.modules if name.startswith(f"{top}.")):
+        if name.rpartition(".")[0] not in sys.modules:
+            del sys.modules[name]
 
 
 def probe_imports(
