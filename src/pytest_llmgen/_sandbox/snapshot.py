@@ -60,13 +60,20 @@ class Snapshot:
                 continue
             for name in live.keys() | before.keys():
                 old, new = before.get(name, _MISSING), live.get(name, _MISSING)
-                if old is not new and not _is_innocent(owner, str(name), old, new):
+                if old is new or self._is_a_librarys(owner, str(name)):
+                    continue
+                if not _is_innocent(owner, str(name), old, new):
                     is_added = old is _MISSING and owner is not None and type(owner) is not ModuleType
                     yield f"changes {label}.{name}{ADDED if is_added else ''}"
         for label, live, items in self._containers:
             now = _contents(live)
             if len(now) != len(items) or not (all(map(is_, now, items)) or _same_items(live, now, items)):
                 yield f"changes {label}"
+
+    def _is_a_librarys(self, owner: Any, name: str) -> bool:
+        """A library's base class keeps its own books in its private attributes, as factory_boy's does."""
+        bases = owner.__mro__ if issubclass(type(owner), type) and name.startswith("_") else ()
+        return any(name in vars(base) and vars(base).get("__module__") not in self._project for base in bases)
 
     def _is_project(self, name: str) -> bool:
         module = sys.modules[name]

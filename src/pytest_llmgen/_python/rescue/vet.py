@@ -48,7 +48,8 @@ def vet(tree: ast.Module, function: Function, project: Project, suite: Suite) ->
         if spelled_out(getattr(node, "func", node), imported) in ("importlib.reload", "imp.reload"):
             raise Unfit(Rejection.PATCHES_TARGET, "do not reload modules; call the code as it is imported")
     own_fixtures = {fixture.name for fixture in suite.fixtures}
-    if not any(map(project.owns, imported.values())) and not any(
+    leads_there = (project.owns(name) or _is_among_the_tests(name, suite) for name in imported.values())
+    if not any(leads_there) and not any(
         isinstance(node, TestDef) and own_fixtures.intersection(requested_fixtures(node)) & reads(*node.body)
         for node in tree.body
     ):
@@ -213,3 +214,10 @@ def _is_code(patch: Patch, project: Project) -> bool:
         home = project.origin(module, patch.attribute)
         return bool(home and isinstance(project.namespace(home.module).defined.get(home.name), Definition))
     return patch.value is None or not is_literal(patch.value)
+
+
+def _is_among_the_tests(name: str, suite: Suite) -> bool:
+    """Such as a factory, which leads to the project as a fixture does."""
+    top = name.partition(".")[0]
+    folders = {path.parent for path in suite.test_files}
+    return any(top in folder.parts[-2:] or (folder / f"{top}.py").is_file() for folder in folders)
