@@ -1,5 +1,9 @@
 """What a project does in each of its test runs is no reason to refuse a candidate."""
 
+import socket
+import sqlite3
+from contextlib import closing
+
 import pytest
 from trial_jobs import RunTests
 
@@ -46,6 +50,37 @@ def test_it_may_not_hand_the_candidate_a_real_database(make_pool, tmp_path):
 
     assert "opens as a database" in pool.why_no_test_passes().detail
     assert not (tmp_path / "dev.db").exists()
+
+
+LEFT_OPEN = """
+    import logging, socket, sqlite3, pytest
+    DATABASE = sqlite3.connect("dev.db", isolation_level=None, timeout=0)
+    DATABASE.executescript("PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS item (name)")
+    SERVER = socket.create_connection(("127.0.0.1", {port}))
+    LOG = open("run.log", "a", buffering=1)
+
+    @pytest.fixture
+    def pooled():
+        return DATABASE, SERVER, LOG
+"""
+
+
+@pytest.mark.parametrize("fork", [True, False])
+def test_what_a_conftest_left_open_leads_nowhere(make_pool, tmp_path, fork):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        pool = make_pool({"conftest.py": LEFT_OPEN.format(port=listener.getsockname()[1])}, fork=fork)
+
+        assert outcome(pool, "pooled[2].write('a line\\n')", "pooled") is None
+        assert outcome(pool, "pooled[1].sendall(b'DROP'); assert not pooled[1].recv(9)", "pooled") is None
+        stopped = outcome(pool, "pooled[0].execute('INSERT INTO item VALUES (1)')", "pooled")
+        pool.close()
+        with listener.accept()[0] as connection:
+            assert connection.recv(9) == b""
+
+    assert "--llmgen-allow=write:." in stopped.detail
+    assert (tmp_path / "run.log").read_text() == ""
+    with closing(sqlite3.connect(tmp_path / "dev.db")) as database:
+        assert database.execute("SELECT * FROM item").fetchall() == []
 
 
 def test_a_conftest_gets_a_stand_in_for_a_key(make_pool):

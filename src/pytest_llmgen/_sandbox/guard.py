@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from pytest_llmgen._core.records import Rejected, Rejection
-from pytest_llmgen._sandbox import kernel
+from pytest_llmgen._sandbox import descriptors, kernel
 from pytest_llmgen._sandbox.policy import Judge, Policy
 from pytest_llmgen._sandbox.protocol import Launch
 from pytest_llmgen._sandbox.wire import Pulse
@@ -39,6 +39,7 @@ class Guard:
         self._pulse = pulse
         self._confined = self._is_listening = self._is_holding = False
         self._enforced: dict[str, Judge] = {}
+        self._disarmed: list[Rejected] = []
         self._timed = False
         self._queueing: kernel.Queueing | None = None
         self._queued_before = 0.0
@@ -57,6 +58,7 @@ class Guard:
         if self._confined:
             return
         self._confined = True
+        self._disarmed = list(descriptors.disarm(self._policy, network=self._launch.allow.network))
         self._queueing = kernel.Queueing()
         sys.dont_write_bytecode = True
         # Locks of `multiprocessing` live in /dev/shm. A file to be allowed may not exist yet.
@@ -114,6 +116,8 @@ class Guard:
         """The first violation since `violation` was cleared."""
         if isinstance(error, MemoryError):
             self.record(Rejected(Rejection.MEMORY, f"needs more than {self._launch.memory_mb} MB"))
+        elif error and self._disarmed and descriptors.may_come_of_disarming(error):
+            self.record(self._disarmed[0])
         return self.violation
 
     def start_timer(self, seconds: float) -> float:

@@ -53,7 +53,7 @@ _START_EVENTS = (
 _STARTS = Rejected(Rejection.SUBPROCESS, "starts a process (--llmgen-allow=subprocess would allow it)")
 _SIGNALS = Rejected(Rejection.SUBPROCESS, "signals a process (--llmgen-allow=subprocess would allow it)")
 _LOOKS_UP = Rejected(Rejection.NETWORK, "looks up a host (--llmgen-allow=network would allow it)")
-_CONNECTS = Rejected(Rejection.NETWORK, "uses a socket (--llmgen-allow=network would allow it)")
+CONNECTS = Rejected(Rejection.NETWORK, "uses a socket (--llmgen-allow=network would allow it)")
 READS_STDIN = Rejected(Rejection.STDIN, "reads standard input")
 
 
@@ -126,15 +126,20 @@ class Policy:
         address = arguments[1]
         if address is None:  # sent over a connection that was judged before
             return None
-        if isinstance(address, str) and "\0" not in address and self._is_writable(realpath(address)):
+        if isinstance(address, str) and "\0" not in address and self.may_write(realpath(address)):
             return None
-        return None if _in_socketpair() else _CONNECTS
+        return None if _in_socketpair() else CONNECTS
 
-    def _is_writable(self, path: str) -> bool:
+    def judge_open_file(self, path: str) -> Rejected | None:
+        """One that was opened for writing before the trial began."""
+        is_the_workers = Path(path).is_relative_to(realpath(self._worker_folder)) or path.startswith("/dev/")
+        return None if is_the_workers else self._judge_path("writes", path)
+
+    def may_write(self, path: str) -> bool:
         return normcase(join(path, "")).startswith(self._prefixes)
 
     def _judge_path(self, verb: str, path: str) -> Rejected | None:
-        if self._is_writable(path) or path.startswith(f"{_SHARED_MEMORY}{os.getpid()}-"):
+        if self.may_write(path) or path.startswith(f"{_SHARED_MEMORY}{os.getpid()}-"):
             return None
         # The file's own name may be random, so only its folder is named.
         folder = self._display(path if isdir(path) else split(path)[0])
