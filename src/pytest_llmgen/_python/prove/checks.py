@@ -27,6 +27,8 @@ def why_empty(test: TestDef, ran: Collection[int], project_names: Collection[str
     if not checks:
         return "it has no check that can fail it"
     reached = [check for check in checks if check.lineno in ran]
+    if not reached and _checks_a_kept_error(test):
+        return None
     if not reached:
         return f"its check on line {checks[0].lineno} never runs"
     telling = [check for check in reached if not _is_always_true(check)]
@@ -77,6 +79,14 @@ def _is_a_trap(node: ast.AST) -> bool:
         case ast.Raise(exc=ast.expr() as error):
             return "AssertionError" in ast.unparse(error)
     return isinstance(node, ast.Call) and called_name(node) == "fail"
+
+
+def _checks_a_kept_error(test: TestDef) -> bool:
+    """A handler only keeps the error, and a later `if` checks it. That too passes by never being reached."""
+    handlers = [node for node in ast.walk(test) if isinstance(node, ast.ExceptHandler)]
+    kept = {assigned_name(step) for handler in handlers for step in handler.body}
+    conditions = (node for node in test.body if isinstance(node, ast.If) and _names(node.test) & kept)
+    return any(next(_checks(node.body), None) for node in conditions)
 
 
 def _is_checking(call: ast.Call) -> bool:
