@@ -84,7 +84,9 @@ def _home(case: Case, choice: Choice, scope: Scope) -> Function:
     """Of the functions that the test names, the last that acts; else the one that it serves most."""
     called = list(scope.called(case.tree(), choice.test.runs).values())
     if is_recorded(case):
-        ran = map(scope.index.functions.__getitem__, sorted(choice.test.runs))
+        ran = [scope.index.functions[name] for name in sorted(choice.test.runs)]
+        # A view often has the name of the function that does its work.
+        ran.sort(key=lambda function: not scope.index.node(function).decorator_list)
         if named := named_by(test_of(case.tree()).name, ran):
             return named
     purposes = {name: len(goals) for name, goals in scope.by_function(choice.kept_for).items()}
