@@ -36,10 +36,11 @@ def measure(name: str, subject: dict[str, Any], options: argparse.Namespace, fla
     project, needs = fresh_project(options.work.resolve(), name, subject, options.label)
     sources = [f"{name}/{module}.py" for module in options.module or subject["modules"]]
     flags = [*(f"--llmgen-source={source}" for source in sources), *flags]
-    variables = environment([needs])
+    variables = environment([needs, *[Path(__file__).resolve().parent] * ("-pmending" in flags)])
     with contextlib.ExitStack() as stack:
         if options.replies:
-            url = stack.enter_context(serving(options.replay_server, options.replies / f"{name}.jsonl"))
+            arguments = [options.replies / f"{name}.jsonl", *["--insist"] * options.insist]
+            url = stack.enter_context(serving(options.replay_server, *arguments))
             flags += ["--llmgen-model=openai/recorded", f"--llmgen-api-base={url}"]
         session = generate(project, flags, variables)
     usage, effort = session.report["usage"], session.report["effort"]
@@ -75,6 +76,7 @@ def main() -> None:
     parser.add_argument(
         "--replay-server", type=Path, default=Path(__file__).with_name("replay.py"), help="serves them"
     )
+    parser.add_argument("--insist", action="store_true", help="blame the code in every dispute, not the test")
     parser.add_argument("--judge", type=Path, help="a script that scores a project, such as judge.py")
     parser.add_argument("--mutants", type=int, default=100)
     parser.add_argument("--work", type=Path, default=Path("build/benchmarks"), help="where projects are left")
