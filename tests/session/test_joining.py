@@ -82,6 +82,7 @@ def test_beside_test_cases_ours_are_test_cases_and_can_be_refreshed(project):
 
     written = project.generated()["test_post_rates.py"].decode()
     assert "class TestZone(unittest.TestCase):" in written
+    assert "def test_when_grams_is_above_100(self):" in written
     assert "self.subTest(" in written
     assert written.count("# observed") == 2
     assert "pytest." not in written

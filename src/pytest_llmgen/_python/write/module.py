@@ -6,7 +6,7 @@ import os
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,8 +23,9 @@ from pytest_llmgen._python.prove.steps import add_imports
 from pytest_llmgen._python.source.imports import package_around
 from pytest_llmgen._python.source.records import Suite
 from pytest_llmgen._python.write import as_unittest, files, tables
+from pytest_llmgen._python.write.case_classes import CaseClass, class_for
 from pytest_llmgen._python.write.editing import read
-from pytest_llmgen._python.write.habits import DJANGO, UNITTEST, Habits
+from pytest_llmgen._python.write.habits import UNITTEST, Habits
 from pytest_llmgen._python.write.namespace import Namespace
 from pytest_llmgen._python.write.naming import subject_name
 from pytest_llmgen._python.write.printing import print_code, print_subtests, print_table, print_test
@@ -158,16 +159,14 @@ class Renderer:
 
     def _file(self, path: Path, plan: _Plan) -> tuple[bytes, list[KeptTest]]:
         namespace, authored = plan.file.namespace, plan.file.blocks()
-        functions = [choice for choice in plan.ours if not self._base_of(choice)]
-        kept = [self.test(path, namespace, members, as_method=False) for members in groups(functions)]
-        blocks = [test.code for test in kept]
-        methods = [choice for choice in plan.ours if choice not in functions]
-        for (subject, base), chosen in _grouped(methods, lambda c: (self._subject_of(c), self._base_of(c))):
-            tests = [self.test(path, namespace, members, as_method=True) for members in groups(chosen)]
-            name = namespace.claim(_numbered("Test" + subject.replace("_", ""), ""))
-            body = "\n\n".join(textwrap.indent(test.code, "    ") for test in tests)
-            blocks.append(f"class {name}({_imported_base(base, namespace)}):\n{body}")
-            kept += [replace(test, nodeid=test.nodeid.replace("::", f"::{name}::")) for test in tests]
+        kept: list[KeptTest] = []
+        blocks: list[str] = []
+        for owner, chosen in _grouped(plan.ours, self._class_of):
+            tests = [self.test(path, namespace, each, as_method=bool(owner)) for each in groups(chosen)]
+            if owner:
+                block, tests = owner.around(tests, namespace, self._suite.test_prefix)
+            blocks += [block] if owner else [test.code for test in tests]
+            kept += tests
         for line in sorted(as_unittest.imports_for("\n".join(blocks))):
             namespace.add_import(line)
         runnable = self._settings.style == "unittest" and not read(path)
@@ -179,32 +178,12 @@ class Renderer:
         content = files.extended(path, self._settings.root, plan.module, imports, blocks, runnable=runnable)
         return content, [*plan.authored, *kept]
 
-    def _base_of(self, choice: Choice) -> str:
-        """The import of the `TestCase` that it is to be a method of. Empty for a plain function."""
-        style, candidate = self._settings.style, choice.test.payload
-        line: str | None = UNITTEST if style == "unittest" else None
-        if style == "auto" and not candidate.may_fail:
-            line = self._habits.test_case_import(self._scope.index.functions[candidate.home])
-            is_djangos = all(fixture.name != "client" for fixture in self._suite.fixtures)
-            if line and not as_unittest.can_be_a_plain_method(candidate.case, has_djangos_client=is_djangos):
-                return ""
-        return DJANGO if line and as_unittest.needs_django(test_of(candidate.case.tree())) else line or ""
-
-    def _subject_of(self, choice: Choice) -> str:
-        """Each function or class under test gets a class of tests."""
-        function = self._scope.index.functions[choice.test.payload.home]
-        top = function.qualname.partition(".")[0]
-        return top.strip("_") if "." in function.qualname else subject_name(function).title()
-
-
-def _imported_base(line: str, namespace: Namespace) -> str:
-    """How the file spells the `TestCase` of this import, which it gets if it lacks it."""
-    module = line.split()[1]
-    if line != UNITTEST and namespace.allows("TestCase", f"{module}.TestCase"):
-        namespace.add_import(line)
-        return "TestCase"
-    namespace.add_import(f"import {module}")
-    return f"{module}.TestCase"
+    def _class_of(self, choice: Choice) -> CaseClass | None:
+        candidate: Candidate = choice.test.payload
+        # Only a function can be marked as an expected failure.
+        style = "pytest" if candidate.may_fail and self._settings.style == "auto" else self._settings.style
+        function = self._scope.index.functions[candidate.home]
+        return class_for(candidate.case, function, style, self._habits, self._suite)
 
 
 def _owner_of(choice: Choice) -> Owner | None:
