@@ -295,3 +295,32 @@ def test_a_name_that_matches_no_test_is_an_error(root):
 
     assert (done.returncode, done.stdout) == (1, "")
     assert "tests/test_good.py::test_ligth: pytest finds no test there" in done.stderr
+
+
+def test_a_closure_that_a_table_holds_is_mutated_and_cases_share_a_line(tmp_path):
+    Project(tmp_path).write(
+        {
+            "pytest.ini": "[pytest]\npythonpath = .\naddopts = -p no:asyncio",
+            "steps.py": "def add(n):\n    def step(x):\n        return x + n\n    return step",
+            "tests/test_steps.py": """
+                import pytest
+                from steps import add
+
+                @pytest.mark.parametrize("step, result", [(add(n), n + 1) for n in (2, 3, 4)])
+                def test_add(step, result):
+                    assert step(1) == result
+
+                @pytest.mark.xfail(strict=True)
+                @pytest.mark.parametrize("result", [2, 5])
+                def test_known(result):
+                    assert add(1)(1) == result
+            """,
+        }
+    )
+
+    said = llmgen(tmp_path, "prove", "tests").stdout
+    assert "redundant      tests/test_steps.py::test_add[step-4] and 1 more case" in said
+    assert "it fails as expected: AssertionError: assert 2 == 5" in said
+    assert "1 proved, 2 redundant, 1 skipped, 1 fails" in said
+    mutants = json.loads(llmgen(tmp_path, "mutants", "--json", "-k", "test_add").stdout)
+    assert (mutants["killed"], mutants["survivors"]) == (2, [])

@@ -1,7 +1,7 @@
 """What the commands print: JSON for programs, and lines for people."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -74,10 +74,14 @@ def of_judgements(judgements: Iterable[Judgement]) -> Answer:
 def judgements_as_text(answer: Answer) -> Iterator[str]:
     """What needs attention comes last, where it stays on the screen."""
     order = list(Verdict)
+    alike: dict[tuple[str, str, str], list[Answer]] = defaultdict(list)
     for test in sorted(answer["tests"], key=lambda test: order.index(test["verdict"])):
-        yield f"{test['verdict']:<15}{test['nodeid']}"
         place = "" if Verdict(test["verdict"]).is_sound or not test["line"] else f"line {test['line']}: "
-        yield f"{'':<15}  {place}{test['reason']}"
+        alike[test["verdict"], test["nodeid"].partition("[")[0], place + test["reason"]].append(test)
+    for (verdict, _, reason), (first, *others) in alike.items():
+        more = f" and {counted(len(others), 'more case')}" if others else ""
+        yield f"{verdict:<15}{first['nodeid']}{more}"
+        yield f"{'':<15}  {reason}"
     counts = Counter(test["verdict"] for test in answer["tests"])
     yield (
         ", ".join(f"{counts[each]} {each}" for each in order if counts[each])

@@ -101,7 +101,7 @@ class TryTests(ProjectJob):
         with Outside.installed().watching() as notes:
             run = sandbox.run(item, around=tracer)
         if expects_failure(item) and not run.violation:
-            return Tried(Rejected(Rejection.SKIPPED, "it is marked as an expected failure"))
+            return Tried(_as_expected(item, run))
         if run.skipped:
             return Tried(Rejected(Rejection.SKIPPED, str(run.error)))
         if run.violation or run.error:
@@ -148,6 +148,7 @@ class MutateForTests(MutatingJob):
         project = load(self.subject)
         tests = list(dict.fromkeys(test for test, _ in self.pairs))
         items = dict(zip(tests, _collect(sandbox, tests), strict=True))
+        project.adopt_closures()
         dead: set[Goal] = set()
         for test, pairs in itertools.groupby(self.pairs, lambda pair: pair[0]):
             item = items[test]
@@ -204,6 +205,15 @@ def _applying(lines: tuple[str, ...]) -> Iterator[None]:
 def expects_failure(item: pytest.Item) -> bool:
     is_unittest = getattr(getattr(item, "function", None), "__unittest_expecting_failure__", False)
     return is_unittest or evaluate_xfail_marks(item) is not None
+
+
+def _as_expected(item: pytest.Item, run: Run) -> Rejected:
+    """It says how the test fails, since a typo would fail it too."""
+    if run.error:
+        return Rejected(Rejection.SKIPPED, f"it fails as expected: {_summary(run)}")
+    mark = evaluate_xfail_marks(item)
+    reason = Rejection.SKIPPED if mark and not mark.strict else Rejection.FAILED
+    return Rejected(reason, "it is marked as an expected failure, but passes")
 
 
 def _summary(run: Run) -> str:

@@ -165,6 +165,7 @@ class ProveAsWritten(MutatingJob):
         if isinstance(items, Rejected):
             yield items
             return
+        project.adopt_closures()
         runners = []
         for item in items:
             runner = Runner(sandbox, project, item, Checker())

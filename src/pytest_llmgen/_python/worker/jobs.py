@@ -297,6 +297,7 @@ class MutateSuite(MutatingJob):
         project = load(self.subject)
         nodeids = list(dict.fromkeys(nodeid for each in self.tests for nodeid in each))
         items = {item.nodeid: item for item in sandbox.collect_existing(nodeids)}
+        project.adopt_closures()
 
         # Most mutants die of their first test, and the other tests then need never run.
         @functools.cache

@@ -107,6 +107,15 @@ class Project:
         self._find_layers(Wrappers(functions))
         gc.freeze()
 
+    def adopt_closures(self) -> None:
+        """Call it after collecting: a table of parameters may hold functions that the project has made."""
+        # All that the worker had is frozen, and so is not listed.
+        for thing in gc.get_objects():
+            key = self._key(thing.__code__) if type(thing) is FunctionType else None
+            if key and thing not in self._live[key]:
+                self._live[key].append(thing)
+                self._patches.clear()
+
     def _find_layers(self, wrappers: Wrappers) -> None:
         # Not `self.file`, whose analysis costs too much to run on each file that has a wrapped function.
         decorated = functools.cache(lambda path: _decorated(_parse(self._filenames[path])))
