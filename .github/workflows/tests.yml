@@ -51,7 +51,7 @@ jobs:
           cache: pip
       - run: python -m pip install "pip>=25.1"
       - run: python -m pip install --editable ".[local]" --group dev
-      - run: python -m pip install --no-deps --target build/plugins pytest-randomly
+      - run: python -m pip install --no-deps --target build/plugins pytest-randomly factory-boy faker
       - run: >-
           python -m pytest --numprocesses=auto --dist=loadfile
           tests/engine tests/llm tests/python tests/session tests/trial tests/trust
