@@ -173,3 +173,39 @@ def test_a_test_whose_module_differs_gets_a_file_of_its_own_and_can_be_pruned(pr
     source.write_text(source.read_text().partition("def zone")[0])
     project.llmgen("--llmgen-prune")
     assert [name for name in project.generated() if name.endswith(".py")] == ["test_post_rates.py"]
+
+
+def test_a_request_is_filed_under_its_view_and_not_under_what_sets_it_up(project):
+    views = """
+        from portal.store import rows
+
+        ROUTES = {}
+
+        def route(view):
+            ROUTES[f"/{view.__name__}"] = view
+            return view
+
+        @route
+        def count():
+            return len(rows())
+    """
+    test = """
+        from portal.store import rows
+        from portal.views import ROUTES
+
+        def test_it_starts_empty():
+            assert not rows()
+            assert ROUTES["/count"]() == 0
+    """
+    project.write(
+        {
+            "pytest.ini": "[pytest]\npythonpath = .",
+            "portal/__init__.py": "",
+            "portal/store.py": "def rows():\n    return []",
+            "portal/views.py": views,
+        }
+    )
+    with ScriptedServer({"portal.store:rows": [f"```python\n{dedent(test)}```"]}) as server:
+        run = project.llmgen("--llmgen-rounds=1", server=server)
+
+    assert [test["target"] for test in run.report["tests"]] == ["portal.views:count"]

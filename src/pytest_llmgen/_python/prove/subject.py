@@ -23,6 +23,9 @@ def subject_of_test(
     tree = ast.parse(test.source)
     called = {function.name for function in scope.called(tree, reach, [test.function_in(tree)]).values()}
     entered = {function.name for function in scope.entered(entries) if function.kind != "nested"}
+    # A view is entered through its decorators.
+    plain = (each for each in map(scope.index.functions.__getitem__, reach) if each.kind == "function")
+    entered |= {each.name for each in plain if scope.index.node(each).decorator_list}
     imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     in_name, in_class = _words(test.name), _words(test.owner.name if test.owner else "")
     in_texts = _words(" ".join(filter(None, map(text_of, ast.walk(test.function_in(tree))))))
