@@ -71,20 +71,6 @@ def hoist_imports(test: TestDef) -> dict[str, list[ast.stmt]]:
     return hoisted
 
 
-def unshadow(test: TestDef) -> None:
-    """`field = field(...)` fails inside a function, so the variable gets another name."""
-    seen = set(parameters(test))
-    for at, node in enumerate(test.body):
-        match node:
-            case ast.Assign([ast.Name(name) as target], ast.Call(ast.Name(called))) if (
-                name == called and name not in seen
-            ):
-                target.id = f"the_{name}"
-                for later in test.body[at + 1 :]:
-                    rename(later, name, target.id)
-        seen.update(bindings(node))
-
-
 def _merge_imports(tree: ast.Module) -> None:
     body = tree.body[:1]
     for node in tree.body[1:]:

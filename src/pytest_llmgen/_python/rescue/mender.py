@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_llmgen._core.records import Rejected, Rejection
 from pytest_llmgen._python.prove.authored import AuthoredTest
 from pytest_llmgen._python.prove.case import Case, Origin, TestDef
-from pytest_llmgen._python.rescue.assemble import Assembly, hoist_imports, qualify_pytest, unshadow
+from pytest_llmgen._python.rescue.assemble import Assembly, hoist_imports, qualify_pytest
 from pytest_llmgen._python.rescue.blocks import Block, is_pasted, sort_block
 from pytest_llmgen._python.rescue.classes import is_test, is_test_class
 from pytest_llmgen._python.rescue.environment import Environment
@@ -21,7 +21,6 @@ from pytest_llmgen._python.rescue.imports import Importer
 from pytest_llmgen._python.rescue.limits import MAX_CASES, MAX_REPLY_CHARS, MAX_STATEMENTS, Unfit
 from pytest_llmgen._python.rescue.plugins import drop_marks, fit_async, replace_mocker
 from pytest_llmgen._python.rescue.project import Project
-from pytest_llmgen._python.rescue.pruning import drop_dead_code
 from pytest_llmgen._python.rescue.slicing import Place, Slicer, places_of_tests, without
 from pytest_llmgen._python.rescue.split import split
 from pytest_llmgen._python.rescue.tables import expand
@@ -156,7 +155,6 @@ class Mender:
             test = clone(written)
             del test.body[MAX_STATEMENTS:]
             hoisted = hoist_imports(test)
-            unshadow(test)
             assembly = partial(Assembly, block, written, hoisted, importer, self._suite)
             try:
                 for part in self._parts(test, written, block, function, whole=whole):
@@ -206,7 +204,6 @@ class Mender:
         for row in expand(test, constant):
             del row.body[MAX_STATEMENTS:]
             simplify_checks(row)
-            drop_dead_code(row)
             if whole:
                 yield row
                 continue
