@@ -90,7 +90,7 @@ class AsWritten:
 
     def _settle(self, test: AuthoredTest) -> tuple[AuthoredTest, Ran]:
         """The test with the pins that it needs, and its run. A pin may lead to code that needs another."""
-        ran = self._run(test)
+        ran = unpinned = self._run(test)
         for _ in range(PINNINGS):
             settled = test.pinned(
                 pin for each in ran.observation.dependencies if each.firm for pin in each.pins
@@ -98,8 +98,10 @@ class AsWritten:
             if settled == test:
                 break
             test, ran = settled, self._run(settled)
-        # A failure may be the doing of our pins, and then is nothing to dispute.
-        return test, replace(ran, failure=None) if test.pins else ran
+        if not (test.pins and ran.failure):
+            return test, ran
+        # The failure may be the doing of our pins. So it is nothing to dispute, and a refusal says more.
+        return test, replace(unpinned if unpinned.observation.rejected else ran, failure=None)
 
     def _run(self, test: AuthoredTest, *, varied: bool = False) -> Ran:
         if refused := self._trials.unsafe_import(test.source):
@@ -132,6 +134,8 @@ class AsWritten:
     def _prove(self, test: AuthoredTest, ran: Ran, asked_about: Collection[str]) -> Results:
         scope, reached = self._scope, ran.observation.reached
         reach = scope.by_function(reached)
+        tree = ast.parse(test.source)
+        why_blind = why_empty(test.function_in(tree), ran.own_lines, None)
         fails = partial(_fails, test)
         declared = self._constraints.killed_by(test.text, test.source, fails) if self._constraints else []
         if reach:
@@ -139,6 +143,8 @@ class AsWritten:
         elif declared:
             beside = (each.name for each in scope.index.in_file(declared[0].place.path))
             home = next(beside, min(asked_about))
+        elif why_blind:  # A check may be all that it lacks, since that would run a generator.
+            return _rejected(Rejection.NO_ASSERTION, why_blind)
         else:
             return _rejected(Rejection.ADDS_NOTHING, "it runs none of the project's functions")
         goals = reached & scope.goals
@@ -151,11 +157,10 @@ class AsWritten:
             return Results(rejected=(noticed,))
         effort = Effort(mutant_runs=len(noticed))
         killed = {each.mutant for each in noticed if each.fails}
-        tree = ast.parse(test.source)
         if not declared and not any(each.by_check for each in noticed):
             # Any test fails where a mutant makes the code raise, so its checks must be read.
-            if why := why_empty(test.function_in(tree), ran.own_lines, None):
-                return replace(_rejected(Rejection.NO_ASSERTION, why), effort=effort)
+            if why_blind:
+                return replace(_rejected(Rejection.NO_ASSERTION, why_blind), effort=effort)
             # An error may come from a library, before the code that the mutants change has any effect.
             if mutants and not killed and not expects_an_error(test.function_in(tree)):
                 blind = _rejected(Rejection.CANNOT_FAIL, "it passes even when the code is changed")
