@@ -8,7 +8,8 @@ from support.project import POSTAGE, REPLIES
 
 from pytest_llmgen import hookspecs
 
-PAGE = (Path(__file__).parents[2] / "docs/hooks.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "hooks.md").read_text()
 EXAMPLES = re.findall(r"```python\n(.+?)```", PAGE, re.DOTALL)
 CLIENT = f"""
     from pathlib import Path
@@ -39,8 +40,9 @@ def documented_project(project):
 
 def test_every_hook_has_an_example():
     hooks = [name for name in vars(hookspecs) if name.startswith("pytest_llmgen_")]
+    pages = PAGE + (DOCS / "applications.md").read_text()
 
-    assert re.findall(r"^def (\w+)", "".join(EXAMPLES), re.MULTILINE) == hooks
+    assert sorted(re.findall(r"^def (pytest_llmgen_\w+)", pages, re.MULTILINE)) == sorted(hooks)
 
 
 def test_the_examples_do_what_the_page_says(documented_project):

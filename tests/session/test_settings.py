@@ -17,6 +17,7 @@ EVERY_OPTION = {
     "source": "src/post/rates.py",
     "target": "post.*",
     "out": "checks",
+    "join": True,
     "cache": "replies",
     "report": "r.json",
     "log": "llmgen.log",

@@ -115,7 +115,7 @@ def test_loop_repairs_the_same_reply(study):
         "one for tests, and one about the dispute"
     )
     assert float(loop["mutation_score"]) > float(raw["mutation_score"]) > 0
-    assert loop["tokens"] == raw["tokens"]
+    assert int(loop["tokens"]) > int(raw["tokens"]) > 0, "the dispute counts for the loop only"
 
 
 def test_later_round_counts_for_the_loop_only(study):

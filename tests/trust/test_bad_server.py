@@ -48,7 +48,7 @@ def test_three_faults_in_ten_give_the_same_files_as_a_healthy_server(project):
     options = ("--llmgen-rounds=2", "--llmgen-request-timeout=3", "--llmgen-model-size=large")
     with ScriptedServer(healthy) as server:
         project.llmgen(*options, server=server)
-    expected, needed = project.generated(), len(server.requests)
+    expected, needed = project.generated(), len(server.requests) + len(server.disputes)
     for folder in ("tests/generated", ".llmgen_cache"):
         shutil.rmtree(project.root / folder)
     faults, arrivals = itertools.cycle(CURABLE), itertools.count()
@@ -60,7 +60,7 @@ def test_three_faults_in_ten_give_the_same_files_as_a_healthy_server(project):
         run = project.llmgen(*options, server=server)
 
     assert (run.code, run.report["usage"]["requests"]) == (0, needed)
-    assert len(server.requests) >= needed + len(CURABLE)
+    assert len(server.requests) + len(server.disputes) >= needed + len(CURABLE)
     assert project.generated() == expected
 
 

@@ -3,7 +3,7 @@
 import datetime
 
 import pytest
-from support.runs import reply, written_tests
+from support.runs import reply
 from support.scripted_server import ScriptedServer
 
 SOURCE = """
@@ -124,10 +124,8 @@ def test_the_order_of_a_folders_files_is_not_recorded(project):
     ) as server:
         run = project.llmgen("--llmgen-rounds=1", "--llmgen-skip=seeds", server=server)
 
-    assert run.code == 0
-    assert "assert len(" in written_tests(project)
-    assert '"a", "b"' not in written_tests(project)
-    assert '"b", "a"' not in written_tests(project)
+    assert run.report["tests"] == run.report["disputes"] == []
+    assert "unstable" in [each["reason"] for each in run.report["rejections"]]
 
 
 def test_settings_that_were_built_from_this_users_environment_are_not_recorded(project, monkeypatch):

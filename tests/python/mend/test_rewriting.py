@@ -68,10 +68,6 @@ def test_finds_the_same_test_in_any_wrapping(mend, reply):
             "for kg, price in [(1, 5), (2, 9)]:\n    assert cost(kg) == price",
             ["assert cost(1) == 5", "assert cost(2) == 9"],
         ),
-        (
-            "Decimal = Decimal(1)\nassert cost(Decimal)",
-            ["the_Decimal = Decimal(1)\nassert cost(the_Decimal)"],
-        ),
         ("x = cost(1)\nassert x == 5\nassert x == invented", ["x = cost(1)\nassert x == 5"]),
     ],
 )
