@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from harness import environment, print_header, print_row
+from harness import environment, make_rootdir, print_header, print_row
 
 DATA = Path(__file__).with_suffix("")
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-o", "addopts="]
@@ -98,7 +98,7 @@ def unpacked(work: Path, release: str) -> Path:
         subprocess.run([sys.executable, "-m", "pip", "--quiet", "download", *only_sdist, release], check=True)
     shutil.rmtree(target, ignore_errors=True)
     shutil.unpack_archive(next(download.iterdir()), target, filter="data")
-    return next(target.iterdir())
+    return make_rootdir(next(target.iterdir()))
 
 
 def sentence(change: dict[str, str]) -> str:

@@ -34,6 +34,16 @@ def environment(extra_path: Iterable[Path] = ()) -> dict[str, str]:
     return variables | {"PYTHONPATH": os.pathsep.join(map(str, extra_path))}
 
 
+def make_rootdir(project: Path) -> Path:
+    """Keeps pytest from taking the settings, and the tests' folder, of a repository around the project."""
+    # pytest reads this file last, so settings that the project has elsewhere still win.
+    settings = project / "setup.cfg"
+    text = settings.read_text("utf-8") if settings.exists() else ""
+    if "[tool:pytest]" not in text:
+        settings.write_text(text + "\n[tool:pytest]\n", "utf-8")
+    return project
+
+
 def generate(project: Path, flags: Sequence[str], variables: Mapping[str, str]) -> Session:
     report, log = project / "llmgen-report.json", project / "llmgen.log"
     command = [sys.executable, "-m", "pytest", "-q", "--llmgen", f"--llmgen-report={report}", *flags]

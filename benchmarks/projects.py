@@ -12,7 +12,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from harness import environment, generate, print_header, print_row
+from harness import environment, generate, make_rootdir, print_header, print_row
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 
@@ -27,7 +27,7 @@ def unpacked(work: Path, name: str, project: dict[str, Any], label: str) -> tupl
         subprocess.run([*PIP, "install", "--target", needs, *project["needs"]], check=True)
     shutil.rmtree(folder, ignore_errors=True)
     shutil.unpack_archive(next(download.iterdir()), folder, filter="data")
-    root = next(folder.iterdir())
+    root = make_rootdir(next(folder.iterdir()))
     return root, [root / project.get("import_from", "."), needs]
 
 

@@ -14,7 +14,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from harness import environment, generate, print_header, print_row, serving
+from harness import environment, generate, make_rootdir, print_header, print_row, serving
 
 
 def fresh_project(work: Path, name: str, subject: dict[str, Any], label: str) -> tuple[Path, Path]:
@@ -28,8 +28,11 @@ def fresh_project(work: Path, name: str, subject: dict[str, Any], label: str) ->
     project = work / label / name
     shutil.rmtree(project, ignore_errors=True)
     shutil.copytree(release / name, project / name, ignore=shutil.ignore_patterns("tests", "__pycache__"))
+    # Some packages read their own version on import.
+    for metadata in release.glob("*.dist-info"):
+        shutil.copytree(metadata, project / metadata.name)
     (project / "tests").mkdir()
-    return project, needs
+    return make_rootdir(project), needs
 
 
 def measure(name: str, subject: dict[str, Any], options: argparse.Namespace, flags: list[str]) -> None:

@@ -68,6 +68,8 @@ def test_the_table_comes_from_a_clone(project):
     results = "clone/output/cm.gpt4o-v2/tram"
     project.write(
         {
+            # By default the work is done inside this repository, whose settings must not apply.
+            "pytest.ini": "[pytest]",
             "subjects.toml": '[tram]\nrelease = "tram==1"\nmodules = ["fares"]',
             "work/releases/tram/tram/__init__.py": "",
             "work/releases/tram/tram/fares.py": FARES,
@@ -82,6 +84,7 @@ def test_the_table_comes_from_a_clone(project):
     assert done.returncode == 0, done.stderr
     name, ours, theirs, failing, *_ = done.stdout.splitlines()[2].strip("| ").split(" | ")
     assert (name, ours, failing) == ("tram", "100.0 / 100", "0")
+    assert not Path("tests").exists()
     coverage, mutation = theirs.split(" / ")
     assert coverage == "77.8" and 0 < int(mutation) < 100
 
