@@ -91,10 +91,13 @@ def test_a_conftest_gets_a_stand_in_for_a_key(make_pool):
     assert outcome(pool, "assert 'hunter2' not in around", "around") is None
 
 
-def test_shared_memory_can_be_made_on_import(make_pool):
-    pool = make_pool({"counter.py": "import multiprocessing\nSEEN = multiprocessing.Value('i', 0)"})
+@pytest.mark.parametrize("method", [None, "spawn"])
+def test_shared_memory_can_be_made_on_import(make_pool, method):
+    source = f"import multiprocessing\nSEEN = multiprocessing.get_context({method!r}).Value('i', 0)"
+    pool = make_pool({"counter.py": source})
 
     assert pool.probe_imports(["counter"]) == {}
+    assert outcome(pool, "import counter; assert counter.SEEN.value == 0", imports=("counter",)) is None
 
 
 def test_gevent_does_not_stall_a_worker_or_look_like_a_thread(make_pool):

@@ -48,6 +48,8 @@ class Guard:
         self.violation: Rejected | None = None
         self.ever_violated = False
         _audit_fork_exec()
+        if not launch.allow.subprocess:
+            _keep_locks_unnamed(self)
 
     def confine(self) -> None:
         """There is no way back, except that the audit hook rests while `active` is false."""
@@ -164,3 +166,19 @@ def _audit_fork_exec() -> None:
         return fork_exec(*arguments)
 
     setattr(_posixsubprocess, "fork_exec", audited)  # noqa: B010
+
+
+def _keep_locks_unnamed(guard: Guard) -> None:
+    """A named lock, the default from 3.14 on, makes `multiprocessing` start a process to clean it up.
+
+    The name only serves other processes, and a trial may start none.
+    """
+    if sys.platform == "win32":
+        return
+    import _multiprocessing  # type: ignore[import-not-found]
+
+    class SemLock(_multiprocessing.SemLock):  # type: ignore[misc]
+        def __new__(cls, kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> Any:
+            return super().__new__(cls, kind, value, maxvalue, name, unlink or guard.active)
+
+    setattr(_multiprocessing, "SemLock", SemLock)  # noqa: B010
