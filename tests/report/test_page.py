@@ -5,9 +5,8 @@ from html.parser import HTMLParser
 
 import pytest
 from hypothesis import given
-from playwright.sync_api import sync_playwright
 from report.samples import SHOP, TEST, awkward_text, full_report, large_report, seeded, with_outcome
-from support import programs
+from support.browser import chromium
 
 from pytest_llmgen._report import modules
 from pytest_llmgen._report.formats import FORMATS
@@ -43,9 +42,8 @@ CONTRASTS = """() => {
 
 @pytest.fixture(scope="module")
 def browser():
-    path = programs.find("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

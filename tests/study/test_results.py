@@ -9,8 +9,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
-from support import programs
+from support.browser import chromium
 
 from pytest_llmgen._core.errors import LlmgenError, StorageError
 from pytest_llmgen._core.records import Reply, Usage
@@ -156,12 +155,8 @@ def test_reply_with_half_a_character_is_stored_and_read(tmp_path):
 
 
 def test_page_in_chromium(results):
-    chromium = programs.find("chromium", "chromium-browser", "google-chrome")
     url, requested, errors = (results.out / "results.html").as_uri(), [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
-        )
+    with chromium() as browser:
         page = browser.new_context(offline=True).new_page()
         page.set_default_timeout(120_000)
         page.on("request", lambda request: requested.append(request.url))
