@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from harness import environment, make_rootdir, print_header, print_row
+from harness import environment, print_header, print_row, unpack_sdist
 
 DATA = Path(__file__).with_suffix("")
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-o", "addopts="]
@@ -91,14 +91,7 @@ class Checkout:
 
 
 def unpacked(work: Path, release: str) -> Path:
-    name, folder = release.partition("==")[0], release.replace("==", "-")
-    download, target = work / "sdists" / folder, work / "changes" / folder
-    if not download.exists():
-        only_sdist = ["--no-deps", "--no-binary", name, "--dest", str(download)]
-        subprocess.run([sys.executable, "-m", "pip", "--quiet", "download", *only_sdist, release], check=True)
-    shutil.rmtree(target, ignore_errors=True)
-    shutil.unpack_archive(next(download.iterdir()), target, filter="data")
-    return make_rootdir(next(target.iterdir()))
+    return unpack_sdist(work, release, work / "changes" / release.replace("==", "-"))
 
 
 def sentence(change: dict[str, str]) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -42,6 +43,17 @@ def make_rootdir(project: Path) -> Path:
     if "[tool:pytest]" not in text:
         settings.write_text(text + "\n[tool:pytest]\n", "utf-8")
     return project
+
+
+def unpack_sdist(work: Path, release: str, target: Path) -> Path:
+    """The root of a fresh copy in `target`. The download is kept under `work`."""
+    name, download = release.partition("==")[0], work / "sdists" / release.replace("==", "-")
+    if not download.exists():
+        only_sdist = ["--no-deps", "--no-binary", name, "--dest", str(download)]
+        subprocess.run([sys.executable, "-m", "pip", "--quiet", "download", *only_sdist, release], check=True)
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.unpack_archive(next(download.iterdir()), target, filter="data")
+    return make_rootdir(next(target.iterdir()))
 
 
 def generate(project: Path, flags: Sequence[str], variables: Mapping[str, str]) -> Session:

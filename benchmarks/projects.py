@@ -5,29 +5,22 @@ Arguments after `--` go to pytest, as in `-- --llmgen-model=none`.
 
 import argparse
 import re
-import shutil
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 from typing import Any
 
-from harness import environment, generate, make_rootdir, print_header, print_row
+from harness import environment, generate, print_header, print_row, unpack_sdist
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 
 
 def unpacked(work: Path, name: str, project: dict[str, Any], label: str) -> tuple[Path, list[Path]]:
     """A fresh copy of the sdist, and the folders to import from."""
-    download, needs, folder = work / "sdists" / name, work / "needs" / name, work / label / name
-    if not download.exists():
-        only_sdist = ["--no-deps", "--no-binary", name, "--dest", download]
-        subprocess.run([*PIP, "download", *only_sdist, project["release"]], check=True)
+    root, needs = unpack_sdist(work, project["release"], work / label / name), work / "needs" / name
     if project.get("needs") and not needs.exists():
         subprocess.run([*PIP, "install", "--target", needs, *project["needs"]], check=True)
-    shutil.rmtree(folder, ignore_errors=True)
-    shutil.unpack_archive(next(download.iterdir()), folder, filter="data")
-    root = make_rootdir(next(folder.iterdir()))
     return root, [root / project.get("import_from", "."), needs]
 
 

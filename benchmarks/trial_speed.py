@@ -69,7 +69,6 @@ def main():
     options = parser.parse_args()
     name = options.package
     project, _ = fresh_project(options.work.resolve(), name, {"release": options.release}, "trial-speed")
-    (project / "pytest.ini").write_text("[pytest]\n")
     variables = environment([project]) | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     index = SourceIndex(project, [project / name])
     mender = Mender(index, Suite(), allow_private=False)
@@ -90,7 +89,7 @@ def main():
         root=project,
         cwd=project,
         args=(),
-        ini_file=project / "pytest.ini",
+        ini_file=project / "setup.cfg",
         sys_path=(str(project), *sys.path),
         environment=variables,
         out=project / "tests/generated",
