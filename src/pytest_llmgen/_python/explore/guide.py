@@ -2,17 +2,18 @@
 
 A search is costly, and goes only a few edits from its start. So it starts from a few tests that already
 stand at different places where something is missing, public ones first: a goal that they reach is not
-sought again through a private name. Each find is cut to the one call that matters, and then proved.
+sought again through a private name. Each find is cut to the statements that matter, and then proved.
 """
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pytest_llmgen._core.records import Goal, Target
 from pytest_llmgen._engine.language import Results, StartingPoint
 from pytest_llmgen._python.explore.samples import samples_for
-from pytest_llmgen._python.explore.search import Material
+from pytest_llmgen._python.explore.search import Found, Material
 from pytest_llmgen._python.explore.skeleton import (
     class_named_by,
     defaults_of,
@@ -23,15 +24,13 @@ from pytest_llmgen._python.explore.skeleton import (
 from pytest_llmgen._python.prove.case import Case, test_of
 from pytest_llmgen._python.prove.examine import Examiner
 from pytest_llmgen._python.prove.mutants import is_mutant, line_of
-from pytest_llmgen._python.prove.pins import is_pin
 from pytest_llmgen._python.prove.scope import Scope
-from pytest_llmgen._python.prove.steps import add_imports, assigned_name, is_literal, uses
+from pytest_llmgen._python.prove.steps import add_imports, assigned_name, is_literal
 from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.rescue.imports import imported_names
-from pytest_llmgen._python.rescue.pruning import prune
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.records import Function
-from pytest_llmgen._python.source.syntax import called_name
+from pytest_llmgen._python.source.syntax import FunctionNode, called_name, walk
 
 _STARTING_POINTS = 4
 _EDITS_FOR_A_MUTANT = 2
@@ -57,7 +56,7 @@ class Guide:
         focus = self._place_in(function)
         texts = samples_for(self._scope.index, function.module).texts
         constants = self._constants(function)
-        examples = _examples(starting_points)
+        by_role = self._examples(starting_points)
         all_leads = self._leads(function, starting_points)
         done: set[Goal] = set()
         for point in _most_promising(starting_points, target.name, wanted):
@@ -75,6 +74,8 @@ class Guide:
             # Each edit takes an input further from what a person would write. A mutant is worth few.
             reach_for_mutants = _EDITS_FOR_A_MUTANT - (point.payload.origin == "explored")
             nearby = self._nearby(function, point) if goals or leads else ()
+            roles = self._roles(skeleton, point)
+            examples = {slot: by_role.get(role, ()) for slot, (_, role) in enumerate(roles)}
             material = Material(constants, examples, reach_for_mutants, texts, _word_of(skeleton), nearby)
             finds, effort = self._trials.explore(
                 skeleton, focus, goals | leads, sorted(missing - goals), material, likely
@@ -82,7 +83,7 @@ class Guide:
             yield Results(effort=effort)
             for found in finds:
                 if not found.gains or not found.gains <= done:
-                    results = self._shortest(drop_defaults(found.case, callees), found.gains)
+                    results = self._shortest(found, callees)
                     done.update(*(test.goals | test.kills for test in results.tests))
                     yield results
 
@@ -141,15 +142,39 @@ class Guide:
                 return statement.module if is_plain else function.module
         return None
 
-    def _shortest(self, case: Case, gains: frozenset[Goal]) -> Results:
-        """The starting point's other calls are left out, if the input does its job without them."""
-        for shorter in _single_calls(case):
-            results = self._examiner.examine(shorter)
-            if results.findings or (
-                gains and any(gains <= test.goals | test.kills for test in results.tests)
-            ):
+    def _shortest(self, found: Found, callees: Mapping[str, FunctionNode]) -> Results:
+        """The first of its forms whose checks really do the job."""
+        for shorter in found.shorter:
+            results = self._examiner.examine(drop_defaults(shorter, callees))
+            # Without some of its set-up, a crash may be our own doing.
+            if any(found.gains <= test.goals | test.kills for test in results.tests):
                 return results
-        return self._examiner.examine(case)
+        return self._examiner.examine(drop_defaults(found.case, callees))
+
+    def _examples(self, starting_points: Sequence[StartingPoint]) -> dict[str, tuple[object, ...]]:
+        """Inputs that someone wrote, by role."""
+        texts: dict[str, dict[str, None]] = defaultdict(dict)
+        for point in starting_points:
+            is_written = point.payload.origin in ("docs", "model", "suite")
+            if is_written and (skeleton := skeleton_of(point.payload, {})):
+                for slot, role in self._roles(skeleton, point):
+                    if is_literal(slot) and len(text := ast.unparse(slot)) <= _LONGEST_EXAMPLE:
+                        texts[role][text] = None
+        return {role: tuple(map(ast.literal_eval, each))[:_EXAMPLES] for role, each in texts.items()}
+
+    def _roles(self, skeleton: Case, point: StartingPoint) -> list[tuple[ast.expr, str]]:
+        """Each slot, with the name of the other call that it feeds, such as `write_text`.
+
+        The project's functions share one role: what a private one took may work through a public one.
+        """
+        tree = skeleton.tree()
+        own = self._scope.called(tree, point.reach)
+        roles: dict[ast.AST, str] = {}
+        for call in ast.walk(tree):  # outer calls come first
+            if isinstance(call, ast.Call):
+                role = "" if called_name(call) in own else called_name(call)
+                roles |= dict.fromkeys(walk(*call.args, *call.keywords), role)
+        return [(slot, roles.get(slot, "")) for slot in slots_in(test_of(tree))]
 
     def _constants(self, function: Function) -> tuple[object, ...]:
         """Those in the function, then those in the module-level values that it names."""
@@ -164,17 +189,6 @@ class Guide:
             if isinstance(constant, ast.Constant) and _is_input_like(constant.value)
         ]
         return tuple({repr(value): value for value in found}.values())[:_CONSTANTS]
-
-
-def _examples(starting_points: Sequence[StartingPoint]) -> tuple[object, ...]:
-    """Inputs that someone wrote. What worked through a private name may work through a public one."""
-    written = (
-        point.payload for point in starting_points if point.payload.origin in ("docs", "model", "suite")
-    )
-    skeletons = filter(None, (skeleton_of(case, {}) for case in written))
-    slots = (slot for skeleton in skeletons for slot in slots_in(test_of(skeleton.tree())))
-    texts = dict.fromkeys(ast.unparse(slot) for slot in slots if is_literal(slot))
-    return tuple(ast.literal_eval(text) for text in texts if len(text) <= _LONGEST_EXAMPLE)[:_EXAMPLES]
 
 
 def _names_called(function: ast.AST) -> set[str]:
@@ -224,20 +238,3 @@ def _most_promising(
             candidates.remove(best)
             chosen.append(best)
     return chosen
-
-
-def _single_calls(case: Case) -> Iterator[Case]:
-    """For each result that the test drops, a test that makes only that one."""
-    body = test_of(case.tree()).body
-    dropped = [
-        at
-        for at, step in enumerate(body)
-        if (isinstance(step, ast.Expr) and not is_pin(step))
-        or ((name := assigned_name(step)) and not any(uses(later, name) for later in body[at + 1 :]))
-    ]
-    for keep in reversed(dropped if 1 < len(dropped) <= 6 else []):
-        tree = case.tree()
-        test = test_of(tree)
-        test.body = [step for at, step in enumerate(test.body[: keep + 1]) if at == keep or at not in dropped]
-        prune(tree)
-        yield case.edited(tree)

@@ -1,7 +1,7 @@
 """Finds inputs that reach a function's missing goals, by editing a call that works. It runs inside a trial.
 
 The goal is a test that a person might have written, so the nearest input matters more than the fastest
-search. There are four passes:
+search. There are five passes:
 
 1. Grow a corpus from the starting call, one small edit at a time. An input joins it only if it does
    something new: takes a new arc, or meets a comparison in a new way. Edits that the code's own comparisons
@@ -11,6 +11,7 @@ search. There are four passes:
    and among those the fewest edits first.
 3. Shrink each choice, by undoing edits and dropping parts, for as long as it reaches what it was chosen for.
 4. For each mutant, look for an input that behaves otherwise under it, first among those already chosen.
+5. Shorten each call's test, by dropping the statements that play no part.
 
 What holds throughout:
 
@@ -25,7 +26,7 @@ import math
 import random
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -40,9 +41,10 @@ from pytest_llmgen._python.explore.operands import (
     Replacement,
     watch_comparisons,
 )
+from pytest_llmgen._python.explore.shortening import shorter_forms
 from pytest_llmgen._python.explore.skeleton import SLOTS, Input, Slots, slots_in
 from pytest_llmgen._python.prove.case import Case, test_of
-from pytest_llmgen._python.prove.mutants import line_of
+from pytest_llmgen._python.prove.mutants import is_mutant, line_of
 from pytest_llmgen._python.prove.steps import add_imports, substitute
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.syntax import FunctionNode, expression
@@ -62,6 +64,7 @@ _LINES = 400_000
 _LINES_PER_RUN = 30_000
 _INPUTS_PER_MUTANT = 25
 _SHRINK_EXECUTIONS = 60
+_SHORTENING_EXECUTIONS = 400
 # So that one long input does not use up the budget before any promising edit is edited further.
 _EDITS_PER_INPUT = 150
 _MAX_EDITS = 3
@@ -80,14 +83,16 @@ class Found:
     case: Case
     gains: frozenset[Goal]
     """Empty for an input that crashes or hangs."""
+    shorter: tuple[Case, ...] = ()
+    """Forms with fewer statements that seem to gain the same, shortest first."""
 
 
 @dataclass(frozen=True)
 class Material:
     constants: tuple[object, ...]
     """Those of the code under test."""
-    examples: tuple[object, ...]
-    """Whole inputs of other tests."""
+    examples: Mapping[int, tuple[object, ...]]
+    """By slot: the whole inputs that other tests have in such a place."""
     edits_for_a_mutant: int
     texts: tuple[str, ...] = ()
     """The project's own, in which its patterns may find real matches."""
@@ -168,9 +173,28 @@ class _Search:
                     chosen.append(killer)
                     found.append((killer.input, set()))
                 found[chosen.index(killer)][1].add(mutant)
+        finds = []
         for values, gains in [*found, *((values, set()) for values in self._faults.values())]:
             with suppress(Unwritable):
-                yield Found(self._case(values), frozenset(gains))
+                finds.append(Found(self._case(values), frozenset(gains)))
+        # Last, since it loads other tests in place of the skeleton.
+        for find in finds:
+            limit = self.executions + self._share(_SHORTENING_EXECUTIONS)
+            outcome = partial(self._outcome, find.gains, limit)
+            yield replace(find, shorter=shorter_forms(find.case, outcome)) if find.gains else find
+
+    def _outcome(self, gains: frozenset[Goal], limit: int, case: Case) -> Hashable | None:
+        """What its last step gives, if it still has these gains."""
+        if self.executions >= limit or self._violations >= _MAX_VIOLATIONS or not self._load(case.tree()):
+            return None
+        mutants = set(filter(is_mutant, gains))
+        result = self._judge({}, 0)
+        if result is None or not self._probe.steps or not gains - mutants <= result.reached:
+            return None
+        last = self._probe.steps[max(self._probe.steps)]
+        if all(self._differs(result, self._project.mutant_patch(mutant)) for mutant in sorted(mutants)):
+            return last.facts, last.raised and last.raised.summary
+        return None
 
     def _watching(self) -> Patch:
         patch: Patch = ()
@@ -297,11 +321,14 @@ class _Search:
         )
 
     def _suggested_edits(self, parent: _Result, missing: set[Goal]) -> Iterator[Input]:
-        def examples_like(value: object) -> Iterator[object]:
-            return (example for example in self._job.material.examples if type(example) is type(value))
-
         if not parent.input:
-            yield from self._edits(parent, examples_like, _EDITS_PER_INPUT // 3)
+            borrowed: list[Input] = [
+                {slot: example}
+                for slot, value in self._slots.originals.items()
+                for example in self._job.material.examples.get(slot, ())
+                if type(example) is type(value) and repr(example) != repr(value)
+            ]
+            yield from self._sample(borrowed, _EDITS_PER_INPUT // 3)
         own = partial(variations.guided, replacements=parent.replacements)
         yield from self._edits(parent, own, _EDITS_PER_INPUT // 2)
         if missing:
@@ -310,18 +337,24 @@ class _Search:
 
     def _blind_edits(self, parent: _Result) -> Iterator[Input]:
         constants = self._job.material.constants
-        yield from self._edits(parent, partial(variations.similar, constants=constants), _EDITS_PER_INPUT)
+        # Where None gets past an error, it has dodged a check, and is no input that anyone would pass.
+        similar = partial(variations.similar, constants=constants, nulls=not parent.raises)
+        yield from self._edits(parent, similar, _EDITS_PER_INPUT)
         if not parent.input:
             retyped = partial(variations.other_types, constants=constants)
             yield from self._edits(parent, retyped, _EDITS_PER_INPUT // 2)
 
     def _edits(self, parent: _Result, vary: Callable[[object], Iterator[object]], limit: int) -> list[Input]:
-        """Each changes one slot. Over the limit, a sample of them, in their order."""
-        edits = []
+        """Each changes one slot."""
+        edits: list[Input] = []
         for slot, value in {**self._slots.originals, **parent.input}.items():
             distinct = {repr(new): new for new in itertools.islice(vary(value), 10 * limit)}
             distinct.pop(repr(value), None)
             edits += [{**parent.input, slot: new} for new in distinct.values()]
+        return self._sample(edits, limit)
+
+    def _sample(self, edits: list[Input], limit: int) -> list[Input]:
+        """In their order."""
         kept = self._random.sample(range(len(edits)), min(limit, len(edits)))
         return [edits[at] for at in sorted(kept)]
 

@@ -56,8 +56,11 @@ def _toward_number(value: Any, seen: Any, wanted: Any) -> Iterator[object]:
                 yield value.ljust(int(number), ".")
 
 
-def similar(value: Any, constants: Sequence[object]) -> Iterator[object]:
-    """Edits that keep the type. `constants` are those of the code under test, and of other tests."""
+def similar(value: Any, constants: Sequence[object], *, nulls: bool = True) -> Iterator[object]:
+    """Edits that keep the type. `constants` are those of the code under test, and of other tests.
+
+    With `nulls`, a dictionary's values may also become None.
+    """
     if type(value) is bool:
         yield not value
     elif isinstance(value, enum.Enum):
@@ -76,11 +79,11 @@ def similar(value: Any, constants: Sequence[object]) -> Iterator[object]:
     elif type(value) is dict:
         yield {}
         yield from ({key: item for key, item in value.items() if key != gone} for gone in value)
-        yield from ({**value, key: None} for key in value)
+        yield from ({**value, key: None} for key in value if nulls)
         example = next(iter(value.values()), 1)
         keys = [word for word in constants if type(word) is str and word.isidentifier()]
         yield from ({**value, key: example} for key in ("extra", *keys) if key not in value)
-    yield from _inside(value, lambda item: similar(item, constants))
+    yield from _inside(value, lambda item: similar(item, constants, nulls=nulls))
 
 
 def _similar_text(text: str, constants: list[str]) -> Iterator[str]:
