@@ -99,3 +99,46 @@ def test_a_remainder_that_crashes_is_a_bug(project):
 
 def test_a_template_without_its_placeholder_is_no_bug(written):
     assert ' items"  # observed' in written("label")
+
+
+UNFINISHED = """
+    from collections.abc import Callable
+
+
+    class Greeting:
+        word: str
+
+        def __init__(self, name: str | None = None):
+            self.text = self.word + (name or "")
+
+
+    class Buffer:
+        def __init__(self):
+            self.sink, self._waiting = None, 0
+
+        def flush(self):
+            if self._waiting > 0:
+                self.sink.write()
+
+
+    def shout(word: str) -> str:
+        return word.upper()
+
+
+    def framed(word: str, style: Callable[[str], str]) -> str:
+        \"\"\"
+        >>> framed("hi", style=shout)
+        '[HI]'
+        \"\"\"
+        return f"[{style(word)}]"
+"""
+
+
+def test_calls_that_show_nothing_make_no_test_and_a_mixin_alone_no_finding(project):
+    project.write({"parts.py": UNFINISHED, "pytest.ini": "[pytest]\npythonpath = .\n"})
+
+    run = project.llmgen()
+
+    assert run.report["findings"] == []
+    assert ".flush()" not in project.generated()["test_parts_generated.py"].decode()
+    assert "parts:framed" in [test["target"] for test in run.report["tests"]]

@@ -1,7 +1,6 @@
 """What happens to one candidate: watch it twice, look for bugs, repair it, and prove it."""
 
 import ast
-import builtins
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +16,8 @@ from pytest_llmgen._python.prove.findings import find_faults, find_hang
 from pytest_llmgen._python.prove.observation import Observation, Seen
 from pytest_llmgen._python.prove.pins import pinned
 from pytest_llmgen._python.prove.scope import Scope
-from pytest_llmgen._python.prove.steps import steps, uses
+from pytest_llmgen._python.prove.steps import steps
+from pytest_llmgen._python.prove.strength import why_weak
 from pytest_llmgen._python.prove.trials import Proof, Trials
 from pytest_llmgen._python.rescue.mender import Mender
 from pytest_llmgen._python.rescue.patches import patches
@@ -170,13 +170,13 @@ class Examiner:
             return Results(rejected=(why,))
         scope, tree = self._scope, case.tree()
         test = test_of(tree)
-        if all(_checks_only_a_plain_type(check, test) for check in checks(test)):
-            return Results(rejected=(Rejected(Rejection.NO_ASSERTION, "only the result's type is stable"),))
         reach = scope.by_function(likely)
         called = [function.name for function in scope.called(tree, reach).values()]
         proof = self._trials.prove(case, scope.mutants_for(reach, reversed(called)), likely)
         if isinstance(proof, Rejected):
             return Results(rejected=(proof,))
+        if weak := why_weak(test, frozenset().union(*proof.noticed_by.values())):
+            return Results(rejected=(Rejected(Rejection.NO_ASSERTION, weak),), effort=proof.effort)
         reach = scope.by_function(proof.reached)
         goals = self._earned(proof)
         kills = scope.all_unkilled.intersection(proof.noticed_by)
@@ -248,15 +248,6 @@ class Examiner:
                     )
                 )
         return tuple(overruled)
-
-
-def _checks_only_a_plain_type(check: ast.stmt, test: TestDef) -> bool:
-    """That a result is a `str`, or of the class that the test itself made, tells a reader nothing."""
-    match check:
-        case ast.Assert(test=ast.Call(func=ast.Name(id="isinstance"), args=[_, ast.Name(id=kind)])):
-            is_plain = hasattr(builtins, kind) or uses(test, kind) > 1
-            return is_plain and mark_of(check).oracle is Oracle.OBSERVED
-    return False
 
 
 def _shown(test: TestDef, called: Sequence[str], newly_covered: Collection[str]) -> str:

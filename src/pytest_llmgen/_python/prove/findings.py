@@ -7,6 +7,7 @@ from typing import Literal
 
 from pytest_llmgen._core import oracle
 from pytest_llmgen._core.records import Finding, Rejection
+from pytest_llmgen._python.context.family import is_abstract
 from pytest_llmgen._python.prove.case import Case, is_check, is_expectation, mark_of, statements, test_of
 from pytest_llmgen._python.prove.observation import MISTAKES, Observation, Seen
 from pytest_llmgen._python.prove.pins import is_pin, makes_up_a_value
@@ -14,7 +15,7 @@ from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.prove.steps import steps, subject_of
 from pytest_llmgen._python.rescue.pruning import prune
 from pytest_llmgen._python.source.records import Function
-from pytest_llmgen._python.source.syntax import FunctionNode, called_name
+from pytest_llmgen._python.source.syntax import FunctionNode, called_name, stores, walk
 from pytest_llmgen._python.write.naming import subject_name
 from pytest_llmgen._python.write.tidying import inline_single_uses
 
@@ -110,6 +111,8 @@ def find_faults(scope: Scope, case: Case, first: Observation, second: Observatio
                 continue
             if _is_a_wrong_template(scope.index.node(crashed), place.line, seen.raised.summary):
                 continue
+            if _is_left_to_subclasses(scope.class_of(crashed), seen.raised.summary):
+                continue
             if not any(
                 oracle.documents(scope.docs_of(each), seen.raised.kind) for each in (entered[-1], crashed)
             ):
@@ -147,6 +150,18 @@ def _is_a_wrong_template(function: FunctionNode, line: int, error: str) -> bool:
         if node.lineno == line and (name in parameters or parameters & _TEMPLATES):
             return True
     return False
+
+
+def _is_left_to_subclasses(owner: ast.ClassDef | None, error: str) -> bool:
+    """A mixin that is made on its own lacks what it expects of its subclasses."""
+    missing = re.match(
+        r"AttributeError: (?:type object )?'(\w+)'(?: object)? has no attribute '(\w+)'", error
+    )
+    if owner is None or missing is None or missing[1] != owner.name:
+        return False
+    declared = [ast.unparse(each.target) for each in owner.body if isinstance(each, ast.AnnAssign)]
+    is_set = any(getattr(each, "attr", "") == missing[2] for each in stores(walk(owner)))
+    return not is_set and (missing[2] in declared or is_abstract(owner))
 
 
 def _ran(scope: Scope, run: Observation) -> set[str]:

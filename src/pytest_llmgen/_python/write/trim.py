@@ -11,6 +11,7 @@ from pytest_llmgen._python.prove.case import Case, TestDef, checks, is_check, ma
 from pytest_llmgen._python.prove.examine import Candidate
 from pytest_llmgen._python.prove.scope import Scope
 from pytest_llmgen._python.prove.steps import steps
+from pytest_llmgen._python.prove.strength import checks_only_a_plain_type, tells_a_value
 from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.rescue.pruning import prune
 from pytest_llmgen._python.source.records import Function
@@ -59,36 +60,36 @@ def _needless_checks(test: TestDef, candidate: Candidate, kept_for: frozenset[Go
 
     def best(kills: list[frozenset[int]]) -> int:
         counts = Counter(number for noticing in kills for number in noticing)
-        return max(optional - kept, key=lambda n: (counts[n], _tells_a_value(ordered[n]), -n))
+        return max(optional - kept, key=lambda n: (counts[n], tells_a_value(ordered[n]), -n))
 
     while open_kills:
         kept.add(best(open_kills))
         open_kills = [noticing for noticing in open_kills if not noticing & kept]
-    has_required = len(checks(test)) > len(optional)
-    if optional and not any(_tells_a_value(ordered[number]) for number in kept) and not has_required:
+    required = [check for check in checks(test) if not mark_of(check).optional]
+    has_required = not all(checks_only_a_plain_type(check, test) for check in required)
+    if optional and not any(tells_a_value(ordered[number]) for number in kept) and not has_required:
         kept |= {best(list(candidate.noticed_by.values()))} if optional - kept else set()
     # A test that ends in a call whose result nothing checks looks unfinished.
     last_action = max((number for number, step in enumerate(ordered) if not is_check(step)), default=0)
     closing = set(range(last_action + 1, len(ordered)))
     if closing and closing <= optional - kept:
-        kept.add(max(closing, key=lambda number: (_tells_a_value(ordered[number]), -number)))
+        kept.add(max(closing, key=lambda number: (tells_a_value(ordered[number]), -number)))
     return [ordered[number] for number in optional - kept]
-
-
-def _tells_a_value(check: ast.stmt) -> bool:
-    text = ast.unparse(check)
-    return not text.startswith(("assert isinstance(", "assert len(")) and not text.endswith(" is None")
 
 
 def _home(case: Case, choice: Choice, scope: Scope) -> Function:
     """Of the functions that the test names, the last that acts; else the one that it serves most."""
-    called = list(scope.called(case.tree(), choice.test.runs).values())
+    tree = case.tree()
+    named = scope.called(tree, choice.test.runs)
+    # A function that is handed to another is that one's input.
+    handed = {node.id for node in _arguments_in(tree) if isinstance(node, ast.Name)}
+    called = [function for name, function in named.items() if name not in handed] or list(named.values())
     if is_recorded(case):
         ran = [scope.index.functions[name] for name in sorted(choice.test.runs)]
         # A view often has the name of the function that does its work.
         ran.sort(key=lambda function: not scope.index.node(function).decorator_list)
-        if named := named_by(test_of(case.tree()).name, ran):
-            return named
+        if view := named_by(test_of(tree).name, ran):
+            return view
     purposes = {name: len(goals) for name, goals in scope.by_function(choice.kept_for).items()}
 
     def claim(function: Function) -> tuple[bool, bool, int]:
@@ -102,3 +103,8 @@ def _home(case: Case, choice: Choice, scope: Scope) -> Function:
         return best
     served = special or purposes or sorted(choice.test.runs)
     return scope.index.functions[max(served, key=lambda name: purposes.get(name, 0))]
+
+
+def _arguments_in(tree: ast.Module) -> list[ast.expr]:
+    calls = [node for node in ast.walk(test_of(tree)) if isinstance(node, ast.Call)]
+    return [value for call in calls for value in (*call.args, *(each.value for each in call.keywords))]
