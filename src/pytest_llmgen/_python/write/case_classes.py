@@ -27,7 +27,11 @@ class CaseClass(NamedTuple):
     ) -> tuple[str, list[KeptTest]]:
         """Its text, and its tests under their final names. `prefix` starts the name of every test."""
         stem = "Test" + self.subject.replace("_", "")
-        name = namespace.claim(itertools.chain([stem], (f"{stem}{number}" for number in itertools.count(2))))
+        # An author's class may have the plain name.
+        members = {test.target.rpartition(".")[2] for test in methods if "." in test.target.partition(":")[2]}
+        part = "Methods" if len(members) > 1 else "".join(members).title().replace("_", "") or "Calls"
+        numbered = (f"{stem}{part}{number}" for number in itertools.count(2))
+        name = namespace.claim(itertools.chain([stem, stem + part], numbered))
         taken = {test.nodeid.rpartition("::")[2] for test in methods}
         kept = []
         for test in methods:
