@@ -209,3 +209,28 @@ def test_a_request_is_filed_under_its_view_and_not_under_what_sets_it_up(project
         run = project.llmgen("--llmgen-rounds=1", server=server)
 
     assert [test["target"] for test in run.report["tests"]] == ["portal.views:count"]
+
+
+def test_a_test_that_reloads_a_module_is_kept_and_the_module_is_put_back(project):
+    prices = """
+        import os
+
+        RATE = int(os.environ.get("TAX_RATE", "10"))
+
+        def taxed(price):
+            return price + RATE
+    """
+    test = """
+        def test_the_rate_comes_from_the_environment(monkeypatch):
+            monkeypatch.setenv("TAX_RATE", "25")
+            reload(prices)
+            assert taxed(100) == 125
+    """
+    later = "import prices\n\ndef test_rate():\n    assert prices.RATE == 10"
+    project.write({"pytest.ini": "[pytest]\npythonpath = .", "prices.py": prices, "tests/test_z.py": later})
+    imports = "from importlib import reload\nimport prices\nfrom prices import taxed\n"
+    with ScriptedServer({"prices:taxed": [f"```python\n{imports}{dedent(test)}```"]}) as server:
+        project.llmgen("--llmgen-rounds=1", server=server)
+
+    assert dedent(test) in project.generated()["test_prices_generated.py"].decode()
+    assert project.pytest("tests/generated", "tests/test_z.py").outcomes == {"passed": 2}

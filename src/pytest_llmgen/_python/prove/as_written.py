@@ -10,7 +10,7 @@ from functools import partial
 from pytest_llmgen._core.oracle import quoted_from
 from pytest_llmgen._core.records import Effort, Goal, Overruled, Rejected, Rejection
 from pytest_llmgen._engine.language import Proven, Results
-from pytest_llmgen._python.prove.authored import GO_BACK, AuthoredTest
+from pytest_llmgen._python.prove.authored import ENVIRONMENT, GO_BACK, AuthoredTest
 from pytest_llmgen._python.prove.case import statements
 from pytest_llmgen._python.prove.checks import expects_an_error, why_empty
 from pytest_llmgen._python.prove.constraints import Constraints
@@ -62,7 +62,8 @@ class AsWritten:
     def examine(self, test: AuthoredTest, asked_about: Collection[str]) -> Results:
         """It holds the proved test, or one rejection. `asked_about` are the targets of its request."""
         results = self._examine(test, asked_about)
-        while results.rejected and (tidy := _tidied_up(test, results.rejected[0])) != test:
+        modules = self._scope.index.modules
+        while results.rejected and (tidy := _tidied_up(test, results.rejected[0], modules)) != test:
             test, results = tidy, self._examine(tidy, asked_about)
         rejected = tuple(replace(each, code=test.text.strip()) for each in results.rejected)
         return replace(results, rejected=rejected, effort=results.effort + Effort(candidates=1))
@@ -248,11 +249,16 @@ def _fails(test: AuthoredTest, trials: Trials) -> bool:
     return any(ran.failure for ran in trials.run(job).results)
 
 
-def _tidied_up(test: AuthoredTest, why: Rejected) -> AuthoredTest:
-    """A fixture can put back the two things that tests most often leave changed."""
+def _tidied_up(test: AuthoredTest, why: Rejected, modules: Collection[str]) -> AuthoredTest:
+    """A fixture can put back the things that tests most often leave changed."""
     if why.detail == STAYS_ELSEWHERE:
         return test.pinned([GO_BACK])
-    return replace(test, restores_environment=True) if why.detail.startswith(CHANGES_A_VARIABLE) else test
+    if why.detail.startswith(CHANGES_A_VARIABLE):
+        return replace(test, restores=tuple(sorted({*test.restores, ENVIRONMENT})))
+    module = why.detail.removeprefix("changes ").rpartition(".")[0]
+    if why.reason is Rejection.LEAKS and module in modules and "reload(" in test.source:
+        return replace(test, restores=tuple(sorted({*test.restores, module})))
+    return test
 
 
 def _rejected(reason: Rejection, detail: str) -> Results:

@@ -12,15 +12,11 @@ from pytest_llmgen._python.source.syntax import callee, fixture_decorator, keywo
 GO_BACK = "monkeypatch.chdir('.')"
 """At its end, the test returns to the folder in which it began."""
 ISOLATING_FIXTURE = "isolate_each_test"
-RESTORING_FIXTURE = """\
-@pytest.fixture(autouse=True)
-def environment_is_restored():
-    with mock.patch.dict(os.environ):
-        yield"""
-"""pytest sets up automatic fixtures by name, and this one must outlast `monkeypatch`."""
+ENVIRONMENT = "os.environ"
 
 _HARMLESS = ("monkeypatch.delenv(", GO_BACK)
 _MODULE_HOOKS = re.compile(r"(setup|teardown)_(module|function)|(setUp|tearDown)Module|pytest_generate_tests")
+_RESTORING = re.compile(r"_is_restored\(\):\n +with mock\.patch\.dict\([\w.']+\):\n +yield$")
 _WORDS_IN_A_NAME = 3
 
 
@@ -53,7 +49,8 @@ class AuthoredTest:
     """Our lines that can harm no other test, as in unsetting a variable. One fixture has them for all."""
     pins: tuple[str, ...] = ()
     """Our other lines that settle what it consults. They go into a fixture that only it uses."""
-    restores_environment: bool = False
+    restores: tuple[str, ...] = ()
+    """What a fixture of ours puts back after each test: ENVIRONMENT, or a module that the test reloads."""
 
     @property
     def source(self) -> str:
@@ -75,13 +72,15 @@ class AuthoredTest:
         needed = ["import pytest"] if self.isolation or self.pins else []
         if any(re.search(r"(?<![\w.'])os\.", pin) for pin in self.pins):
             needed.append("import os")
-        if self.restores_environment:
-            needed += ["import os", "from unittest import mock", "import pytest"]
+        if ENVIRONMENT in self.restores:
+            needed.append("import os")
+        if self.restores:
+            needed += ["from unittest import mock", "import pytest"]
         return tuple(dict.fromkeys([*self.imports, *needed]))
 
     @property
     def all_helpers(self) -> tuple[str, ...]:
-        ours = [RESTORING_FIXTURE] if self.restores_environment else []
+        ours = list(map(_restoring_fixture, self.restores))
         if self.pins:
             ours.append(_fixture(self._pinning_fixture, self.pins, autouse=False))
         return (*ours, *self.helpers)
@@ -126,6 +125,11 @@ def isolation_by(node: ast.stmt) -> set[str]:
     return lines if _is_autouse(node) and all(line.startswith(_HARMLESS) for line in lines) else set()
 
 
+def only_restores(node: ast.stmt) -> bool:
+    """It is one of our fixtures that put something back, which can harm no test."""
+    return _is_autouse(node) and _RESTORING.search(ast.unparse(node)) is not None
+
+
 def affects_every_test(node: ast.stmt) -> bool:
     """For a statement of a test module."""
     if isinstance(node, TestDef):
@@ -140,6 +144,15 @@ def affects_every_test(node: ast.stmt) -> bool:
 def _is_autouse(node: ast.stmt) -> bool:
     decorator = fixture_decorator(node)
     return bool(decorator and getattr(keyword(decorator, "autouse"), "value", False))
+
+
+def _restoring_fixture(thing: str) -> str:
+    """pytest sets up automatic fixtures by name, and the environment's must outlast `monkeypatch`."""
+    name, target = "environment", thing
+    if thing != ENVIRONMENT:
+        name, target = thing.rpartition(".")[2].strip("_") + "_module", f'"{thing}.__dict__"'
+    body = f"    with mock.patch.dict({target}):\n        yield"
+    return f"@pytest.fixture(autouse=True)\ndef {name}_is_restored():\n{body}"
 
 
 def _fixture(name: str, lines: Sequence[str], *, autouse: bool) -> str:

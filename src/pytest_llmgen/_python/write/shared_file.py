@@ -13,12 +13,12 @@ from dataclasses import dataclass, field, replace
 
 from pytest_llmgen._python.prove.authored import (
     ISOLATING_FIXTURE,
-    RESTORING_FIXTURE,
     AuthoredTest,
     Owner,
     affects_every_test,
     isolating_fixture,
     isolation_by,
+    only_restores,
     renamed,
 )
 from pytest_llmgen._python.rescue.pruning import changed_names
@@ -63,7 +63,7 @@ class SharedFile:
         test = self._adapted(test)
         ambient = _ambient(_helpers_of(test))
         if self._is_the_users:
-            if test.restores_environment or not ambient <= self._ambient:
+            if test.restores or not ambient <= self._ambient:
                 return False
         elif not self._is_empty and ambient != self._ambient:
             return False
@@ -128,8 +128,8 @@ def _helpers_of(test: AuthoredTest) -> list[ast.stmt]:
 
 
 def _ambient(body: list[ast.stmt]) -> set[str]:
-    found = {ast.unparse(node) for node in body if affects_every_test(node) and not isolation_by(node)}
-    return found - {RESTORING_FIXTURE}
+    found = filter(affects_every_test, body)
+    return {ast.unparse(node) for node in found if not (isolation_by(node) or only_restores(node))}
 
 
 def _borrowed(tree: ast.Module) -> set[str]:
