@@ -8,7 +8,7 @@ import pytest
 
 from pytest_llmgen._python.explore.operands import Operands, watch_comparisons
 from pytest_llmgen._python.explore.patterns import passages_matching, samples_matching
-from pytest_llmgen._python.explore.variations import guided, similar
+from pytest_llmgen._python.explore.variations import guided, rounder, similar
 
 
 def suggested(condition, text, texts=()):
@@ -64,3 +64,8 @@ def test_every_sample_matches_its_pattern():
 def test_a_blind_edit_brings_in_no_word_of_ours(text):
     words = {word.lower() for edit in similar(text, ()) for word in re.findall(r"\w+", edit)}
     assert all(word in text for word in words)
+
+
+def test_a_made_up_fraction_is_rounded_and_a_short_one_is_left():
+    assert list(rounder(-0.8691588959983346)) == [0.0, -1.0, -0.9, -0.87]
+    assert list(rounder(2.5)) == []

@@ -143,13 +143,17 @@ class Guide:
         return None
 
     def _shortest(self, found: Found, callees: Mapping[str, FunctionNode]) -> Results:
-        """The first of its forms whose checks really do the job."""
-        for shorter in found.shorter:
-            results = self._examiner.examine(drop_defaults(shorter, callees))
-            # Without some of its set-up, a crash may be our own doing.
-            if any(found.gains <= test.goals | test.kills for test in results.tests):
+        """The first of its forms whose checks really gain as much as the whole one's."""
+        tried = []
+        for case in (*found.shorter, found.case):
+            results = self._examiner.examine(drop_defaults(case, callees))
+            gained = found.gains & frozenset().union(*(test.goals | test.kills for test in results.tests))
+            if gained == found.gains:
                 return results
-        return self._examiner.examine(drop_defaults(found.case, callees))
+            tried.append((gained, results))
+        whole, results = tried[-1]
+        # Without some of its set-up, a crash may be our own doing. So only the whole one's findings count.
+        return next(each for gained, each in tried if gained >= whole) if whole else results
 
     def _examples(self, starting_points: Sequence[StartingPoint]) -> dict[str, tuple[object, ...]]:
         """Inputs that someone wrote, by role."""

@@ -144,6 +144,9 @@ def rounder(value: object) -> Iterator[object]:
     """For a number that the search made up."""
     if type(value) is int:
         yield from (n if value > 0 else -n for n in (1, 2, 10, 100, 1000) if n < abs(value) // 2)
+    elif type(value) is float and abs(value) < 1e15 and value != round(value, 2):
+        # It may come from a clock, and then would differ in each run.
+        yield from (0.0, *(round(value, digits) + 0.0 for digits in range(3)))
 
 
 def _inside(value: Any, vary: Callable[[Any], Iterator[object]]) -> Iterator[object]:

@@ -22,7 +22,8 @@ def why_weak(test: TestDef, noticing: Collection[int]) -> str | None:
 
 def tells_a_value(check: ast.stmt) -> bool:
     text = ast.unparse(check)
-    return not text.startswith(("assert isinstance(", "assert len(")) and not text.endswith(" is None")
+    is_a_shape = text.startswith(("assert isinstance(", "assert len(", "assert set("))
+    return not is_a_shape and not text.endswith(" is None")
 
 
 def checks_only_a_plain_type(check: ast.stmt, test: TestDef) -> bool:
