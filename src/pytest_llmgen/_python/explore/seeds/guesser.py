@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from pytest_llmgen._core.records import Rejection
 from pytest_llmgen._engine.language import Results
 from pytest_llmgen._python.context.routes import entrances_to
 from pytest_llmgen._python.explore.samples import add_arguments
@@ -72,12 +73,13 @@ class Guesser:
             if tables:
                 calls = calls or ("" if switched else as_reply([plain_call(function, node)]))
                 calls = _CODE_BLOCK.sub(lambda code: with_rows(code[0], node, tables), calls)
-            has_leads = False
+            has_leads = is_stopped = False
             for case in self._cases(calls, function):
                 results = self._examiner.examine(replace(case, named=False))
                 has_leads |= bool(results.starting_points)
+                is_stopped |= any(each.reason is Rejection.NETWORK for each in results.rejected)
                 yield replace(results, rejected=())  # a guess that fails is no news to anyone
-            if has_leads:
+            if has_leads and not is_stopped:
                 return
 
     def _watch_the_suite(self) -> None:
