@@ -30,6 +30,7 @@ KINDS = {
     "mistral": {"model_type": "mistral", "num_key_value_heads": 4},
     "qwen2": {"model_type": "qwen2", "rope_theta": 1e6},
     "qwen3": {"model_type": "qwen3", "head_dim": 32},
+    "smollm3": {"model_type": "smollm3", "no_rope_layer_interval": 2, "pad_token_id": None},
 }
 TEMPLATE = "{% for message in messages %}{{ message.role }}: {{ message.content }}\n{% endfor %}assistant: "
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pytest_llmgen._core.errors import ModelUnusable
 
-_FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
+_FAMILIES = ("llama", "mistral", "qwen2", "qwen3", "smollm3")
 # Bounds memory: SmolLM2-1.7B keeps 0.4 MB a token.
 _LONGEST_WINDOW = 4096
 
@@ -25,6 +25,8 @@ class Architecture:
     epsilon: float
     window: int
     rotary: dict[str, Any]
+    rotates: list[int]
+    """By layer, 1 or 0. Every fourth layer of SmolLM3 is told no positions."""
 
     @classmethod
     def read(cls, path: Path) -> "Architecture":
@@ -53,6 +55,7 @@ class Architecture:
                 config.get("sliding_window") or _LONGEST_WINDOW,
             ),
             rotary=rotary,
+            rotates=config.get("no_rope_layers") or [1] * config["num_hidden_layers"],
         )
 
     def rotation_angles(self) -> NDArray[np.float64]:

@@ -111,7 +111,7 @@ class _Graph:
             domain="com.microsoft",
             num_heads=self._shape.heads,
             kv_num_heads=self._shape.kv_heads,
-            do_rotary=1,
+            do_rotary=self._shape.rotates[number],
         )
         self._nodes.append(node)
         return self._linear(attended, f"{name}.o_proj")
