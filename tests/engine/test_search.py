@@ -73,22 +73,31 @@ def test_exploring_builds_the_lines_that_a_pattern_looks_for(project):
     assert project.llmgen().report["coverage"]["after"] == 100
 
 
-def test_a_small_model_is_not_asked_about_private_code_that_exploring_reaches(project):
+def test_a_small_model_is_asked_only_where_exploring_is_stuck_and_is_given_the_set_up(project):
     source = """
-        def _rate(kilos):
-            if kilos > 30:
-                return 9
-            return 5
+        import zlib
 
-        def price(kilos):
-            return kilos * _rate(kilos)
+        def price(kilos: int):
+            return _surcharge(kilos) if kilos > 20 else 5
+
+        def _surcharge(kilos):
+            return kilos * 2
+
+        class Locker:
+            def __init__(self, size: int):
+                self.size = size
+
+            def unlock(self, word: str):
+                if zlib.crc32(word.encode()) == zlib.crc32(b"ses" + b"ame"):
+                    return self.size
+                return 0
     """
     project.write({"parcels.py": source, "pytest.ini": "[pytest]\npythonpath = .\n"})
-    with ScriptedServer({"parcels:price": [reply("def test_price():\n    price(2)")]}) as server:
+    with ScriptedServer({"parcels:Locker.unlock": [" locker.unlock('sesame')\n```"]}) as server:
         model = ["--llmgen-model=openai/scripted", f"--llmgen-api-base={server.url}"]
         run = project.llmgen(*model, "--llmgen-model-size=small")
     assert run.report["coverage"]["after"] == 100
-    assert [request.targets for request in server.requests] == [("parcels:price",)]
+    assert [request.targets for request in server.requests] == [("parcels:Locker.unlock",)]
 
 
 def test_without_exploring_those_branches_stay_unreached(project):

@@ -196,6 +196,12 @@ class Language(Analyser, Prover, Writer, Protocol):
 
 
 @runtime_checkable
+class Opener(Protocol):
+    def opening(self, target: Target, starting_points: Sequence[StartingPoint]) -> str:
+        """A start for a small model's reply, made from a call that works; or nothing."""
+
+
+@runtime_checkable
 class Explorer(Protocol):
     def explore(
         self,

@@ -31,7 +31,7 @@ from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.asking import Answer, Asker
 from pytest_llmgen._engine.context import Contexts
 from pytest_llmgen._engine.disputes import dispute_of, settle
-from pytest_llmgen._engine.language import Explorer, Language, Results, mutants_of
+from pytest_llmgen._engine.language import Explorer, Language, Opener, Results, mutants_of
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._engine.needs import needs_in, without_needs
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
@@ -138,18 +138,33 @@ class Search:
     def _stages(self, targets: Sequence[Target]) -> None:
         singly = [(target,) for target in targets]
         self._stage("checking documented examples", singly, self._start_docs, self._window)
-        for round_number in range(1, self._settings.rounds + 1 if self._asker else 2):
-            # A small model takes longer over a private function than exploring takes to get there.
-            steps = [[wave] for wave in Wave] if self._asker and self._asker.model.small else [list(Wave)]
-            for waves in steps:
-                self._ask(targets, round_number, waves)
-                self._settle_disputes()
-                # After the model: its inputs read better, and its predictions can reveal a bug.
-                if round_number == 1 and Wave.PUBLIC in waves and "seeds" not in self._settings.skip:
-                    self._stage("calling by signature", singly, self._start_signature, self._window // 4)
-                for _ in range(0 if "explore" in self._settings.skip else _EXPLORE_PASSES):
-                    unexplored = [batch for batch in singly if self._exploration(batch[0])]
-                    self._stage("exploring inputs", unexplored, self._start_exploring, self._window // 4)
+        if self._asker is None or self._asker.model.small:
+            # A small model takes far longer than these, so it is asked only where they are stuck.
+            self._call_by_signature(singly)
+            self._explore(singly)
+        for round_number in range(1, self._settings.rounds + 1):
+            if self._asker is None:
+                return
+            if self._asker.model.small:
+                for wave in Wave:
+                    self._ask(targets, round_number, [wave])
+                    self._explore(singly)
+                continue
+            self._ask(targets, round_number, list(Wave))
+            self._settle_disputes()
+            # After a large model: its inputs read better, and its predictions can reveal a bug.
+            if round_number == 1:
+                self._call_by_signature(singly)
+            self._explore(singly)
+
+    def _call_by_signature(self, singly: Sequence[Batch]) -> None:
+        if "seeds" not in self._settings.skip:
+            self._stage("calling by signature", singly, self._start_signature, self._window // 4)
+
+    def _explore(self, singly: Sequence[Batch]) -> None:
+        for _ in range(0 if "explore" in self._settings.skip else _EXPLORE_PASSES):
+            unexplored = [batch for batch in singly if self._exploration(batch[0])]
+            self._stage("exploring inputs", unexplored, self._start_exploring, self._window // 4)
 
     def _stage(
         self,
@@ -339,6 +354,9 @@ class Search:
             shrink=max(dialogue.shrink for dialogue in dialogues),
             needs=list(dict.fromkeys(name for dialogue in dialogues for name in dialogue.needs)),
         )
+        if request.reply_start and isinstance(self._language, Opener):
+            opening = self._language.opening(targets[0], self._archive.starting_points(targets[0].name))
+            request = replace(request, reply_start=opening or request.reply_start)
         documented = tuple(map(self._contexts.documented, targets))
         asked = asker.ask(request, partial(self._is_usable, targets))
 

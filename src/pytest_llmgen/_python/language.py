@@ -26,6 +26,7 @@ from pytest_llmgen._engine.language import (
 )
 from pytest_llmgen._python.context import ContextBuilder
 from pytest_llmgen._python.explore.guide import Guide
+from pytest_llmgen._python.explore.opening import opening_for
 from pytest_llmgen._python.explore.seeds.documented import Documented
 from pytest_llmgen._python.explore.seeds.guesser import Guesser
 from pytest_llmgen._python.frameworks.applications import Applications
@@ -232,6 +233,10 @@ class PythonLanguage:
     ) -> Results:
         guide = Guide(self._scope, self._trials, self._examiner)
         return replace(self._gather(guide.explore(target, starting_points, wanted, unreached)), rejected=())
+
+    def opening(self, target: Target, starting_points: Sequence[StartingPoint]) -> str:
+        function = self._index.functions[target.name]
+        return "" if self._mode.checks_docs else opening_for(function, starting_points)
 
     def without_observed(self, test: Proven) -> Results:
         candidate: Candidate = test.payload
