@@ -179,6 +179,7 @@ class _Search:
                 finds.append(Found(self._case(values), frozenset(gains)))
         # Last, since it loads other tests in place of the skeleton.
         for find in finds:
+            self._violations = 0  # these inputs had none
             limit = self.executions + self._share(_SHORTENING_EXECUTIONS)
             outcome = partial(self._outcome, find.gains, limit)
             yield replace(find, shorter=shorter_forms(find.case, outcome)) if find.gains else find

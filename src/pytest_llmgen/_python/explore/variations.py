@@ -134,6 +134,8 @@ def simpler(value: Any) -> Iterator[object]:
     if type(value) is str and "\n" in value:
         lines = value.split("\n")
         yield from ("\n".join(lines[:at] + lines[at + 1 :]) for at in reversed(range(len(lines))))
+    elif type(value) is str and value.strip() not in ("", value):
+        yield value.strip()
     elif type(value) in (list, tuple) and len(value) > 1:
         yield from (value[:at] + value[at + 1 :] for at in reversed(range(len(value))))
     elif type(value) is dict and len(value) > 1:
