@@ -62,6 +62,7 @@ class Operands:
         """How each comparison came out, finely enough to tell a boundary from its neighbours."""
         self._left: dict[int, Any] = {}
         self._visits: dict[int, int] = {}
+        self._suggests = True
 
     def __enter__(self) -> "Operands":
         setattr(builtins, _WATCHER, self)
@@ -70,7 +71,9 @@ class Operands:
     def __exit__(self, *_: object) -> None:
         delattr(builtins, _WATCHER)
 
-    def reset(self) -> None:
+    def reset(self, *, suggests: bool = True) -> None:
+        """Without `suggests`, only features are noted, which is much quicker."""
+        self._suggests = suggests
         self.replacements, self.nearby, self.features, self._visits = [], [], set(), {}
 
     def left(self, site: int, value: T) -> T:
@@ -82,11 +85,10 @@ class Operands:
         if visits > _VISITS_PER_SITE:
             return value
         left = self._left.get(site)
-        if site >= SITES_PER_FUNCTION:
-            self.nearby += self._replacements(kind, left, value)
-            return value
-        self.replacements += self._replacements(kind, left, value)
-        if type(left) in NUMBERS and type(value) in NUMBERS:
+        is_own = site < SITES_PER_FUNCTION
+        if self._suggests:
+            (self.replacements if is_own else self.nearby).extend(self._replacements(kind, left, value))
+        if is_own and type(left) in NUMBERS and type(value) in NUMBERS:
             gap = float(left) - float(value)  # type: ignore[arg-type]
             is_close = abs(gap) <= 1 and gap.is_integer()
             self.features.add((site, gap if is_close else "far", gap > 0))

@@ -213,7 +213,7 @@ class _Search:
         """None where the input is of no use in a test."""
         self._slots.input = values
         self._probe.reset(describe=describe)
-        self._operands.reset()
+        self._operands.reset(suggests=describe)
         self._project.clear_caches()
         tracer = Tracer(self._project, step_limit=_LINES_PER_RUN, on_entry=self._probe.entered)
         began = time.process_time()
