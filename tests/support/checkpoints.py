@@ -32,7 +32,10 @@ KINDS = {
     "qwen3": {"model_type": "qwen3", "head_dim": 32},
     "smollm3": {"model_type": "smollm3", "no_rope_layer_interval": 2, "pad_token_id": None},
 }
-TEMPLATE = "{% for message in messages %}{{ message.role }}: {{ message.content }}\n{% endfor %}assistant: "
+TEMPLATE = (
+    "{% for message in messages %}{{ message.role }}: {% generation %}{{ message.content }}\n"
+    "{% endgeneration %}{% endfor %}assistant: "
+)
 
 
 def write(root):

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import json
+import re
 import zlib
 from pathlib import Path
 from typing import Any, NoReturn
@@ -21,6 +22,8 @@ _SHORTEST_REPLY = 64
 _LEAST_RELATIVE_CHANCE = 0.05
 # Some templates tell the date, which would change the replies from day to day.
 _TODAY = datetime.date(2025, 1, 1)
+# transformers' own tag marks the text to train on. Jinja's `with` renders the same.
+_TRAINING_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation(?=\s*[-+]?%\})")
 
 
 class Chat:
@@ -47,7 +50,7 @@ class Chat:
             raise ModelUnusable("the model has no chat template: choose an instruction-tuned one")
         self._template = jinja2.sandbox.ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        ).from_string(template)
+        ).from_string(_TRAINING_TAG.sub(r"\1with", template))
 
     def prompt(self, request: Request) -> list[int]:
         text = self._template.render(
