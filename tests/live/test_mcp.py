@@ -11,9 +11,9 @@ from support.project import POSTAGE
 from support.runs import PATIENCE, files_under, processes_in, wait_until
 
 from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._engine.verdicts import Judgement, Verdict
 from pytest_llmgen._mcp.commands import project_python
 from pytest_llmgen._mcp.tools import Tools
-from pytest_llmgen._python.prove.verdicts import Judgement, Verdict
 
 LLMGEN = str(Path(sysconfig.get_path("scripts"), "llmgen"))
 NEW_TESTS = """

@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from pytest_llmgen._python.prove.verdicts import Verdict
+from pytest_llmgen._engine.verdicts import Verdict
 from pytest_llmgen.cli import main
 
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from pytest_llmgen._core.errors import SettingsError
 from pytest_llmgen._core.secrets import mask_secrets
+from pytest_llmgen._engine.verdicts import Judgement, Verdict
 from pytest_llmgen._mcp import results
-from pytest_llmgen._python.prove.verdicts import Judgement, Verdict
 from pytest_llmgen._python.source.library import names_a_library
 from pytest_llmgen._python.source.parsing import Unreadable, read_source
 from pytest_llmgen._report.text import clipped, counted

@@ -9,9 +9,8 @@ from typing import Any
 from pytest_llmgen._core.changes import Comparison
 from pytest_llmgen._core.records import Request, Target
 from pytest_llmgen._core.tokens import count_tokens
+from pytest_llmgen._engine.verdicts import Judgement, Survivors, Verdict
 from pytest_llmgen._pytest.reading import Reading
-from pytest_llmgen._python.prove.survivors import Survivors
-from pytest_llmgen._python.prove.verdicts import Judgement, Verdict
 from pytest_llmgen._report.record import percent
 from pytest_llmgen._report.text import counted, percentage
 

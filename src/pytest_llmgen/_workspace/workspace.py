@@ -11,9 +11,10 @@ import pytest
 
 from pytest_llmgen._core.changes import Comparison
 from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._engine.verdicts import Judgement, Survivors
 from pytest_llmgen._pytest.reading import PythonProject, Reading
-from pytest_llmgen._python.prove.survivors import Survivors, find_survivors
-from pytest_llmgen._python.prove.verdicts import Judge, Judgement
+from pytest_llmgen._python.prove.survivors import find_survivors
+from pytest_llmgen._python.prove.verdicts import Judge
 from pytest_llmgen._python.prove.warm import WarmProject
 from pytest_llmgen._workspace.files import ProjectFiles, State, changed, editable, installed_packages
 from pytest_llmgen._workspace.launcher import Job, Launcher, SuiteError

@@ -5,10 +5,11 @@ import copy
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pytest_llmgen._core.records import Goal, Survivor, Target
+from pytest_llmgen._engine.verdicts import Survivors
 from pytest_llmgen._python.prove.mutants import Mutant, line_of, mutants_of
 from pytest_llmgen._python.prove.steps import substitute
 from pytest_llmgen._python.prove.trials import Trials
@@ -58,16 +59,6 @@ def with_survivors(
 
     with ThreadPoolExecutor(workers, "llmgen-mutate") as threads:
         return list(threads.map(survey, targets))
-
-
-@dataclass(frozen=True)
-class Survivors:
-    killed: int
-    alive: tuple[Survivor, ...]
-    not_run: int
-    """Mutants on lines that no test runs in a trial."""
-    unusable_tests: tuple[str, ...]
-    """Those that pass in the user's session but not confined, and so could kill nothing."""
 
 
 def find_survivors(warm: "WarmProject", targets: Sequence[Target], nodeids: Sequence[str]) -> Survivors:

@@ -4,13 +4,11 @@ import ast
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from enum import StrEnum
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from pytest_llmgen._core.log import log
 from pytest_llmgen._core.records import Goal, Rejected, Rejection, Target
+from pytest_llmgen._engine.verdicts import Judgement, Verdict, judgement_against, weighed
 from pytest_llmgen._python.prove.case import TestDef
 from pytest_llmgen._python.prove.checks import why_empty
 from pytest_llmgen._python.prove.constraints import Constraints
@@ -29,43 +27,6 @@ _MUTANTS_PER_TEST = 200
 _GROUP = 25
 
 
-class Verdict(StrEnum):
-    PROVED = "proved"
-    REDUNDANT = "redundant"
-    SKIPPED = "skipped"
-    FAILS = "fails"
-    UNSTABLE = "unstable"
-    UNSAFE = "unsafe"
-    CHECKS_NOTHING = "checks-nothing"
-
-    @property
-    def is_sound(self) -> bool:
-        return self in (Verdict.PROVED, Verdict.REDUNDANT, Verdict.SKIPPED)
-
-
-_VERDICTS = {
-    Rejection.SKIPPED: Verdict.SKIPPED,
-    Rejection.FAILED: Verdict.FAILS,
-    Rejection.UNSTABLE: Verdict.UNSTABLE,
-}
-"""Whatever else a trial holds against a test is something that confinement forbids."""
-_LIMITS = {Rejection.TIMEOUT: "--llmgen-trial-seconds", Rejection.MEMORY: "--llmgen-trial-memory"}
-
-
-@dataclass(frozen=True)
-class Judgement:
-    nodeid: str
-    verdict: Verdict
-    reason: str
-    line: int
-    """Of the failure where there is one, and else of the test."""
-    new_lines: tuple[Goal, ...] = ()
-    """Lines that the rest of the suite does not run."""
-    new_branches: tuple[Goal, ...] = ()
-    kills: tuple[Goal, ...] = ()
-    """The mutants that it was seen to notice. Most that an earlier test has killed are not tried again."""
-
-
 class Judge:
     def __init__(self, warm: WarmProject, gaps: Sequence[Target], rest: Sequence[str]) -> None:
         """`rest` are the suite's other tests, and `gaps` what they leave unreached."""
@@ -80,14 +41,7 @@ class Judge:
         files = self._warm.map(self._list, by_file)
         groups = [tests[at : at + _GROUP] for tests in files for at in range(0, len(tests), _GROUP)]
         judgements = [each for group in self._warm.map(self._judge_group, groups) for each in group]
-        done: set[Goal] = set()
-        for position, judgement in enumerate(judgements):
-            if judgement.verdict is Verdict.PROVED:
-                judgements[position] = self._weigh(judgement, done)
-                done.update(judgement.new_lines, judgement.new_branches, judgement.kills)
-        for judgement in judgements:
-            log.info("%s: %s: %s", judgement.verdict, judgement.nodeid, judgement.reason)
-        return judgements
+        return weighed(judgements, lambda mutants: self._suite.survivors(mutants), self._constraints_checked)
 
     def _list(self, nodeids: tuple[str, ...]) -> Sequence[Listed]:
         trial = self._trials.run(lambda subject: ListTests(subject, frozenset(), nodeids))
@@ -110,11 +64,7 @@ class Judge:
 
     def _judgement(self, test: Listed, tried: Tried, noticed: list[Noticed]) -> Judgement:
         if rejected := tried.rejected:
-            verdict = _VERDICTS.get(rejected.reason, Verdict.UNSAFE)
-            reason = rejected.detail or rejected.reason.value
-            if flag := _LIMITS.get(rejected.reason):
-                reason += f" ({flag} sets the limit)"
-            return Judgement(test.nodeid, verdict, reason, tried.line or test.line)
+            return judgement_against(test.nodeid, rejected, tried.line or test.line)
         if not any(each.by_check for each in noticed) and (why := self._why_empty(test, tried)):
             return Judgement(test.nodeid, Verdict.CHECKS_NOTHING, why, test.line)
         new = sorted(
@@ -186,31 +136,6 @@ class Judge:
         imported = imported_names(ast.walk(parse(read_source(Path(test.path)))))
         names = {name for name, origin in imported.items() if origin.partition(".")[0] in packages}
         return why_empty(function, tried.own_lines, None if tried.reached else names)
-
-    def _weigh(self, judgement: Judgement, done: set[Goal]) -> Judgement:
-        lines = tuple(goal for goal in judgement.new_lines if goal not in done)
-        branches = tuple(goal for goal in judgement.new_branches if goal not in done)
-        judgement = replace(judgement, new_lines=lines, new_branches=branches)
-        gains = {"line": len(lines), "branch": len(branches)}
-        if not lines and not branches:
-            gains["killed mutant"] = len(self._suite.survivors(m for m in judgement.kills if m not in done))
-        if not any(gains.values()):
-            declared = tuple(each for each in self._constraints_checked(judgement) if each not in done)
-            judgement = replace(judgement, kills=(*judgement.kills, *declared))
-            gains["killed mutant"] = len(declared)
-        told = [
-            f"{n} {noun}{'' if n == 1 else 'es' if noun == 'branch' else 's'}"
-            for noun, n in gains.items()
-            if n
-        ]
-        if told:
-            return replace(judgement, reason=f"adds {' and '.join(told)}")
-        reason = (
-            "other tests run its lines and kill its mutants"
-            if judgement.kills
-            else "it kills no mutant, and adds no line"
-        )
-        return replace(judgement, verdict=Verdict.REDUNDANT, reason=reason)
 
     def _constraints_checked(self, judgement: Judgement) -> list[Goal]:
         path = self._index.root / judgement.nodeid.partition("::")[0]
