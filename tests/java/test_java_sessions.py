@@ -12,7 +12,8 @@ from java.debian import EXAMPLE, JUNIT_4, JUNIT_5, build_offline, classpath_opti
 from support.scripted_server import ScriptedServer
 
 from pytest_llmgen._core.errors import SettingsError
-from pytest_llmgen._java.source.toolchain import Toolchain
+from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._java.builds.build import Build
 
 CHECKOUT_REPLY = """```java
 public class CheckoutTest {
@@ -231,16 +232,17 @@ def test_a_launcher_of_the_projects_version_is_fetched_through_maven(project, tm
     repository = tmp_path / "repository"
     build_offline(project.root, repository)
     shutil.copy(EXAMPLE / "pom.xml", project.root)
-    toolchain = Toolchain(os.environ, project.root, project.root / "cache")
+    settings = Settings(project.root, (), project.root, project.root / "cache")
+    ours = Build(settings, os.environ).jars(project.root)
     api = tmp_path / "junit-jupiter-api-5.99.0.jar"
     with pytest.raises(
         SettingsError, match=r"cannot fetch org\.junit\.platform:junit-platform-launcher:1\.99\.0"
     ):
-        toolchain.junit_launcher([api])
+        ours.junit_launcher([api])
     published = []
     for group, name, version in (("platform", "launcher", "1.99.0"), ("jupiter", "engine", "5.99.0")):
         artifact = f"junit-{group}-{name}"
         folder = repository / "org/junit" / group / artifact / version
         folder.mkdir(parents=True)
         published.append(shutil.copy(*jars(artifact), folder / f"{artifact}-{version}.jar"))
-    assert toolchain.junit_launcher([api]) == published
+    assert ours.junit_launcher([api]) == published

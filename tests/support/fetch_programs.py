@@ -25,6 +25,7 @@ JAVA_PACKAGES = (
     "junit4",
     "junit5",
     "libjacoco-java",
+    "liblombok-java",
     "libmaven-compiler-plugin-java",
     "libmaven-dependency-plugin-java",
     "libmaven-resources-plugin-java",
@@ -35,9 +36,10 @@ JAVA_PACKAGES = (
 # The example's pom.xml names the versions of this release, and its JaCoCo reads no later JDK's classes.
 DEBIAN_RELEASE, JDK = "bookworm", 17
 NEWEST_JDK = 25
-TOOLCHAIN = Path(__file__).resolve().parents[2] / "src/pytest_llmgen/_java/source/toolchain.py"
+GRADLE = "9.3.1"
+JARS = Path(__file__).resolve().parents[2] / "src/pytest_llmgen/_java/builds/jars.py"
 # Read from the source, since this script also runs where the package is not installed.
-FETCHED_BY_MAVEN = re.findall(r'"([\w.]+):([\w.-]+):([\d.]+)"', TOOLCHAIN.read_text(encoding="utf-8"))
+FETCHED_BY_MAVEN = re.findall(r'"([\w.]+):([\w.-]+):([\d.]+)"', JARS.read_text(encoding="utf-8"))
 ANY_VERSION_WILL_DO = ("chromium", "jq", "ip", "unshare", "actionlint", "shellcheck")
 MANIFEST = "META-INF/MANIFEST.MF"
 
@@ -136,6 +138,11 @@ class Steps:
     def newest_jdk(self, root):
         self._from_conda_forge(f"openjdk={NEWEST_JDK}", root)
 
+    def gradle(self, root):
+        """Without a JDK of its own."""
+        self._from_conda_forge(f"gradle={GRADLE}", root, "--no-deps")
+        self._link(root / "bin/gradle")
+
     def chromium(self, root):
         self._apt.unpack(self._apt.needed_for("chromium", "fonts-dejavu-core"), root)
         fonts = root / "fonts.conf"
@@ -172,14 +179,14 @@ class Steps:
         self._apt.unpack(self._apt.needed_for(package), root)
         self._wrap(next(root.glob(f"**/bin/{command}")), root)
 
-    def _from_conda_forge(self, package, root):
+    def _from_conda_forge(self, package, root, *more):
         root.rmdir()
         cache = str(self._scratch / "conda")
         # Left alone, micromamba keeps its downloads in the home folder.
         private = dict.fromkeys(("MAMBA_ROOT_PREFIX", "CONDA_PKGS_DIRS", "XDG_CACHE_HOME"), cache)
         variables = os.environ | private
         options = ("--quiet", "--yes", "--override-channels", "--channel=conda-forge", f"--prefix={root}")
-        run("micromamba", "create", *options, package, env=variables)
+        run("micromamba", "create", *options, *more, package, env=variables)
 
     def _link(self, program):
         (self._bin / program.name).unlink(missing_ok=True)

@@ -17,6 +17,8 @@ class Layout:
     sources: tuple[Path, ...]
     out: Path
     """Where new tests go, unless the user names a folder."""
+    module_outs: tuple[tuple[Path, Path], ...] = ()
+    """Where there are several modules: each with its own such folder."""
 
 
 @dataclass(frozen=True)

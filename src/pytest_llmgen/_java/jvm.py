@@ -20,9 +20,14 @@ from pytest_llmgen._java.source.toolchain import Toolchain
 # These JVMs live for minutes, so starting fast is worth more than peak speed.
 QUICK = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
 
-_PROGRAMS = Path(__file__).with_name("programs")
+PROGRAMS = Path(__file__).with_name("programs")
+
+Field = str | Path | Sequence[str | Path]
+"""A part of a request."""
+
 _MARK = b"llmgen-reply "
 _OUTPUT_SHOWN = 600
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 
 class Died(WorkerError):
@@ -36,14 +41,21 @@ def joined(paths: Iterable[Path]) -> str:
 
 
 def compiled(toolchain: Toolchain, cache: Path, patterns: Sequence[str], classpath: Sequence[Path]) -> Path:
-    sources = sorted(file for each in ("Wire.java", "Gate.java", *patterns) for file in _PROGRAMS.glob(each))
+    sources = sorted(file for each in ("Wire.java", "Gate.java", *patterns) for file in PROGRAMS.glob(each))
     identity = [toolchain.version, joined(classpath), *(file.read_bytes() for file in sources)]
     folder = cache / f"programs-{hashlib.sha256(repr(identity).encode()).hexdigest()[:12]}"
     if not folder.exists():
         with tempfile.TemporaryDirectory(dir=cache) as partial:
             out = Path(partial, "classes")
-            options = [*(f"-J{flag}" for flag in QUICK), "-nowarn", "-proc:none", "-d", str(out)]
-            libraries = argument_file(Path(partial, "classpath"), classpath)
+            options = [
+                *(f"-J{flag}" for flag in QUICK),
+                "-nowarn",
+                "-proc:none",
+                "-implicit:none",
+                "-d",
+                str(out),
+            ]
+            libraries = argument_file(Path(partial, "classpath"), ["-cp", joined(classpath)])
             done = toolchain.run([toolchain.javac, *options, libraries, *sources])
             if done.returncode:
                 raise WorkerError(
@@ -55,10 +67,9 @@ def compiled(toolchain: Toolchain, cache: Path, patterns: Sequence[str], classpa
     return folder
 
 
-def argument_file(file: Path, classpath: Iterable[Path]) -> str:
-    """A project's classpath can be longer than a command line may be."""
-    quoted = joined(classpath).replace("\\", "\\\\").replace('"', '\\"')
-    file.write_bytes(os.fsencode(f'-cp "{quoted}"'))
+def argument_file(file: Path, arguments: Iterable[str]) -> str:
+    """A project's classpath can be longer than a command line may be, and its options can hold a password."""
+    file.write_bytes(os.fsencode("\n".join(f'"{each.translate(_ESCAPES)}"' for each in arguments)))
     return f"@{file}"
 
 
@@ -76,7 +87,7 @@ class Jvm:
             start_new_session=True,
         )
 
-    def ask(self, *fields: str | Path | Sequence[str | Path], seconds: float | None = None) -> Any:
+    def ask(self, *fields: Field, seconds: float | None = None) -> Any:
         """After `seconds` the JVM is killed: one that is out of memory may not keep its own time."""
         texts = (str(each) if isinstance(each, str | Path) else "\n".join(map(str, each)) for each in fields)
         request = b"\t".join(base64.b64encode(text.encode(errors="replace")) for text in texts) + b"\n"

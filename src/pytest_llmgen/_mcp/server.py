@@ -23,7 +23,7 @@ from pytest_llmgen._mcp import results
 T = TypeVar("T")
 
 _INSTRUCTIONS = """\
-These tools judge the tests of this Python project by running them. You write the tests.
+These tools judge the tests of this Python or Java project by running them. You write the tests.
 Call gaps, then context for a target; write tests; call prove; then mutants for what they still miss.
 After you edit the code, call changes to see what behaves differently.
 Take expected values from the docs and the names. Where the code disagrees, tell the user, \
@@ -39,7 +39,9 @@ Targets = Annotated[
         description="Files, folders, or names such as pkg.mod:Class.method, with globs. Default: all code."
     ),
 ]
-Tests = Annotated[Sequence[str], Field(description="Paths or pytest node ids, from the project's folder.")]
+Tests = Annotated[
+    Sequence[str], Field(description="Paths or node ids (PATH::name), from the project's folder.")
+]
 Diff = Annotated[
     str | None, Field(description="Only what has changed since this git reference, such as HEAD.")
 ]

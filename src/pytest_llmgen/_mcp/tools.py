@@ -30,7 +30,7 @@ _DISAGREEMENT = (
 )
 _ADVICE = {
     Verdict.FAILS: f"Fix the test if it is wrong. {_DISAGREEMENT}",
-    Verdict.UNSAFE: "Use tmp_path, monkeypatch or a fake. Only the user can allow more.",
+    Verdict.UNSAFE: "Use a temporary folder or a fake, and undo changes. Only the user can allow more.",
     Verdict.UNSTABLE: "Fix what varies inside the test: the clock, the seed, the order or the variable.",
     Verdict.CHECKS_NOTHING: "Assert an exact result, error or effect of the code under test.",
     Verdict.REDUNDANT: "Remove it, unless it documents a case that a reader would look for.",
@@ -49,7 +49,8 @@ class Tools:
 
     def gaps(self, targets: list[str], diff: str | None, offset: int, limit: int) -> results.Gaps:
         self._check(targets, diff)
-        reading = self._workspace.gaps(targets, diff)
+        question = ("gaps", targets, diff, merge_base(self._folder, diff))
+        reading = self._paged(question, offset, lambda: self._workspace.gaps(targets, diff))
         answer = answers.of_gaps(reading)
         # Tests of public functions often cover the private ones.
         ranks = {each.name: (each.private, -len(each.goals)) for each in reading.survey.targets}
@@ -69,11 +70,14 @@ class Tools:
 
     def context(self, target: str, offset: int, limit: int) -> results.Contexts:
         self._check([target], None)
+        reading = self._paged(
+            ("context", target), offset, lambda: self._workspace.requests(target, for_any_model=True)
+        )
         contexts = [
             results.FunctionContext(
                 each.name, request.messages[-1].content if request else f"Skipped: {each.skip_reason}"
             )
-            for each, request in self._workspace.requests(target, for_any_model=True).requests
+            for each, request in reading.requests
         ]
         advice = "Write tests that run the marked lines, in a new file or an existing one, and call prove."
         if not contexts:
@@ -160,9 +164,10 @@ class Tools:
 
     def _paged(self, question: object, offset: int, answer: Callable[[], T]) -> T:
         """A later page comes from the run that made the first, unless a file has changed since."""
-        state = self._workspace.state()
-        if not (offset and self._last and self._last[:2] == (question, state)):
-            self._last = question, state, answer()
+        if not (offset and self._last and self._last[:2] == (question, self._workspace.state())):
+            fresh = answer()
+            # Afterwards, since a build tool writes into the project.
+            self._last = question, self._workspace.state(), fresh
         found: T = self._last[2]
         return found
 

@@ -6,13 +6,12 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from pytest_llmgen._core.errors import SettingsError
 from pytest_llmgen._core.records import FileCoverage, KeptTest, Problem
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.codebase import Codebase, Survey
-from pytest_llmgen._engine.diff import Diff, changes_since
 from pytest_llmgen._engine.language import Language
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._pytest.history import History
@@ -22,6 +21,9 @@ from pytest_llmgen._pytest.reading import PythonProject
 from pytest_llmgen._pytest.start import Start
 from pytest_llmgen._pytest.xdist.executor import XdistExecutor
 from pytest_llmgen._python.source.index import SourceIndex
+
+if TYPE_CHECKING:
+    from pytest_llmgen._java.modules import Modules
 
 _JAVA_EXTRA = ("tree_sitter_java",)
 
@@ -77,30 +79,34 @@ def open_codebase(
         raise SettingsError(
             "Java needs the `java` extra: run `pip install '.[java]'` in pytest-llmgen's folder"
         )
-    from pytest_llmgen._java.codebase import open_codebase as open_java
+    from pytest_llmgen._java.modules import Modules
 
-    files = (file for source in settings.sources for file in (source, *source.rglob("*.java")))
-    changes = changes_since(settings.diff, settings.root, ".java", files) if settings.diff else None
-    codebase = open_java(settings, changes, start.environment)
-    start.config.add_cleanup(codebase.close)
-    return _Foreign(codebase, late, changes)
+    modules = Modules(settings, start.environment)
+    start.config.add_cleanup(modules.close)
+    return _Java(modules, late)
 
 
-class _Foreign:
-    """A language with its own test runner."""
+class _Java:
+    """It has its own test runner."""
 
     index = None
     uses_pytest_suite = False
 
-    def __init__(self, codebase: Codebase, late: LateItems, diff: Diff | None) -> None:
-        self._codebase, self._late, self._diff = codebase, late, diff
+    def __init__(self, codebase: "Modules", late: LateItems) -> None:
+        self._codebase, self._late = codebase, late
         self._unchecked: list[Problem] = []
 
     def survey(self) -> Survey:
         survey = self._codebase.survey()
-        diff = self._diff
+        diff = self._codebase.diff
         folders = [Problem(*entry) for entry in diff.unseen.items()] if diff else []
-        self._unchecked = [each for each in survey.problems if not diff or each.path in diff.before] + folders
+        # A problem is about a file, or about a whole module.
+        self._unchecked = [
+            each
+            for each in survey.problems
+            if not diff or any(Path(path).is_relative_to(each.path) for path in diff.before)
+        ]
+        self._unchecked += folders
         return replace(survey, problems=(*survey.problems, *folders))
 
     def unchecked(self) -> Sequence[Problem]:
@@ -127,7 +133,7 @@ class _Foreign:
         return None
 
     def turn_to(self, out: Path) -> None:
-        pass
+        self._codebase.turn_to(out)
 
     def warm(self) -> None:
         pass
@@ -136,4 +142,4 @@ class _Foreign:
         return contextlib.nullcontext()
 
     def advice(self) -> Sequence[str]:
-        return ()
+        return self._codebase.advice()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -42,8 +43,11 @@ class Controller:
         config = self._config = start.config
         self._start = start
         settings = read_settings(config, start.sources)
-        if not (Value(config, "out").is_given or start.sources.java):
-            settings = with_package_folders(settings)
+        if not Value(config, "out").is_given:
+            java = start.sources.java
+            settings = (
+                replace(settings, package_outs=java.module_outs) if java else with_package_folders(settings)
+            )
         self._settings = settings
         self._ledgers = [Ledger.load(out) for out in settings.outs]
         self._console = Console(config)

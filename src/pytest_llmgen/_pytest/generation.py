@@ -24,7 +24,7 @@ from pytest_llmgen._pytest.console import Console
 from pytest_llmgen._pytest.guards import own_work, sigterm_as_interrupt
 from pytest_llmgen._pytest.hooks import Hooks
 from pytest_llmgen._pytest.proposer import Proposer
-from pytest_llmgen._pytest.reading import Reader, Reading
+from pytest_llmgen._pytest.reading import JavaProject, Reader, Reading
 from pytest_llmgen._pytest.start import Start
 from pytest_llmgen._report import wording
 from pytest_llmgen._report.as_patch import contents_of, snapshot
@@ -89,19 +89,27 @@ class Generation:
     def read(self, codebase: Hosted, reader: Reader, failed: Sequence[str]) -> None:
         """In place of `run`."""
         with self._guarded(), self._own_work():
-            survey = codebase.survey()
+            java = JavaProject(self._settings, self._start.environment) if self._start.sources.java else None
+            survey = Survey((), {}) if java and not reader.builds_java else codebase.survey()
             survey = replace(survey, targets=tuple(self._hooks.targets(survey.targets)))
             requests = self._first_requests(codebase, survey) if reader.wants_requests else ()
             notes = (*self.report.notes, *survey.notes)
             python = codebase.python_project()
-            reader.reading = Reading(self._settings.root, survey, notes, tuple(failed), python, requests)
+            reader.reading = Reading(
+                self._settings.root, survey, notes, tuple(failed), python, requests, java
+            )
 
     def _first_requests(self, codebase: Hosted, survey: Survey) -> tuple[tuple[Target, Request | None], ...]:
-        with codebase.language() as language:
-            engine = self._engine(language, asking=False)
-            return tuple(
-                (each, None if each.skip_reason else engine.first_request(each)) for each in survey.targets
-            )
+        requests: list[tuple[Target, Request | None]] = []
+        for out in self._settings.outs:
+            if targets := [each for each in survey.targets if self._settings.out_for(each.path) == out]:
+                codebase.turn_to(out)
+                with codebase.language() as language:
+                    engine = self._engine(language, asking=False)
+                    requests += [
+                        (each, None if each.skip_reason else engine.first_request(each)) for each in targets
+                    ]
+        return tuple(requests)
 
     def find_orphans(self, codebase: Hosted) -> None:
         """For a run that generates nothing, perhaps since an orphan's import has broken its file."""

@@ -1,6 +1,6 @@
 """A session that only runs the user's tests, and tells a `Workspace` what it has seen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_llmgen._core.records import Request, Target
+from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.codebase import Survey
 
 if TYPE_CHECKING:
@@ -38,6 +39,14 @@ class PythonProject:
 
 
 @dataclass(frozen=True)
+class JavaProject:
+    """What another process needs to open the same modules. Their code runs only in JVMs."""
+
+    settings: Settings
+    environment: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Reading:
     root: Path
     survey: Survey
@@ -45,6 +54,7 @@ class Reading:
     failed: tuple[str, ...]
     python: PythonProject | None
     requests: tuple[tuple[Target, Request | None], ...]
+    java: JavaProject | None = None
 
 
 class Reader:
@@ -52,8 +62,9 @@ class Reader:
 
     __name__ = _NAME
 
-    def __init__(self, held_back: Sequence[str], *, wants_requests: bool) -> None:
+    def __init__(self, held_back: Sequence[str], *, wants_requests: bool, builds_java: bool) -> None:
         """`held_back` are absolute paths and node ids of tests that must not run here, unconfined."""
+        self.builds_java = builds_java
         self._held_back = held_back
         self.wants_requests = wants_requests
         self.reading: Reading | None = None

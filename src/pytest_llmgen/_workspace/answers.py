@@ -33,13 +33,16 @@ def of_gaps(reading: Reading) -> Answer:
 
 def _gap(target: Target) -> Answer:
     places = [goal.rpartition(":")[2].partition(">") for goal in target.goals]
-    # A branch in Java has no line that it leads to.
-    jumps = [[int(start), int(end) if end.lstrip("-").isdigit() else 0] for start, _, end in places if end]
+    lines = sorted(int(line) for line, _, end in places if not end)
+    jumps = [[int(start), int(end)] for start, _, end in places if end.lstrip("-").isdigit()]
+    # In Java it is only known that some way through a line is not taken.
+    partly_run = {int(line) for line, _, end in places if end and not end.lstrip("-").isdigit()}
+    jumps += [[line, 0] for line in partly_run.difference(lines)]
     return {
         "target": target.name,
         "path": target.path,
         "line": target.first_line,
-        "lines": sorted(int(line) for line, _, end in places if not end),
+        "lines": lines,
         "branches": sorted(jumps),
     }
 

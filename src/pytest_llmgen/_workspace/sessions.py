@@ -69,9 +69,12 @@ class Read:
     options: tuple[str, ...]
     held_back: tuple[str, ...] = ()
     wants_requests: bool = False
+    builds_java: bool = True
+    """Without this, the reading of a Java project has only its settings."""
 
     def run(self, scratch: Path) -> Session:
-        reader, witness = Reader(self.held_back, wants_requests=self.wants_requests), _Witness()
+        reader = Reader(self.held_back, wants_requests=self.wants_requests, builds_java=self.builds_java)
+        witness = _Witness()
         exit_code = _run_pytest(self.options, scratch, [reader, witness])
         return witness.session(exit_code, reading=reader.reading, error=reader.error)
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from pytest_llmgen._core.changes import Comparison
 from pytest_llmgen._core.errors import SettingsError
 from pytest_llmgen._engine.verdicts import Judgement, Survivors
-from pytest_llmgen._pytest.reading import PythonProject, Reading
+from pytest_llmgen._pytest.reading import JavaProject, PythonProject, Reading
 from pytest_llmgen._python.prove.survivors import find_survivors
 from pytest_llmgen._python.prove.verdicts import Judge
 from pytest_llmgen._python.prove.warm import WarmProject
@@ -20,10 +20,15 @@ from pytest_llmgen._workspace.files import ProjectFiles, State, changed, editabl
 from pytest_llmgen._workspace.launcher import Job, Launcher, SuiteError
 from pytest_llmgen._workspace.reaching import Reaching
 from pytest_llmgen._workspace.readings import Readings, joined
-from pytest_llmgen._workspace.selecting import changed_tests, named_tests
+from pytest_llmgen._workspace.selecting import changed_tests, is_java, named_tests
 from pytest_llmgen._workspace.sessions import Compare, Failure, Generate, Read, Session
 
+if TYPE_CHECKING:
+    from pytest_llmgen._java.modules import Modules
+
 _NO_MODEL = "--llmgen-model=none"
+# What follows a name in that of a test within it: a class or function, a row, or a nested class in Java.
+_WITHIN = ("::", "[", ".")
 _RAN_TO_ITS_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
@@ -96,7 +101,11 @@ class Workspace:
         return self._read([*_selecting([target], None), *model, "--llmgen-dry-run"], wants_requests=True)[0]
 
     def survivors(self, targets: Sequence[str] = (), diff: str | None = None) -> Survivors:
-        reading, session = self._read([*_selecting(targets, diff), _NO_MODEL, "--llmgen-mode=mutants"])
+        ours = [*_selecting(targets, diff), _NO_MODEL, "--llmgen-mode=mutants"]
+        reading, session = self._read(ours, builds_java=False)
+        if reading.java:
+            with self._modules(reading.java, "trying mutants") as modules:
+                return modules.survivors()
         with self._workers(reading, session) as warm:
             self._progress("trying mutants")
             return find_survivors(warm, reading.survey.targets, _python(reading).passed)
@@ -110,15 +119,20 @@ class Workspace:
             if not chosen:
                 return []
         reading, session = self._read_the_rest(chosen)
-        with self._workers(reading, session, varied=True) as warm:
-            self._progress("proving the tests")
-            judgements = Judge(warm, reading.survey.targets, _python(reading).passed).judge(chosen)
+        if reading.java:
+            with self._modules(reading.java, "proving the tests") as modules:
+                judgements = modules.prove(chosen)
+        else:
+            with self._workers(reading, session, varied=True) as warm:
+                self._progress("proving the tests")
+                judge = Judge(warm, reading.survey.targets, _python(reading).passed)
+                judgements = judge.judge([name for name in chosen if not is_java(name)])
         for name in tests if diff is None else ():
             # A mistyped name must not look like a success.
             if not _common(
                 [f"{reading.root}/{each.nodeid}" for each in judgements], named_tests(self._folder, [name])
             ):
-                raise SettingsError(f"{name}: pytest finds no test there")
+                raise SettingsError(f"{name}: {'JUnit' if reading.java else 'pytest'} finds no test there")
         return judgements
 
     def changes(self, diff: str) -> Comparison:
@@ -162,7 +176,7 @@ class Workspace:
         found = self._readings.find(self._job(ours, held_back), self.state())
         earlier = found.session.reading if found else None
         if not (found and earlier and earlier.python):
-            return self._read(ours, held_back)
+            return self._read(ours, held_back, builds_java=False)
         if not found.grown:
             return earlier, found.session
         others = sorted(found.session.test_files - found.grown)
@@ -170,13 +184,13 @@ class Workspace:
         added, session = self._read([*ours, "--llmgen-dry-run"], [*held_back, *others])
         return joined(earlier, added), session
 
-    def _job(self, ours: Sequence[str], held_back: Sequence[str], *, wants_requests: bool = False) -> Read:
-        return Read(("--llmgen", *self._options, *ours), tuple(held_back), wants_requests)
+    def _job(self, ours: Sequence[str], held_back: Sequence[str], **how: bool) -> Read:
+        return Read(("--llmgen", *self._options, *ours), tuple(held_back), **how)
 
     def _read(
-        self, ours: Sequence[str], held_back: Sequence[str] = (), *, wants_requests: bool = False
+        self, ours: Sequence[str], held_back: Sequence[str] = (), **how: bool
     ) -> tuple[Reading, Session]:
-        job = self._job(ours, held_back, wants_requests=wants_requests)
+        job = self._job(ours, held_back, **how)
         found = self._readings.find(job, self.state())
         if found and not found.grown:
             session = found.session
@@ -185,7 +199,9 @@ class Workspace:
             session, output = self._run(job)
             if session.reading is None:
                 raise SuiteError(session.error or output, session.exit_code or 1)
-            self._readings.keep(job, self._state_before(session), session)
+            # Only its build tool knows all that a Java project depends on.
+            if not session.reading.java:
+                self._readings.keep(job, self._state_before(session), session)
         assert session.reading
         return session.reading, session
 
@@ -218,6 +234,14 @@ class Workspace:
             self._cool_down()
             raise
 
+    @contextlib.contextmanager
+    def _modules(self, project: JavaProject, stage: str) -> Iterator["Modules"]:
+        from pytest_llmgen._java.modules import Modules  # it needs an extra
+
+        self._progress(stage)
+        with contextlib.closing(Modules(project.settings, project.environment)) as modules:
+            yield modules
+
     def _cool_down(self) -> None:
         warm, self._warm = self._warm, None
         if warm:
@@ -226,7 +250,7 @@ class Workspace:
 
 def _python(reading: Reading) -> PythonProject:
     if reading.python is None:
-        raise SettingsError("this command is for Python tests; for Java, run `pytest --llmgen`")
+        raise SettingsError("changes of behaviour are found only in Python code, and the source is Java")
     return reading.python
 
 
@@ -241,5 +265,9 @@ def _common(some: Sequence[str], others: Sequence[str]) -> list[str]:
     """The tests that both name. Of a file and a test in it, that is the test."""
     pairs = ((one, other) for one in some for other in others)
     nested = (sorted(pair, key=len) for pair in pairs)
-    inner = (long for short, long in nested if long == short or long.startswith((f"{short}::", f"{short}[")))
+    inner = (
+        long
+        for short, long in nested
+        if long == short or long.startswith(tuple(short + each for each in _WITHIN))
+    )
     return list(dict.fromkeys(inner))

@@ -58,7 +58,7 @@ final class Wire {
         Runtime.getRuntime().halt(0);
     }
 
-    private static String json(Object value) {
+    static String json(Object value) {
         if (value instanceof Map<?, ?> map) {
             return map.entrySet().stream()
                     .map(entry -> json(entry.getKey().toString()) + ":" + json(entry.getValue()))

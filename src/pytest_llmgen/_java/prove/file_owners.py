@@ -36,7 +36,7 @@ class Owners:
         self._root = project.settings.root.resolve()
         libraries = [entry.resolve() for entry in project.runner_classpath]
         self._jars = {entry for entry in libraries if not entry.is_dir()}
-        built = [project.classes, project.test_classes, *project.resources]
+        built = [project.classes, project.built.test_classes, *project.built.resources]
         self._resource_folders = [folder.resolve() for folder in built if folder.is_dir()]
         self._resource_folders += [entry for entry in libraries if entry.is_dir()]
 
@@ -78,7 +78,10 @@ class Owners:
     @cached_property
     def _shared(self) -> set[Path]:
         """What git tracks, and new files under `src`, which go with the tests; also their folders."""
-        files = {path for path in (self._project.module.resolve() / "src").rglob("*") if path.is_file()}
+        folders = {self._project.module / "src", *self._project.built.sources}
+        outputs = self._project.built.outputs
+        written = (folder for folder in folders if not any(map(folder.is_relative_to, outputs)))
+        files = {path for folder in written for path in folder.resolve().rglob("*") if path.is_file()}
         if shutil.which("git"):
             listing = run_git(self._root, "ls-files", "-z")
             names = os.fsdecode(listing.stdout).split("\0")[:-1] if listing.returncode == 0 else []

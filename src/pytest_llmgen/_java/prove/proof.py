@@ -71,7 +71,7 @@ class Prover:
             self._try(test, first, [each for each in mutants if each.id in wanted], fates)
             if not any(fate.is_killed for fate in fates.values()):
                 return ADDS_NOTHING
-        for variation in range(1, _ALL_VARIATIONS if first.uses_conventions else _VARIATIONS):
+        for variation in variations(every=first.uses_conventions):
             again = self._trials.run(test, variation)
             if again.failure:
                 detail = "its result depends on the locale, the time zone, the charset or a hash's order"
@@ -101,6 +101,11 @@ class Prover:
                 run = self._trials.run(mutated, most_turns=first.turns_for_a_mutant)
                 fates[mutant] = Fate.of(run)
                 self._effort += Effort(mutant_runs=1, mutant_seconds=run.seconds)
+
+
+def variations(*, every: bool) -> range:
+    """Those that follow the first run."""
+    return range(1, _ALL_VARIATIONS if every else _VARIATIONS)
 
 
 def _cannot_fail(fates: Mapping[Mutant, Fate], about: str) -> bool:

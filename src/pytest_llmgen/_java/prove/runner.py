@@ -3,12 +3,13 @@
 import json
 import os
 import re
+import site
 import sys
 import tempfile
 import threading
 import time
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -30,8 +31,12 @@ _TURNS_FACTOR, _SPARE_TURNS = 10, 10_000
 # Mockito's places in the trial's class, and addresses.
 _VARYING = re.compile(r" ?-> at \S+|(?<=\w)@[0-9a-f]{5,8}\b|, hashCode: \d+")
 _LONGEST_DETAILS = 300
+_STRANGER = "stranger"
+_STARTS_PROGRAMS = re.compile(r"PATH|LANG|SYSTEMROOT|(PYTHON|LD_|DYLD_|LC_|_?JAVA_|JDK_)\w*")
 _MANIFEST = "Premain-Class: llmgen.Agent\nCan-Retransform-Classes: true\n"
-_PRIVATE = Rejected(Rejection.OUTSIDE, "it uses what comes from a file that git ignores")
+
+PRIVATE = "private"
+"""The dependency of a run that has used what comes from a file that git ignores."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,10 @@ class Run:
     stopped: Rejected | None = None
     """A limit or confinement ended it, or it depends on this machine. Then nothing that it saw is told."""
     leak: str = ""
+    dependency: str = ""
+    """What it used of this machine, such as the clock, where that was allowed."""
+    outside: tuple[Path, ...] = ()
+    """Likewise: what it looked for that is no file of the project."""
     uses_conventions: bool = False
     """It took a default of which there are few kinds, such as the locale or the charset."""
     cost_the_jvm: bool = False
@@ -107,8 +116,20 @@ class Run:
 
 
 class Runner:
-    def __init__(self, project: Project, *, confined: bool) -> None:
-        self._project, self._confined = project, confined
+    def __init__(
+        self,
+        project: Project,
+        *,
+        confined: bool,
+        held_back: Sequence[str] | None = None,
+        as_a_stranger: bool = False,
+    ) -> None:
+        """With `held_back`, it runs only those of a class's tests that the build would run, less these.
+
+        A stranger has another name and home, and none of the user's variables.
+        """
+        self._project, self._confined, self._held_back = project, confined, held_back
+        self._as_a_stranger = as_a_stranger
         self._jvm: Jvm | None = None
         self._scratch: Path | None = None
         self._unreadable: set[Path] = set()
@@ -134,7 +155,7 @@ class Runner:
         """
         project = self._project
         # Maven puts the resources beside the classes.
-        resources = [project.test_classes, project.classes, *project.resources]
+        resources = [project.built.test_classes, project.classes, *project.built.resources]
         visible = [*folders, project.instrumented, *resources]
         with self._lock:
             jvm = self._jvm = self._jvm or self._start()
@@ -146,9 +167,8 @@ class Runner:
             except Died as death:
                 self.close()
                 return Run(stopped=_why(death.status), cost_the_jvm=True)
-            stopped, must_restart = self._judged(reply) if self._confined else (None, False)
-            if not portable and stopped and stopped.reason is Rejection.OUTSIDE and not reply["violation"]:
-                stopped = None
+            must_restart, outside = self._look_at_files(reply) if self._confined else (False, ())
+            stopped = _objection(reply, outside, portable=portable) if self._confined else None
             if not reply["finished"]:
                 stopped = stopped or Rejected(Rejection.TIMEOUT, "it does not finish within the time limit")
             # A thread that still runs would count towards the next test.
@@ -166,33 +186,28 @@ class Runner:
             reply["events"],
             reply["step"],
             leak=reply["leak"],
+            dependency=reply.get("dependency", ""),
+            outside=outside,
             uses_conventions=reply.get("conventions", False),
             turns=reply["turns"],
             seconds=time.monotonic() - began,
         )
 
-    def _judged(self, reply: dict[str, Any]) -> tuple[Rejected | None, bool]:
-        """Why the run does not count, and whether a library may remember something from it."""
+    def tests_of(self, class_name: str, seconds: float) -> Run:
+        """Its results have the status `listed`, and selectors for names. Or one has failed."""
+        return self.run([], [f"{class_name}#?"], seconds=seconds, portable=False)
+
+    def _look_at_files(self, reply: dict[str, Any]) -> tuple[bool, tuple[Path, ...]]:
+        """Whether a library may remember something from the run, and the paths that are not the project's."""
         owners = {Path(path): self._owners.of(Path(path)) for path in sorted(reply["paths"])}
-        foreign = [path for path, owner in owners.items() if owner is not Owner.PROJECT]
-        must_restart = reply["restart"] or any(reply["paths"][str(path)] for path in foreign)
+        outside = tuple(path for path, owner in owners.items() if owner is not Owner.PROJECT)
+        must_restart = reply["restart"] or any(reply["paths"][str(path)] for path in outside)
         private = {path for path, owner in owners.items() if owner is Owner.PRIVATE}
         must_restart = must_restart or not private <= self._unreadable
         self._unreadable |= private
-        # In this order, since a file's name may be made of a secret or of a variable's value.
-        if private or reply["dependency"] == "private":
-            return _PRIVATE, must_restart
-        if reply["dependency"]:
-            return Rejected(Rejection.OUTSIDE, f"it depends on {reply['dependency']}"), must_restart
-        if reply["violation"]:
-            reason, detail = reply["violation"]
-            return Rejected(Rejection[reason], detail), must_restart
-        if foreign:
-            detail = (
-                f"it looks for {foreign[0].name}, which is no file of the project; use a temporary folder"
-            )
-            return Rejected(Rejection.OUTSIDE, detail), must_restart
-        return None, must_restart
+        if private:
+            reply["dependency"] = PRIVATE
+        return must_restart, outside
 
     def close(self) -> None:
         if self._jvm:
@@ -206,13 +221,23 @@ class Runner:
         self._scratch = Path(tempfile.mkdtemp(prefix=SCRATCH, dir=project.folder))
         temporary = self._scratch / "tmp"
         temporary.mkdir()
-        classpath = argument_file(self._scratch / "classpath", project.runner_classpath)
+        task = project.built.task
         # Surefire enables assertions. Without the other flag, a frequent exception loses its frames.
         options = [*QUICK, "-ea", "-XX:-OmitStackTraceInFastThrow", f"-Dllmgen.release={project.release}"]
+        environment = dict(project.toolchain.environment)
+        if self._as_a_stranger:
+            options += [f"-Duser.name={_STRANGER}", f"-Duser.home={self._scratch}"]
+            environment = _strangers_environment(environment, self._scratch, settings.keep_env)
+        environment |= task.variables
+        options += task.options
+        if self._held_back is not None:
+            left_out = [*task.left_out, *map(re.escape, self._held_back)]
+            choice = {"leftOut": left_out, "tags": task.tags, "excludedTags": task.excluded_tags}
+            options += [f"-Dllmgen.{name}=" + "\n".join(items) for name, items in choice.items()]
         # Mockito 5 would attach this agent itself, from another process, which confinement forbids.
-        options += [f"-javaagent:{jar}" for jar in project.libraries if "byte-buddy-agent" in jar.name][:1]
+        agents = [jar for jar in project.built.libraries if "byte-buddy-agent" in jar.name]
+        options += [f"-javaagent:{jar}" for jar in agents[:1]]
         prefix: list[str] = []
-        environment = project.toolchain.environment
         if self._confined:
             writable = [temporary, *settings.allow.write]
             agent = self._agent(self._scratch / "agent.jar")
@@ -230,9 +255,12 @@ class Runner:
             if os.name == "posix":
                 limits = {"writable": list(map(str, writable)), "network": settings.allow.network}
                 prefix = [sys.executable, "-P", "-m", f"{__package__}.confine", json.dumps(limits)]
-            environment = self._without_credentials()
+            environment = self._without_credentials(environment)
         main = ["llmgen.Runner", f"llmgen.JUnit{project.junit}"]
-        jvm = Jvm([*prefix, project.toolchain.java, *options, classpath, *main], project.module, environment)
+        options += ["-cp", joined(project.runner_classpath)]
+        arguments = argument_file(self._scratch / "arguments", options)
+        folder = task.folder if task.folder and task.folder.is_dir() else project.module
+        jvm = Jvm([*prefix, project.toolchain.java, arguments, *main], folder, environment)
         try:
             for library in ("junit", "mockito") if project.has_mockito and self._confined else ("junit",):
                 jvm.ask("warm", library)
@@ -250,7 +278,7 @@ class Runner:
                 archive.write(file, file.relative_to(programs))
         return jar
 
-    def _without_credentials(self) -> dict[str, str]:
+    def _without_credentials(self, environment: Mapping[str, str]) -> dict[str, str]:
         project, settings = self._project, self._project.settings
         launch = Launch(
             root=settings.root,
@@ -258,7 +286,7 @@ class Runner:
             args=(),
             ini_file=None,
             sys_path=(),
-            environment=project.toolchain.environment,
+            environment=environment,
             out=settings.out,
             allow=settings.allow,
             seconds=settings.trial_seconds,
@@ -266,6 +294,29 @@ class Runner:
             keep_env=settings.keep_env,
         )
         return without_credentials(launch) | {"LLMGEN_TRIAL": "1"}
+
+
+def _strangers_environment(ours: Mapping[str, str], home: Path, keep: Sequence[str]) -> dict[str, str]:
+    needed = {name: value for name, value in ours.items() if name in keep or _STARTS_PROGRAMS.fullmatch(name)}
+    # Python starts the JVM, and may find us by the user's home.
+    python = {"PYTHONUSERBASE": site.getuserbase()}
+    return needed | python | {"HOME": str(home)} | dict.fromkeys(("USER", "LOGNAME", "USERNAME"), _STRANGER)
+
+
+def _objection(reply: dict[str, Any], outside: Sequence[Path], *, portable: bool) -> Rejected | None:
+    """In this order, since a file's name may be made of a secret or of a variable's value."""
+    dependency = reply["dependency"]
+    if portable and dependency == PRIVATE:
+        return Rejected(Rejection.OUTSIDE, "it uses what comes from a file that git ignores")
+    if portable and dependency:
+        return Rejected(Rejection.OUTSIDE, f"it depends on {dependency}")
+    if reply["violation"]:
+        reason, detail = reply["violation"]
+        return Rejected(Rejection[reason], "" if dependency else detail)
+    if portable and outside:
+        detail = f"it looks for {outside[0].name}, which is no file of the project; use a temporary folder"
+        return Rejected(Rejection.OUTSIDE, detail)
+    return None
 
 
 def _why(status: int) -> Rejected:

@@ -14,12 +14,16 @@ from pytest_llmgen._java.source.project import Project
 
 
 class Probes:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, tests: Collection[str] = ()) -> None:
+        """`tests` are source files, as in `com/acme/CartTest.java`, whose lines `lines_of_tests` tells."""
         self._project = project
         self._paths = {
             f"{file.package.replace('.', '/')}/{PurePosixPath(path).name}".lstrip("/"): path
             for path, file in project.index.files.items()
         }
+        self._test_lines: dict[str, list[tuple[str, int]]] = {}
+        self.branches: set[Goal] = set()
+        """The goals that only one way out of a condition leads to."""
         self._sources: dict[str, str] = {}
         self._goals: dict[str, set[Goal]] = {}
         self._owners: dict[str, str] = {}
@@ -27,15 +31,23 @@ class Probes:
         """By method."""
         self.classes: dict[str, set[str]] = defaultdict(set)
         """By method: its own, and the anonymous ones in it, as in `com/acme/Cart$1`."""
-        folders, copies = [project.classes, project.test_classes], project.instrumented
-        for name, found in project.tools.ask("instrument", folders, copies, [*self._paths]).items():
+        built = project.built
+        folders = [*reversed(built.neighbours), built.classes, built.test_classes]
+        probed = project.teach("instrument", folders, project.instrumented, [*self._paths, *tests])
+        for name, found in probed.items():
+            if found["source"] not in self._paths:
+                for number, _, lines, _ in found["probes"]:
+                    self._test_lines[f"{name}#{number}"] = [(found["source"], line) for line in lines]
+                continue
             path = self._sources[name.replace("/", ".")] = self._paths[found["source"]]
-            for number, member, lines in found["probes"]:
+            for number, member, lines, takes_a_branch in found["probes"]:
                 if method := self.owner_of(name, member, lines[-1]):
                     goals = {
                         f"{path}:{line}" for line in lines if method.first_line <= line <= method.last_line
                     }
-                    goals.add(f"{path}:{lines[-1]}>{name.rpartition('/')[2]}.{number}")
+                    goals.add(way := f"{path}:{lines[-1]}>{name.rpartition('/')[2]}.{number}")
+                    if takes_a_branch:
+                        self.branches.add(way)
                     self._goals[f"{name}#{number}"], self._owners[f"{name}#{number}"] = goals, method.name
                     self.of[method.name] |= goals
                     self.classes[method.name].add(name)
@@ -49,6 +61,9 @@ class Probes:
 
     def reached(self, hits: Collection[str]) -> frozenset[Goal]:
         return frozenset(goal for hit in hits for goal in self._goals.get(hit, ()))
+
+    def lines_of_tests(self, hits: Collection[str], source: str) -> set[int]:
+        return {line for hit in hits for file, line in self._test_lines.get(hit, ()) if file == source}
 
     def ran(self, hits: Collection[str]) -> frozenset[str]:
         return frozenset(self._owners[hit] for hit in hits if hit in self._owners)

@@ -15,7 +15,8 @@ from pytest_llmgen._python.source.layout import default_sources, resolve_source,
 from pytest_llmgen._python.source.library import Library, find_apis, names_a_library
 
 TEST_FOLDERS = ("tests", "test", "testing")
-_JAVA_BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts")
+_JAVA_BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+_PYTHON_BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,10 @@ def _java_layout(config: pytest.Config, named: list[Path]) -> Layout | None:
     if any(next(source_files(source), None) for source in named):
         return None
     if not (named or classpath or any((root / name).is_file() for name in _JAVA_BUILD_FILES)):
+        return None
+    # A Python project may have modules of Java beside it.
+    is_pythons = any((root / name).is_file() for name in _PYTHON_BUILD_FILES) and default_sources(root)
+    if is_pythons and not (named or classpath or (root / "src/main/java").is_dir()):
         return None
     from pytest_llmgen._java.source.layout import find_layout
 

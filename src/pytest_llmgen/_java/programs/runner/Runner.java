@@ -12,13 +12,16 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.Enumeration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Properties;
 import java.util.Set;
 import java.util.TimeZone;
+import java.util.stream.Stream;
 import llmgen.gate.Gate;
 
 /** The JVM that runs tests. The libraries stay loaded; the project's classes are loaded anew for each run. */
@@ -58,7 +61,10 @@ public final class Runner {
         return true;
     }
 
-    /** A selector is a class, or `class#method`. A limit of 0, on seconds or on the turns of loops, is none. */
+    /**
+     * A selector is a class, or `class#method`. With `class#?` the tests are only listed, which can run their code too.
+     * A limit of 0, on seconds or on the turns of loops, is none.
+     */
     private Map<String, Object> run(
             List<String> folders, List<String> selectors, List<String> unreadable, int variation, double seconds, long turns)
             throws IOException, InterruptedException {
@@ -104,15 +110,30 @@ public final class Runner {
         String[] parts = selector.split("#");
         try {
             Class<?> type = loader.loadClass(parts[0]);
-            Method method = parts.length == 1 ? null : Arrays.stream(type.getDeclaredMethods())
-                    // A static namesake gives a test its arguments.
-                    .filter(each -> each.getName().equals(parts[1]) && !Modifier.isStatic(each.getModifiers()))
-                    .max(Comparator.comparing(each -> each.getAnnotations().length))
-                    .orElseThrow(() -> new NoSuchMethodException(selector));
-            framework.run(type, method, listener);
+            if (parts.length == 1) {
+                framework.run(type, null, listener);
+            } else if (parts[1].equals("?")) {
+                framework.list(type).distinct().forEach(test -> listener.finished(test, "listed", null));
+            } else {
+                framework.run(type, testMethod(type, parts[1]), listener);
+            }
         } catch (Throwable error) {
             listener.finished(selector, "failed", error);
         }
+    }
+
+    /** It may be inherited, from a class or an interface. */
+    private static Method testMethod(Class<?> type, String name) throws NoSuchMethodException {
+        Stream<Method[]> declared = Stream.<Class<?>>iterate(type, Objects::nonNull, Class::getSuperclass)
+                .map(Class::getDeclaredMethods);
+        return Stream.concat(declared, Stream.<Method[]>of(type.getMethods()))
+                .flatMap(methods -> Arrays.stream(methods)
+                        // A static namesake gives a test its arguments.
+                        .filter(each -> each.getName().equals(name) && !Modifier.isStatic(each.getModifiers()))
+                        .max(Comparator.comparing(each -> each.getAnnotations().length))
+                        .stream())
+                .findFirst()
+                .orElseThrow(() -> new NoSuchMethodException(type.getName() + "#" + name));
     }
 
     private static boolean await(Thread worker, double seconds) throws InterruptedException {
@@ -148,6 +169,13 @@ public final class Runner {
                     boolean ours = findResource(name.replace('.', '/') + ".class") != null;
                     return ours ? findClass(name) : super.loadClass(name, resolve);
                 }
+            }
+
+            /** Our copy of a class and the original count as one, or a library would warn of two providers. */
+            @Override
+            public Enumeration<URL> findResources(String name) throws IOException {
+                List<URL> found = Collections.list(super.findResources(name));
+                return Collections.enumeration(name.endsWith(".class") ? found.stream().limit(1).toList() : found);
             }
         };
     }

@@ -3,16 +3,19 @@ package llmgen;
 import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** What instrumented classes call: probes, the sites and uses of `Flow`, and the values that a candidate's steps produce. */
 public final class Watch {
     private static final Map<String, boolean[]> PROBES = new ConcurrentHashMap<>();
     private static final Map<String, Optional<Object>> STATICS = new ConcurrentHashMap<>();
+    private static final Set<String> FILLED = ConcurrentHashMap.newKeySet();
     private static final List<Object> EVENTS = Collections.synchronizedList(new ArrayList<>());
     private static volatile Dependencies dependencies;
     private static volatile ClassLoader project;
@@ -29,6 +32,7 @@ public final class Watch {
         mostTurns = turnLimit;
         PROBES.clear();
         STATICS.clear();
+        FILLED.clear();
         EVENTS.clear();
         project = loader;
         dependencies = ofThisRun;
@@ -51,8 +55,8 @@ public final class Watch {
     static Optional<String> changedStatic() {
         return STATICS.keySet().stream()
                 .filter(name -> STATICS.get(name).isPresent() && !STATICS.get(name).equals(read(name)))
-                .sorted()
-                .findFirst();
+                .min(Comparator.<String, Boolean>comparing(FILLED::contains).thenComparing(Comparator.naturalOrder()))
+                .map(name -> FILLED.contains(name) ? name + " on first use" : name);
     }
 
     public static boolean[] probes(String name, int count) {
@@ -65,7 +69,16 @@ public final class Watch {
         }
     }
 
+    /** An assignment that looks like lazy set-up. */
+    public static void filling(String name) {
+        if (!STATICS.containsKey(name)) {
+            assigning(name);
+            FILLED.add(name);
+        }
+    }
+
     public static void assigning(String name) {
+        FILLED.remove(name);
         if (!STATICS.containsKey(name)
                 && StackWalker.getInstance().walk(s -> s.noneMatch(f -> f.getMethodName().equals("<clinit>")))) {
             STATICS.putIfAbsent(name, read(name));

@@ -147,7 +147,7 @@ final class Coverage {
         return 2;
     }
 
-    /** Methods are independent, so round n sets the nth probe of each and sees which lines light up. */
+    /** Methods are independent, so round n sets the nth probe of each and sees which lines and branches light up. */
     private static List<Object> probesOf(String name, Measured measured) throws IOException {
         Map<String, List<Integer>> byMethod = probesByMethod(measured.bytes());
         List<Object> result = new ArrayList<>();
@@ -168,7 +168,7 @@ final class Coverage {
                         .toList();
                 if (!lines.isEmpty()) {
                     int probe = byMethod.get(method.getName() + method.getDesc()).get(round);
-                    result.add(List.of(probe, method.getName(), lines));
+                    result.add(List.of(probe, method.getName(), lines, method.getBranchCounter().getCoveredCount() > 0));
                 }
             }
         }

@@ -40,10 +40,12 @@ final class Resolver extends TreePathScanner<Void, Void> {
         this.ignored = ignored;
     }
 
-    static Map<String, Object> resolve(Compiler compiler, IgnoredSources ignored, List<String> paths, List<String> roots)
-            throws IOException {
+    /** `lombok` is its jar, or empty. Other processors add classes, which the build has made. This one adds members. */
+    static Map<String, Object> resolve(
+            Compiler compiler, IgnoredSources ignored, List<String> paths, List<String> roots, String lombok) throws IOException {
+        String processors = lombok.isEmpty() ? "-proc:none" : "--processor-path=" + lombok;
         JavacTask task = compiler.task(
-                Compiler.read(paths), roots, new DiagnosticCollector<>(), "-proc:none", "-XDshould-stop.ifError=FLOW");
+                Compiler.read(paths), roots, new DiagnosticCollector<>(), processors, "-XDshould-stop.ifError=FLOW");
         Iterable<? extends CompilationUnitTree> units = task.parse();
         task.analyze();
         Signatures signatures = new Signatures(task, ignored);

@@ -20,9 +20,17 @@ final class Statics {
                         && !method.name.equals("<clinit>")
                         && !field.name.startsWith("$")) {
                     String name = field.owner.replace('/', '.') + "." + field.name;
-                    method.instructions.insertBefore(field, Hooks.call("assigning", name));
+                    method.instructions.insertBefore(field, Hooks.call(isLazy(method, field) ? "filling" : "assigning", name));
                 }
             }
         }
+    }
+
+    /** A flag or a state gets a constant, in a getter or a private method that takes nothing from its caller. */
+    private static boolean isLazy(MethodNode method, FieldInsnNode field) {
+        int value = field.getPrevious().getOpcode();
+        boolean isConstant = Opcodes.ICONST_M1 <= value && value <= Opcodes.LDC;
+        boolean isHidden = (method.access & Opcodes.ACC_PRIVATE) != 0 || !method.desc.endsWith(")V");
+        return isConstant && isHidden && method.desc.startsWith("()") && (method.access & Opcodes.ACC_STATIC) != 0;
     }
 }

@@ -19,7 +19,7 @@ public final class Tools {
             case "findIgnored" -> ignored.find(compiler, Wire.items(r.get(1)), Wire.items(r.get(2)));
             case "build" -> compiler.build(Wire.items(r.get(1)), Path.of(r.get(2)));
             case "compile" -> compiler.compile(r.get(1), r.get(2), r.get(3));
-            case "resolve" -> Resolver.resolve(compiler, ignored, Wire.items(r.get(1)), Wire.items(r.get(2)));
+            case "resolve" -> Resolver.resolve(compiler, ignored, Wire.items(r.get(1)), Wire.items(r.get(2)), r.get(3));
             case "instrument" -> coverage.instrument(Wire.items(r.get(1)), Path.of(r.get(2)), Wire.items(r.get(3)));
             case "measure" -> coverage.measure(Wire.items(r.get(1)));
             case "mutations" -> Mutations.list(Path.of(r.get(1)));

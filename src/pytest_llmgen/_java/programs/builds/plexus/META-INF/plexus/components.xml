@@ -1,0 +1,9 @@
+<component-set>
+  <components>
+    <component>
+      <role>org.apache.maven.eventspy.EventSpy</role>
+      <role-hint>llmgen</role-hint>
+      <implementation>llmgen.MavenSpy</implementation>
+    </component>
+  </components>
+</component-set>
