@@ -36,7 +36,8 @@ def reached(file, text, how, calls):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(sys.modules, "fees", module)
         exec(code, vars(module))
-    tracer = Tracer(SimpleNamespace(paths=Paths({str(file): "fees.py"}), decorator_at={}))
+    paths = Paths({str(file): "fees.py"})
+    tracer = Tracer(SimpleNamespace(paths=paths, decorator_at={}, wrapper_names=(), bystanders=()))
     with tracer:
         for name, arguments in calls:
             try:

@@ -40,7 +40,8 @@ _OWN_SETTINGS = frozenset(
 )
 # Our code that stands between the asker and the answer.
 _WATCHERS = (
-    *(f"pytest_llmgen._sandbox.{name}" for name in ("askers", "outside", "private", "spies", "listings")),
+    *(f"pytest_llmgen._sandbox.{name}" for name in ("askers", "audit", "outside", "private", "spies")),
+    "pytest_llmgen._sandbox.listings",
     *(f"pytest_llmgen._sandbox.watch_{name}" for name in ("files", "variables")),
     *(f"pytest_llmgen._python.worker.{name}" for name in ("anywhere", "stage")),
 )

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from pytest_llmgen._core.records import Rejected, Rejection
-from pytest_llmgen._sandbox import descriptors, kernel
+from pytest_llmgen._sandbox import audit, descriptors, kernel
 from pytest_llmgen._sandbox.policy import Judge, Policy
 from pytest_llmgen._sandbox.protocol import Launch
 from pytest_llmgen._sandbox.wire import Pulse
@@ -37,7 +37,7 @@ class Guard:
         self._launch = launch
         self._policy = Policy(launch, scratch)
         self._pulse = pulse
-        self._confined = self._is_listening = self._is_holding = False
+        self._confined = self._is_holding = False
         self._enforced: dict[str, Judge] = {}
         self._disarmed: list[Rejected] = []
         self._timed = False
@@ -47,6 +47,8 @@ class Guard:
         self.active = False
         self.violation: Rejected | None = None
         self.ever_violated = False
+        for event in self._policy.judges:
+            audit.listen(event, partial(self._judge, event))
         _audit_fork_exec()
         if not launch.allow.subprocess:
             _keep_locks_unnamed(self)
@@ -67,7 +69,6 @@ class Guard:
         writable = [path if path.exists() else path.parent for path in self._policy.writable]
         kernel.restrict([*writable, Path("/dev/null"), Path("/dev/shm")], network=self._launch.allow.network)
         self._enforced.update(self._policy.judges)
-        self._listen()
 
     @contextlib.contextmanager
     def only_without_connections(self) -> Iterator[None]:
@@ -80,7 +81,6 @@ class Guard:
         for event, judge in self._policy.judges.items():
             if event.startswith(("socket.", "sqlite3.")):
                 self._enforced[event] = partial(refuse, judge)
-        self._listen()
         self._is_holding = True
         try:
             yield
@@ -88,20 +88,10 @@ class Guard:
             self._is_holding = False
             self._enforced.clear()
 
-    def _listen(self) -> None:
-        """A hook cannot be removed, and each one slows all code down. So there is only ever one."""
-        if self._is_listening:
-            return
-        self._is_listening = True
-        judges = self._enforced
-
-        # Called for every `id()` and every look at a frame, so it must be quick to say nothing.
-        def audit(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in judges and (self.active or self._is_holding):
-                if rejected := judges[event](arguments):
-                    self.stop(rejected)
-
-        sys.addaudithook(audit)
+    def _judge(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if (self.active or self._is_holding) and (judge := self._enforced.get(event)):
+            if rejected := judge(arguments):
+                self.stop(rejected)
 
     def forbids_writing(self, file: Any) -> bool:
         return self.active and self._policy.judges["open"]((file, None, os.O_WRONLY)) is not None

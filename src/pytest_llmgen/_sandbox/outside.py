@@ -8,7 +8,6 @@ What a module asks while it is imported is noted too, with the line, since its g
 """
 
 import importlib
-import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar
 
+from pytest_llmgen._sandbox import audit
 from pytest_llmgen._sandbox.askers import Asker, Askers, Role
 from pytest_llmgen._sandbox.consults import (
     DRAW_FUNCTIONS,
@@ -27,7 +27,7 @@ from pytest_llmgen._sandbox.consults import (
 from pytest_llmgen._sandbox.private import Substitute
 from pytest_llmgen._sandbox.spies import Spy, spy_on
 
-AuditHandlers = dict[str, Callable[[tuple[Any, ...]], None]]
+AuditHandlers = dict[str, audit.Listener]
 
 
 class Refused(Exception):
@@ -71,12 +71,8 @@ class Outside:
                 module, _, name = dotted.partition(".")
                 with suppress(ImportError):
                     spy_on(importlib.import_module(module), name, partial(self._call, kind, dotted))
-
-        def audit(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in handlers:
-                handlers[event](arguments)
-
-        sys.addaudithook(audit)
+        for event, handler in handlers.items():
+            audit.listen(event, handler)
 
     @contextmanager
     def watching(self) -> Iterator[Notes]:

@@ -113,7 +113,8 @@ class PytestSandbox:
         self._database_needs.clear()
         self._seen_fixtures.clear()
         self.streams.capture()
-        self.guard.confine()
+        with Outside.installed().unwatched():
+            self.guard.confine()
 
     def tear_down(self) -> None:
         self.guard.rest()

@@ -4,19 +4,22 @@ import ast
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 
 from pytest_llmgen._python.prove.observation import Dependency
 from pytest_llmgen._python.prove.pins import STAND_IN, pins_for, replacing
+from pytest_llmgen._python.source.syntax import root_name
 from pytest_llmgen._python.worker.inherited import Inherited
 from pytest_llmgen._python.worker.project import Arcs, Project
+from pytest_llmgen._python.worker.reads import Read
 from pytest_llmgen._sandbox.consults import PERSONAL_VARIABLES, Consult, Kind
 from pytest_llmgen._sandbox.outside import Outside
 
 _SCALARS = (str, bytes, int, float, bool, type(None))
 _MISSING = object()
+_PATCHED = re.compile(r"(?:setattr|patch|patch\.object)\((?:[\w.]+, '|'[\w.]+\.)(\w+)'")
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def _names_the_checkout(used: list[_Global], text: str) -> bool:
 
 def _is_patched(dotted_name: str, test: str) -> bool:
     name = dotted_name.rpartition(".")[2]
-    return bool(name and re.search(rf"(setattr|patch|patch\.object)\(([\w.]+, '|'[\w.]+\.){name}'", test))
+    return any(found[1] == name for found in _PATCHED.finditer(test))
 
 
 def _of_call(consult: Consult, used: list[_Global]) -> Dependency:
@@ -144,40 +147,21 @@ def _globals_used(arcs: Arcs, project: Project, inherited: Inherited) -> Iterato
         if (module := inherited.module_of(file.filename)) is None:
             continue
         for function in functions:
-            nodes = list(ast.walk(function))
-            local = {node.arg for node in nodes if isinstance(node, ast.arg)}
-            local |= {
-                node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-            }
-            local -= {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-            namespace = {
-                name: value for name, value in vars(sys.modules[module]).items() if name not in local
-            }
+            reads = file.reads[function]
             # Its defaults were computed on import.
             yield _Global("", _MISSING, frozenset(inherited.globals[module].get(function.name, ())))
-            for node in _run(function, lines):
-                if not (isinstance(node, ast.Name) and node.id in local):
-                    name, value = _resolve(node, module, namespace)
+            for line in lines & reads.by_line.keys():
+                for node in reads.by_line[line]:
+                    name, value = _resolve(node, module, reads.local)
                     yield _Global(name, value, frozenset(inherited.of(module, node)))
 
 
-def _run(function: ast.AST, lines: set[int]) -> Iterator[ast.Name | ast.Attribute]:
-    """The names that are read on these lines."""
-    for node in ast.walk(function):
-        if (
-            isinstance(node, ast.Name | ast.Attribute)
-            and isinstance(node.ctx, ast.Load)
-            and node.lineno in lines
-        ):
-            yield node
-
-
-def _resolve(
-    node: ast.Name | ast.Attribute, module: str, namespace: Mapping[str, object]
-) -> tuple[str, object]:
+def _resolve(node: Read, module: str, local: Collection[str]) -> tuple[str, object]:
+    namespace = vars(sys.modules[module])
     if isinstance(node, ast.Name):
         return f"{module}.{node.id}", namespace.get(node.id, _MISSING)
-    holder = namespace.get(node.value.id) if isinstance(node.value, ast.Name) else None
+    is_of_a_global = isinstance(node.value, ast.Name) and node.value.id not in local
+    holder = namespace.get(root_name(node)) if is_of_a_global else None
     if type(holder) is type(sys):
         return f"{vars(holder)['__name__']}.{node.attr}", vars(holder).get(node.attr, _MISSING)
     if issubclass(type(holder), type):

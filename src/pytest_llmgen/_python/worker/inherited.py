@@ -42,6 +42,7 @@ class Inherited:
         self._trees: dict[str, ast.Module] = {}
         self._by_file: dict[str, str] = {}
         self._known: set[str] = set()
+        self._last_seen = (0, "")
         self.globals: dict[str, dict[str, set[Consult]]] = defaultdict(dict)
         """By module and name. A class attribute is under its own name, and a default under its function's."""
         self.deciding: dict[str, set[int]] = defaultdict(set)
@@ -51,6 +52,10 @@ class Inherited:
 
     def update(self) -> None:
         """Take in the modules that were imported since."""
+        # A new module comes last. Reading every name would copy most pages of a forked process.
+        if self._last_seen == (last := (len(sys.modules), next(reversed(sys.modules)))):
+            return
+        self._last_seen = last
         new = [name for name in sys.modules if name not in self._known]
         self._known.update(new)
         files = {name: _attribute(name, "__file__") for name in new}

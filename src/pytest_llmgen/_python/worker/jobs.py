@@ -46,6 +46,7 @@ class ProjectJob:
         Outside.installed().askers.adopt(frozenset(file for file, _ in self.subject.files))
         project = load(self.subject)
         inherited_globals().update()
+        project.parse_wanted_files()
         for path in self.paths:
             project.file(path)
 

@@ -5,7 +5,6 @@ import inspect
 import io
 import itertools
 import sys
-from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import suppress
 from types import FrameType
@@ -173,5 +172,5 @@ def _caught() -> BaseException:
     return error
 
 
-def _namespace(frame: FrameType) -> ChainMap[str, object]:
-    return ChainMap(dict(frame.f_locals), frame.f_globals)
+def _namespace(frame: FrameType) -> dict[str, object]:
+    return {**frame.f_globals, **frame.f_locals}

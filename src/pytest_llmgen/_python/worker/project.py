@@ -7,14 +7,17 @@ import copy
 import functools
 import gc
 import importlib
+import itertools
+import mmap
 import os
+import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import stat  # bound now, because tests patch it
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 
 import coverage
 from coverage.python import PythonFileReporter
@@ -26,8 +29,10 @@ from pytest_llmgen._python.prove.mutants import Mutant, line_of, mutants_of
 from pytest_llmgen._python.prove.steps import substitute
 from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.rewritten import Flow
-from pytest_llmgen._python.source.syntax import FunctionNode, start_line
+from pytest_llmgen._python.source.syntax import Definition, FunctionNode, children, start_line
+from pytest_llmgen._python.worker.reads import Reads
 from pytest_llmgen._python.worker.wrappers import Layer, Wrappers
+from pytest_llmgen._sandbox.outside import Outside
 
 Arcs = Mapping[str, set[tuple[int, int]]]
 Patch = tuple[tuple[FunctionType, CodeType], ...]
@@ -87,11 +92,26 @@ class Project:
         self._layers: dict[Place, list[Layer]] = defaultdict(list)
         self.decorator_at: dict[int, Place] = {}
         """By the id of a wrapper's code: the decorator that made it, whose line a call of it reaches."""
+        self.wrapper_names: set[str] = set()
+        """The qualified names of those codes."""
+        # A byte for each file, shared with the trials. One that had to parse a file sets it.
+        self._numbers = {path: number for number, path in enumerate(self._filenames)}
+        self._wanted = mmap.mmap(-1, len(self._numbers) + 1)
         with warnings.catch_warnings(action="ignore"):
             for module in subject.modules:
                 importlib.import_module(module)
         self.credentials = held_credentials(self.packages)
         self._find_live_functions()
+        self.bystanders = self._find_bystanders()
+        """The `__file__` of modules in which a tracer has nothing to see."""
+
+    def _find_bystanders(self) -> frozenset[object]:
+        modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
+        files = {file for module in modules if type(file := vars(module).get("__file__")) is str}
+        files -= {each.wrapper.__globals__.get("__file__") for some in self._layers.values() for each in some}
+        # A conftest may execute a script of the project among its own globals.
+        is_project = Outside.installed().askers.is_project
+        return frozenset(file for file in files if not is_project(file) and self.paths[file] is None)
 
     def _find_live_functions(self) -> None:
         gc.unfreeze()
@@ -130,6 +150,7 @@ class Project:
                     # The wrappers of one decorator share their code. With a copy each, a frame tells which.
                     layer.wrapper.__code__ = code = layer.wrapper.__code__.replace()
                     self.decorator_at[id(code)] = place
+                    self.wrapper_names.add(code.co_qualname)
 
     def _key(self, code: CodeType) -> tuple[str, str] | None:
         path = self.paths[code.co_filename]
@@ -162,7 +183,15 @@ class Project:
     def file(self, path: str) -> "_File":
         if path not in self._files:
             self._files[path] = _File(self._filenames[path], path)
+            self._wanted[self._numbers[path]] = 1
         return self._files[path]
+
+    def parse_wanted_files(self) -> None:
+        """Before the fork: those that an earlier trial had to parse for itself."""
+        wanted = self._wanted[:]
+        if wanted.count(1) > len(self._files):
+            for path in itertools.compress(self._filenames, wanted):
+                self.file(path)
 
     def goals(self, arcs: Arcs) -> frozenset[Goal]:
         reached = set()
@@ -233,24 +262,27 @@ class _File:
             self.reporter = PythonFileReporter(filename, _idle_coverage())
             self.reporter.arcs()
         self.flow = Flow(self.reporter, self._tree)
+        self._scopes: dict[int, tuple[Definition, ...]] = {}
+        self.reads: dict[FunctionNode, Reads] = {}
+        self._index(self._tree, ())
         postponed = any(
             isinstance(node, ast.ImportFrom) and node.module == "__future__" for node in self._tree.body
         )
         self.flags = __future__.annotations.compiler_flag if postponed else 0
 
-    def scopes(self, line: int) -> list[ast.ClassDef | FunctionNode]:
+    def scopes(self, line: int) -> tuple[Definition, ...]:
         """The definitions whose bodies hold the line, outermost first."""
-        found: list[ast.ClassDef | FunctionNode] = []
-        nodes: list[ast.AST] = list(self._tree.body)
-        while nodes:
-            node = nodes.pop()
-            if isinstance(node, ast.ClassDef | FunctionNode):
-                if start_line(node.body[0]) <= line <= (node.end_lineno or 0):
-                    found.append(node)
-                    nodes = list(node.body)
-            elif not isinstance(node, ast.expr):
-                nodes.extend(ast.iter_child_nodes(node))
-        return found
+        return self._scopes.get(line, ())
+
+    def _index(self, node: ast.AST, around: tuple[Definition, ...]) -> None:
+        if isinstance(node, Definition):
+            around = (*around, node)
+            self._scopes |= dict.fromkeys(range(start_line(node.body[0]), (node.end_lineno or 0) + 1), around)
+        if isinstance(node, FunctionNode):
+            self.reads[node] = Reads(node)
+        for child in children(node):
+            if not isinstance(child, ast.expr):
+                self._index(child, around)
 
     def outermost(self, line: int) -> ast.stmt:
         """The outermost function at the line, alone in its classes, which give it `super()` and mangling."""

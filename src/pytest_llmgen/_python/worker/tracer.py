@@ -37,7 +37,8 @@ class Tracer:
         self.arcs: dict[str, set[tuple[int, int]]] = defaultdict(set)
         self.steps = 0
         self._paths = project.paths
-        self._decorator_at = project.decorator_at
+        self._decorator_at, self._wrapper_names = project.decorator_at, project.wrapper_names
+        self._bystanders = project.bystanders - {also} if also in project.bystanders else project.bystanders
         self._step_limit = step_limit
         self._on_entry, self._on_call = on_entry, on_call
         self._also = also
@@ -56,8 +57,11 @@ class Tracer:
         threading.settrace(None)
 
     def _call(self, frame: FrameType, _event: str, _arg: object) -> Any:
+        # `f_code` and `id` raise audit events, which cost more than all the rest of this method.
+        if frame.f_globals.get("__file__") in self._bystanders:
+            return None
         code = frame.f_code
-        if decorator := self._decorator_at.get(id(code)):
+        if code.co_qualname in self._wrapper_names and (decorator := self._decorator_at.get(id(code))):
             # An arc from line 0 reaches a line, and is no branch.
             self.arcs[decorator.path].add((0, decorator.line))
         path = self._paths[code.co_filename] or (self._also if code.co_filename == self._also else None)
