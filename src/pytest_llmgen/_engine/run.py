@@ -273,11 +273,9 @@ class Engine:
         if (target.name, target.fingerprint) in declined:
             return result(Status.SKIPPED, reason="you deleted its generated test")
         # In the other modes a target's goals are not its gaps, so their number says nothing.
-        ledger, gaps = (
-            self._storage.ledger,
-            target.goals if self._mode.fills_gaps else frozenset(),
-        )
-        if ledger.settles(replace(target, goals=gaps), self._approach):
+        with_gaps = target if self._mode.fills_gaps else replace(target, goals=frozenset())
+        ledger = self._storage.ledger
+        if ledger.settles(with_gaps, self._approach):
             return result(ledger.targets[target.name].status, reason="tried in an earlier run")
         return result(Status.PLANNED)
 

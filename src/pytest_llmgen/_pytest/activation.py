@@ -1,6 +1,7 @@
 """Switching on, before the first conftest is imported."""
 
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -42,6 +43,7 @@ def activated(config: pytest.Config, parser: pytest.Parser) -> Iterator[None]:
             measurement = Measurement(config, scope, sources.python, sources.library.files)
         except CoverageException as error:
             raise SettingsError(f"coverage cannot start: {error}") from None
+    config.add_cleanup(gc.unfreeze)  # see `own_work`
     config.add_cleanup(measurement.close)
     yield
     paths = (sys_path, tuple(sys.path))

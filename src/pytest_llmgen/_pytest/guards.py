@@ -27,8 +27,9 @@ def without_warnings() -> Iterator[None]:
 def own_work(measurement: Measurement) -> Iterator[None]:
     with without_warnings(), measurement.paused(), seldom_collecting():
         yield
-        # Else a finaliser of ours could warn during one of the user's tests.
-        gc.collect()
+        # Else a finaliser of ours could warn during one of the user's tests. Collecting would do too, but
+        # takes seconds beside a large index. `activated` undoes this when the session is over.
+        gc.freeze()
 
 
 @contextlib.contextmanager

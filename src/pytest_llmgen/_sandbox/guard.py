@@ -20,11 +20,15 @@ _GRACE_SECONDS = 2.0
 # A job's own work between two runs, or the teardown of the project's fixtures.
 _REST_SECONDS = 60.0
 _NEGLIGIBLE_SECONDS = 0.01
+# Locks of `multiprocessing` live in /dev/shm.
+_DEVICES = (Path("/dev/null"), Path("/dev/shm"))
 _TOO_SLOW = Rejected(Rejection.TIMEOUT, "ran past the time limit")
 
 if sys.platform != "win32":
     # Bound now, because tests patch them.
-    from signal import getsignal, setitimer
+    # `signal.getsignal` would raise and catch an error each time, in trying to make the handler an enum.
+    from _signal import getsignal  # type: ignore[import-not-found]
+    from signal import setitimer
     from signal import signal as set_handler
 
 
@@ -65,9 +69,9 @@ class Guard:
         self._disarmed = list(descriptors.disarm(self._policy, network=self._launch.allow.network))
         self._queueing = kernel.Queueing()
         sys.dont_write_bytecode = True
-        # Locks of `multiprocessing` live in /dev/shm. A file to be allowed may not exist yet.
+        # A file to be allowed may not exist yet.
         writable = [path if path.exists() else path.parent for path in self._policy.writable]
-        kernel.restrict([*writable, Path("/dev/null"), Path("/dev/shm")], network=self._launch.allow.network)
+        kernel.restrict([*writable, *_DEVICES], network=self._launch.allow.network)
         self._enforced.update(self._policy.judges)
 
     @contextlib.contextmanager

@@ -2,12 +2,15 @@
 
 import contextlib
 import ctypes
+import io
 import os
 import signal
+import stat
 import struct
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
+from os import open as os_open  # bound now, because a worker watches it, which is slow
 from pathlib import Path
 
 # A single file, captured output included. A loop that writes must not fill the disk.
@@ -47,8 +50,9 @@ def restrict(writable: Iterable[Path], *, network: bool) -> None:
     try:
         for path in writable:
             with contextlib.suppress(FileNotFoundError):
-                handle = os.open(path, os.O_PATH)
-                rights = writes if path.is_dir() else writes & (_WRITE_FILE | _TRUNCATE)
+                handle = os_open(path, os.O_PATH)
+                is_folder = stat.S_ISDIR(os.fstat(handle).st_mode)
+                rights = writes if is_folder else writes & (_WRITE_FILE | _TRUNCATE)
                 _checked(_call(_ADD_RULE, ruleset, _RULE_PATH, struct.pack("=Qi", rights, handle), 0))
                 os.close(handle)
         if ports:
@@ -67,7 +71,7 @@ def limit_resources(memory_mb: int) -> None:
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: MAX_FILE_BYTES}
     if sys.platform == "linux":
         # Not RLIMIT_AS, which also counts addresses that are only reserved, as by a JVM.
-        with open("/proc/self/statm", "rb", buffering=0) as usage:
+        with io.FileIO("/proc/self/statm") as usage:
             used = int(usage.read().split()[5]) * resource.getpagesize()
         limits[resource.RLIMIT_DATA] = used + memory_mb * 2**20
     for kind, limit in limits.items():
@@ -84,7 +88,7 @@ class Queueing:
         self._read: Callable[[], bytes] = bytes
         if sys.platform == "linux":
             with contextlib.suppress(OSError):
-                self._read = partial(os.pread, os.open("/proc/thread-self/schedstat", os.O_RDONLY), 80, 0)
+                self._read = partial(os.pread, os_open("/proc/thread-self/schedstat", os.O_RDONLY), 80, 0)
 
     def seconds(self) -> float:
         return _queued_seconds(self._read)

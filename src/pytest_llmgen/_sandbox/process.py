@@ -54,7 +54,7 @@ class Worker:
             self._results = resources.enter_context((self._folder / wire.RESULTS_FILE).open("w+b", 0))
             self._output = resources.enter_context((self._folder / "log").open("w+b", 0))
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "pytest_llmgen._sandbox.worker"],
+                [sys.executable, "-P", "-m", "pytest_llmgen._sandbox"],
                 cwd=launch.cwd,
                 env=worker_environment(launch, variation, scratch, number),
                 stdin=subprocess.PIPE,

@@ -1,5 +1,6 @@
 """A worker's loop: prepare a job, then run it in a forked trial or, where fork is unsafe, in place."""
 
+import abc
 import contextlib
 import faulthandler
 import gc
@@ -48,6 +49,7 @@ class Server:
     def serve(self, session: pytest.Session) -> None:
         """Returns when the coordinator has closed the pipe, or has died."""
         self._sandbox = PytestSandbox(session, self._assignment, self._pulse)
+        self._abc_token = abc.get_cache_token()
         if self._assignment.launch.holds_fixtures:
             self._sandbox.hold_session_fixtures(with_database=False)
         elif _can_fork():
@@ -106,6 +108,9 @@ class Server:
             job.prepare()
             if "numpy" in sys.modules:  # it loads this on first use, too late to be seeded
                 importlib.import_module("numpy.random")
+        if abc.get_cache_token() != self._abc_token and not self._listener:
+            self._sandbox.warm_up()
+            self._abc_token = abc.get_cache_token()
         self._sandbox.scratch.adopt()
         if len(sys.modules) != self._module_count or self._listener:
             self._sandbox.take_baseline()

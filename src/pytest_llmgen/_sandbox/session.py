@@ -1,11 +1,14 @@
 """The Sandbox that jobs see. It is built once in the warm worker, and each trial inherits it."""
 
 import contextlib
+import io
+import itertools
 import os
 import sys
+import tempfile
 import unittest
 import warnings
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence, Sized
 from contextlib import AbstractContextManager
 from os import getpid
 from random import seed as seed_random
@@ -36,6 +39,8 @@ _WIDE_FIXTURE_SECONDS = 300.0
 _SKIPS = (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)
 _NOTHING = contextlib.nullcontext()
 _WARM_UP = "def test_warm_up():\n    pass\n"
+_COMMON_TYPES = (type(None), bool, int, float, str, bytes, list, tuple, dict, set)
+_ABSTRACT_TYPES = (Iterator, Mapping, Sized, io.IOBase, os.PathLike)
 
 
 class PytestSandbox:
@@ -60,8 +65,17 @@ class PytestSandbox:
         self._pid = getpid()
         session.config.pluginmanager.register(_Watch(self))
         Outside.installed().substitute.drops_writes_to = self._is_a_fixtures_own_file
-        # What pytest loads and caches on first use is then inherited by every trial.
+        self.warm_up()
+
+    def warm_up(self) -> None:
+        """What Python and pytest cache on first use is then inherited by every trial.
+
+        An import may empty the caches of abstract classes. A trial that fills them visits every subclass.
+        """
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+            tempfile.gettempdir()
+            for kind, abstract in itertools.product(_COMMON_TYPES, _ABSTRACT_TYPES):
+                issubclass(kind, abstract)
             self.collector.from_source(_WARM_UP, CANDIDATE_MODULE, {}, reused=True)
 
     def take_baseline(self) -> None:

@@ -1,6 +1,5 @@
 """A worker process: a pytest that is configured like the user's, and serves jobs in place of tests."""
 
-import atexit
 import contextlib
 import os
 import pickle
@@ -11,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from pytest_llmgen._core.garbage import seldom_collecting
 from pytest_llmgen._core.secrets.decoys import Decoys
 from pytest_llmgen._sandbox import options
 from pytest_llmgen._sandbox.askers import Askers
@@ -74,15 +72,14 @@ def _watch_outside(assignment: Assignment) -> None:
     )
 
 
-def main() -> None:
+def main(starting: contextlib.ExitStack) -> None:
+    """`starting` is closed once the worker is ready for jobs."""
     # The pipes move out of the way of whatever the project reads or prints.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
     assignment: Assignment = pickle.load(requests)
-    starting = contextlib.ExitStack()
-    starting.enter_context(seldom_collecting())
     server = Server(assignment, requests, replies)
     _watch_outside(assignment)
     imported_early = [sys.modules["pytest_llmgen"]]
@@ -103,11 +100,3 @@ def main() -> None:
         finally:
             # The coordinator shows the end of this log if the worker did not get to serve.
             print(Outside.installed().substitute.advice().strip(), file=sys.stderr)
-
-
-if __name__ == "__main__":
-    main()
-    # Taking the interpreter apart would cost a tenth of the worker's start.
-    atexit._run_exitfuncs()
-    sys.stdout.flush()
-    os._exit(0)

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from pytest_llmgen._core.records import Effort, Goal, Rejected, Rejection
 from pytest_llmgen._python.explore.search import Explore, Found, Material
@@ -18,6 +19,7 @@ from pytest_llmgen._python.source.goals import Place
 from pytest_llmgen._python.source.hazards import Hazards
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Function
+from pytest_llmgen._python.worker.instrument import instrument
 from pytest_llmgen._python.worker.jobs import (
     Control,
     DecidingLines,
@@ -36,6 +38,7 @@ LOST = Rejected(Rejection.CRASH, "its trial ended without a result")
 # After this many mutants have crashed a trial or damaged its state, the test's other mutants go untried.
 RESTARTS = 6
 PINNINGS = 4
+_REMEMBERED_RUNS = 256
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class Trials:
         packages = frozenset(module.partition(".")[0] for module in index.modules)
         self._subject = Subject(files, tuple(modules), packages, test_prefix)
         self._paths = {module: index.modules[module] for module in modules}
+        # Replies, seeds and exploring often come to the same call.
+        self._observed = lru_cache(_REMEMBERED_RUNS)(self._observe)
 
     def run(self, job_for: Callable[[Subject], Job[T]], *, varied: bool = False) -> Trial[T]:
         return self._pool.run(job_for(self._subject), varied=varied)
@@ -91,8 +96,12 @@ class Trials:
         """
         if refused := self.unsafe_import(case.source):
             return Observation(rejected=refused)
+        return self._observed(case, varied, self.lines_in(staged))
+
+    def _observe(self, case: Case, varied: bool, staged: frozenset[Place]) -> Observation:
         named = frozenset(path for module, path in self._paths.items() if f"{module} " in case.source)
-        job = Observe(self._subject, named, case, int(varied), self.lines_in(staged))
+        source = _instrumented(case, self._subject.test_prefix, watch_values=True)
+        job = Observe(self._subject, named, case, source, int(varied), staged)
         trial = self._pool.run(job, varied=varied)
         return self.vetted(trial.results[0]) if trial.results else Observation(rejected=trial.fault or LOST)
 
@@ -141,9 +150,10 @@ class Trials:
         """A mutant is killed only by a failing test, in a trial whose control run passes afterwards."""
         noticed_by: dict[Goal, frozenset[int]] = {}
         remaining, careful, effort = tuple(mutants), False, Effort()
-        lines = self.lines_in(likely)
+        lines, paths = self.lines_in(likely), paths_of(likely)
+        source = _instrumented(case, self._subject.test_prefix, watch_values=False)
         for _ in range(RESTARTS):
-            job = Prove(self._subject, paths_of(likely), remaining, case, careful, lines, self.oldest_python)
+            job = Prove(self._subject, paths, remaining, source, careful, lines, self.oldest_python)
             trial = self._pool.run(job)
             start = trial.results[0] if trial.results else trial.fault or LOST
             if not isinstance(start, Passed):
@@ -190,6 +200,12 @@ class Trials:
             survivors += [verdict.mutant for verdict in trial.results if not verdict.failing]
             remaining = remaining[len(trial.results) + (trial.fault is not None) :]
         return survivors
+
+
+@lru_cache(64)
+def _instrumented(case: Case, test_prefix: str, *, watch_values: bool) -> str:
+    """Here, since the same work takes several times as long in a process that has just forked."""
+    return instrument(case.tree(), test_prefix, watch_values=watch_values)
 
 
 def _is_a_write(run: Observation) -> bool:

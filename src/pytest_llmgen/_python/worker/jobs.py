@@ -19,7 +19,6 @@ from pytest_llmgen._python.worker.anywhere import Anywhere, Outcome, on_another_
 from pytest_llmgen._python.worker.dependencies import dependencies
 from pytest_llmgen._python.worker.facts import Describer
 from pytest_llmgen._python.worker.inherited import inherited_globals
-from pytest_llmgen._python.worker.instrument import instrument
 from pytest_llmgen._python.worker.probe import Checker, Probe
 from pytest_llmgen._python.worker.project import Patch, Project, Subject, load
 from pytest_llmgen._python.worker.raised import PROBE
@@ -104,6 +103,7 @@ def rejection_of(run: Run) -> Rejected | None:
 @dataclass(frozen=True)
 class Observe(ProjectJob):
     case: Case
+    instrumented: str
     seed: int
     staged: frozenset[Place] = frozenset()
     """A line in each function that is to run as another build of Python would run it."""
@@ -116,9 +116,7 @@ class Observe(ProjectJob):
     def _observe(self, sandbox: Sandbox, project: Project, notes: Notes) -> Observation:
         volatile = Volatile(project.credentials, self.case.source, notes.values)
         probe = Probe(project, volatile)
-        item = collect_one(
-            sandbox, instrument(self.case.tree(), self.subject.test_prefix, watch_values=True), {PROBE: probe}
-        )
+        item = collect_one(sandbox, self.instrumented, {PROBE: probe})
         if isinstance(item, Rejected):
             return Observation(rejected=item)
         tracer = Tracer(project, on_entry=probe.entered)
@@ -179,7 +177,7 @@ class Control:
 class Prove(MutatingJob):
     """Yields Rejected or Passed; then a Verdict for each mutant, in order; then a Control."""
 
-    case: Case
+    instrumented: str
     careful: bool = False
     """Run the control after every mutant, and stop where it fails."""
     lines: frozenset[Place] = frozenset()
@@ -192,11 +190,7 @@ class Prove(MutatingJob):
 
     def run(self, sandbox: Sandbox) -> Iterator[Rejected | Passed | Verdict | Control]:
         project, checker = load(self.subject), Checker()
-        item = collect_one(
-            sandbox,
-            instrument(self.case.tree(), self.subject.test_prefix, watch_values=False),
-            {PROBE: checker},
-        )
+        item = collect_one(sandbox, self.instrumented, {PROBE: checker})
         if isinstance(item, Rejected):
             yield item
             return

@@ -10,6 +10,7 @@ import importlib
 import itertools
 import mmap
 import os
+import platform
 import sys
 import warnings
 from collections import defaultdict
@@ -17,13 +18,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import stat  # bound now, because tests patch it
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
 import coverage
 from coverage.python import PythonFileReporter
 
+import pytest_llmgen
 from pytest_llmgen._core.records import Goal
 from pytest_llmgen._core.secrets.credentials import held_credentials
+from pytest_llmgen._core.secrets.files import is_installed
 from pytest_llmgen._python.prove.mistakes import guards_of
 from pytest_llmgen._python.prove.mutants import Mutant, line_of, mutants_of
 from pytest_llmgen._python.prove.steps import substitute
@@ -32,11 +36,12 @@ from pytest_llmgen._python.source.rewritten import Flow
 from pytest_llmgen._python.source.syntax import Definition, FunctionNode, children, start_line
 from pytest_llmgen._python.worker.reads import Reads
 from pytest_llmgen._python.worker.wrappers import Layer, Wrappers
-from pytest_llmgen._sandbox.outside import Outside
 
 Arcs = Mapping[str, set[tuple[int, int]]]
 Patch = tuple[tuple[FunctionType, CodeType], ...]
 """Live functions, each with the code to give it."""
+
+_PYTHON_AND_WE = tuple(os.path.join(Path(each.__file__ or "").parent, "") for each in (os, pytest_llmgen))
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,7 @@ class Project:
             for module in subject.modules:
                 importlib.import_module(module)
         self.credentials = held_credentials(self.packages)
+        platform.node()  # cached from now on, and each watched run needs it
         self._find_live_functions()
         self.bystanders = self._find_bystanders()
         """The `__file__` of modules in which a tracer has nothing to see."""
@@ -109,9 +115,9 @@ class Project:
         modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
         files = {file for module in modules if type(file := vars(module).get("__file__")) is str}
         files -= {each.wrapper.__globals__.get("__file__") for some in self._layers.values() for each in some}
-        # A conftest may execute a script of the project among its own globals.
-        is_project = Outside.installed().askers.is_project
-        return frozenset(file for file in files if not is_project(file) and self.paths[file] is None)
+        # Not every other file: a conftest may execute a script of the project among its own globals.
+        libraries = (file for file in files if is_installed(file) or file.startswith(_PYTHON_AND_WE))
+        return frozenset(file for file in libraries if self.paths[file] is None)
 
     def _find_live_functions(self) -> None:
         gc.unfreeze()

@@ -16,8 +16,10 @@ def formatted(text: str, path: Path, root: Path, *, keeps_line_ends: bool = Fals
     """With plain newlines, unless it `keeps_line_ends` as the project's settings ask for them."""
     # Ruff's own default rules would reword an author's test, and for a newer Python than the project's.
     rules = _WITH_IMPORT_RULES if _has_settings(path) else _IMPORT_RULES
-    fixed = _ruff(["check", "--fix-only", rules], _ruff(["format"], text, path, root), path, root)
-    text = _ruff(["format"], fixed, path, root)
+    text = _ruff(["format"], text, path, root)
+    fixed = _ruff(["check", "--fix-only", rules], text, path, root)
+    if fixed != text:
+        text = _ruff(["format"], fixed, path, root)
     return text if keeps_line_ends else text.replace("\r\n", "\n")
 
 
