@@ -24,7 +24,6 @@ from types import CodeType, FunctionType, ModuleType
 import coverage
 from coverage.python import PythonFileReporter
 
-import pytest_llmgen
 from pytest_llmgen._core.records import Goal
 from pytest_llmgen._core.secrets.credentials import held_credentials
 from pytest_llmgen._core.secrets.files import is_installed
@@ -41,7 +40,7 @@ Arcs = Mapping[str, set[tuple[int, int]]]
 Patch = tuple[tuple[FunctionType, CodeType], ...]
 """Live functions, each with the code to give it."""
 
-_PYTHON_AND_WE = tuple(os.path.join(Path(each.__file__ or "").parent, "") for each in (os, pytest_llmgen))
+_PYTHON_AND_WE = (f"{Path(os.__file__).parent}{os.sep}", f"{Path(__file__).parents[2]}{os.sep}")
 
 
 @dataclass(frozen=True)
