@@ -39,7 +39,7 @@ _WIDE_FIXTURE_SECONDS = 300.0
 _SKIPS = (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)
 _NOTHING = contextlib.nullcontext()
 _WARM_UP = "def test_warm_up():\n    pass\n"
-_COMMON_TYPES = (type(None), bool, int, float, str, bytes, list, tuple, dict, set)
+_COMMON_TYPES: tuple[type, ...] = (type(None), bool, int, float, str, bytes, list, tuple, dict, set)
 _ABSTRACT_TYPES = (Iterator, Mapping, Sized, io.IOBase, os.PathLike)
 
 
