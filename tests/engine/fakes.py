@@ -187,7 +187,8 @@ class NoProgress:
         pass
 
 
-def run(language, targets, model=None, *, cache=None, gatekeeper=None, **settings):
+def run(language, targets, model=None, *, cache=None, gatekeeper=None, executor=None, **settings):
     root = language.path.parents[1]
     settings = Settings(root, (), language.path.parent, root / "cache", **settings)
-    return Engine(settings, language, FakePrompts(), model, cache, NoProgress(), gatekeeper).run(targets)
+    parts = (language, FakePrompts(), model, cache, NoProgress(), gatekeeper)
+    return Engine(settings, *parts, executor=executor).run(targets)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from pytest_llmgen._core.log import log
 from pytest_llmgen._core.records import Dispute, Effort, Finding, Goal, Rejected, Rejection
@@ -19,6 +20,10 @@ class Archive:
         )
         self._seen: set[str] = set()
         self.tests: dict[str, Proven] = {}
+        self.written: dict[str, Proven] = {}
+        """Those that earlier parts of this run have kept, without their payloads."""
+        self.written_goals: set[Goal] = set()
+        self._written_publicly: set[Goal] = set()
         self.findings = {finding.id: finding for finding in findings}
         self.disputes: list[Dispute] = []
         self.rejected: list[Rejected] = []
@@ -81,6 +86,40 @@ class Archive:
         """In place of all that was proved."""
         self.tests = {test.key: test for test in tests if test.key not in self._deleted}
 
+    def close_part(self, kept: Iterable[Proven], names: Iterable[str]) -> None:
+        """These are written, and those targets are done with. The rest of what was proved is forgotten."""
+        self.tests = {}
+        for name in names:
+            self._starting_points.pop(name, None)
+        self.written |= {test.key: replace(test, payload=None) for test in kept}
+        self._count_written()
+
+    def doubted(self) -> set[str]:
+        """The keys of written tests that would not be admitted now."""
+        return {
+            key
+            for key, test in self.written.items()
+            if test.runs & self.implicated and (test.observed or self._repeats_a_finding(test))
+        }
+
+    def take_back(self, keys: Iterable[str]) -> set[Goal]:
+        """Written tests that were removed again. Returns the goals that only they had."""
+        before = self.written_goals
+        for key in keys:
+            self.reject(
+                Rejected(Rejection.FINDING, "it runs a function in doubt", self.written.pop(key).code)
+            )
+        self._count_written()
+        return before - self.written_goals
+
+    def _count_written(self) -> None:
+        tests = self.written.values()
+        self.written_goals = {goal for test in tests for goal in test.goals | test.kills}
+        self._written_publicly = {
+            goal for test in tests if not test.private for goal in test.goals | test.kills
+        }
+        self._reconsider()
+
     def _note(self, finding: Finding) -> bool:
         """Whether it is news. Of two reproductions of one finding, the shorter stays."""
         if known := self.findings.get(finding.id):
@@ -101,19 +140,22 @@ class Archive:
         doubts += [dispute for dispute in self.disputes if dispute.verdict != "test"]
         suspects = {name for doubt in doubts for name in doubt.suspects}
         self.implicated = {doubt.target for doubt in doubts} | (suspects - self._with_example)
-        tests, self.tests, self.reached, self.reached_publicly = self.tests, {}, set(), set()
+        tests, self.tests = self.tests, {}
+        self.reached, self.reached_publicly = set(self.written_goals), set(self._written_publicly)
         for test in tests.values():
             self._admit(test)
 
-    def _admit(self, test: Proven) -> None:
-        repeats_finding = any(
+    def _repeats_a_finding(self, test: Proven) -> bool:
+        return any(
             finding.calls and all(call in test.code for call in finding.calls)
             for finding in self.findings.values()
             if finding.target in test.runs and not test.example_of
         )
+
+    def _admit(self, test: Proven) -> None:
         if test.key in self._deleted:
             self.reject(Rejected(Rejection.DELETED, code=test.code))
-        elif repeats_finding:
+        elif self._repeats_a_finding(test):
             self.reject(Rejected(Rejection.FINDING, "it repeats a finding's input", test.code))
         elif test.observed and test.runs & self.implicated:
             unobserved = self._language.without_observed(test).tests

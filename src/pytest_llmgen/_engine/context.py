@@ -1,11 +1,17 @@
 """What a model is told about a target: the language's analysis, and what providers add to it."""
 
+import contextlib
 from collections.abc import Collection, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Protocol
 
 from pytest_llmgen._core.records import Goal, Target
 from pytest_llmgen._engine.language import Analyser, Describer, PromptContext
+from pytest_llmgen._engine.work import Describing
+
+# A helper that is busy, or has hung, must not hold up the requests.
+_PATIENCE_SECONDS = 2.0
 
 
 class ContextProvider(Protocol):
@@ -22,10 +28,11 @@ class ContextProvider(Protocol):
 
 class Contexts:
     def __init__(self, analyser: Analyser, providers: Sequence[ContextProvider] = ()) -> None:
+        self._foreseen: dict[str, tuple[object, Future[list[PromptContext]], int]] = {}
         self._analyser, self._providers = analyser, providers
 
     def build(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
-        analysed = self._analyser.context_for(target, wanted, tokens)
+        analysed = self._analysed(target, wanted, tokens)
         added = [provider.text_for(target, wanted, tokens) for provider in self._providers]
         # The code comes last, next to the instruction: a small model follows what it read last.
         return replace(analysed, context=_joined([*added, analysed.context]))
@@ -40,6 +47,19 @@ class Contexts:
         if names and isinstance(self._analyser, Describer):
             return self._analyser.definitions(target, names, tokens)
         return ""
+
+    def foresee(self, work: Describing, contexts: "Future[list[PromptContext]]") -> None:
+        """Another process is building these."""
+        for at, subject in enumerate(work.subjects):
+            self._foreseen[subject[0].name] = subject, contexts, at
+
+    def _analysed(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
+        if foreseen := self._foreseen.pop(target.name, None):
+            subject, contexts, at = foreseen
+            if subject == (target, frozenset(wanted), tokens):
+                with contextlib.suppress(TimeoutError):
+                    return contexts.result(_PATIENCE_SECONDS)[at]
+        return self._analyser.context_for(target, wanted, tokens)
 
     def size(self, target: Target, tokens: int) -> int:
         added = sum(provider.size(tokens) for provider in self._providers)

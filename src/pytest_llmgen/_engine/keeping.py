@@ -8,7 +8,8 @@ from pytest_llmgen._core.log import log
 from pytest_llmgen._core.records import Goal, KeptTest, Rejected, Rejection
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.archive import Archive
-from pytest_llmgen._engine.language import Choice, Language, Rendering
+from pytest_llmgen._engine.drafting import Drafter
+from pytest_llmgen._engine.language import Choice, Language, Proven, Rendering
 from pytest_llmgen._engine.selection import select
 from pytest_llmgen._engine.work import Executor, Trimming
 
@@ -42,26 +43,28 @@ def finish(
     theirs = {
         goal for key, test in archive.tests.items() if key in written for goal in test.goals | test.kills
     }
+    theirs |= archive.written_goals
+    threads = max(_TRIMMERS, settings.concurrency or 0)
+    drafter = Drafter(language, executor, threads)
     trimmed: dict[Choice, Choice | Rejected] = {}
     admitted: set[str] = set()
     dropped: list[KeptTest] = []
     while True:
         new = [
-            test
+            _beyond(archive.written_goals, test)
             for key, test in archive.tests.items()
             if key not in written and not test.goals | test.kills | test.quotes <= theirs
         ]
         choices = select(new, settings.max_tests)
         fresh = [choice for choice in choices if choice not in trimmed]
-        with ThreadPoolExecutor(max(_TRIMMERS, settings.concurrency or 0), "llmgen-trim") as trimmers:
+        with ThreadPoolExecutor(threads, "llmgen-trim") as trimmers:
             shortened = trimmers.map(lambda choice: executor.solve(Trimming(choice), language), fresh)
             trimmed.update(zip(fresh, shortened, strict=True))
         results = {choice.test.key: trimmed[choice] for choice in choices}
         failures = {key: result for key, result in results.items() if isinstance(result, Rejected)}
         kept = [result for result in results.values() if isinstance(result, Choice)]
         if not failures:
-            rendering = language.render(kept)
-            failed = dict(language.verify(rendering)) if kept else {}
+            rendering, failed = drafter.draft(kept)
             for test in rendering.tests if gatekeeper and not failed else ():
                 if not admitted.issuperset(test.cases) and gatekeeper and (why := gatekeeper(test)):
                     failed[test.nodeid] = why
@@ -85,3 +88,7 @@ def finish(
             archive.discard(key, why)
         if dropped:  # whoever drops a test does not want to be shown its near-copies next
             archive.keep_only([test for key, test in archive.tests.items() if key in admitted])
+
+
+def _beyond(done: set[Goal], test: Proven) -> Proven:
+    return replace(test, goals=test.goals - done, kills=test.kills - done)

@@ -232,6 +232,12 @@ class Describer(Protocol):
 
 
 @runtime_checkable
+class Filer(Protocol):
+    def module_of(self, choice: Choice) -> str:
+        """Whose file a trimmed test goes in. `render` and `verify` may then be called from many threads."""
+
+
+@runtime_checkable
 class Reproducer(Protocol):
     def reproduce(self, finding: Finding) -> Results:
         """A test that is expected to fail for as long as the finding stands."""

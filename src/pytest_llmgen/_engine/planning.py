@@ -59,6 +59,11 @@ def batches_of(
     return sorted(batches, key=lambda batch: -sum(len(missing(t)) for t in batch) / sum(map(size, batch)))
 
 
+def shares_of(tokens: int, count: int) -> list[int]:
+    """Neighbours in a file share their fixtures, tests and names, so only the first gets room for those."""
+    return [tokens, *[tokens // 3] * (count - 1)]
+
+
 def request_for(
     contexts: Contexts,
     prompts: Prompts,
@@ -70,8 +75,7 @@ def request_for(
     needs: Sequence[str] = (),
 ) -> Request:
     tokens = prompts.context_tokens // shrink
-    # Neighbours in a file share their fixtures, tests and names, so only the first gets room for those.
-    shares = [tokens, *[tokens // 3] * (len(wanted) - 1)]
+    shares = shares_of(tokens, len(wanted))
     built = [contexts.build(*each, share) for each, share in zip(wanted, shares, strict=True)]
     if definitions := contexts.definitions(wanted[0][0], needs, tokens):
         built[-1] = replace(built[-1], context=f"{built[-1].context}\n{definitions}")

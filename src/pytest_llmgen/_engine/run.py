@@ -1,5 +1,6 @@
 """One run: what to work on, the search, and what is written down afterwards."""
 
+import contextlib
 import hashlib
 import time
 from collections.abc import Collection, Sequence
@@ -12,6 +13,7 @@ from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.log import log
 from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import (
+    Dispute,
     Estimate,
     Goal,
     Outcome,
@@ -26,10 +28,10 @@ from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.asking import Asker, prompt_tokens
 from pytest_llmgen._engine.context import ContextProvider, Contexts
+from pytest_llmgen._engine.harvest import Harvest, parts_of
 from pytest_llmgen._engine.intent import Comparer, Review, finding_of
-from pytest_llmgen._engine.keeping import Gatekeeper, finish
-from pytest_llmgen._engine.language import Language, Mutator, PromptContext, Reproducer, Results, mutants_of
-from pytest_llmgen._engine.ledger_entries import Attempt
+from pytest_llmgen._engine.keeping import Gatekeeper, Kept, finish
+from pytest_llmgen._engine.language import Language, Mutator, PromptContext, Reproducer, Results
 from pytest_llmgen._engine.model import Model, ReplyStore
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
 from pytest_llmgen._engine.reasons import why_left
@@ -186,47 +188,70 @@ class Engine:
         search = Search(
             settings, language, self._executor, self._contexts, self._prompts, asker, archive, self._progress
         )
-        search.run(work, plan.disputes)
-        if self._mode.hunts_bugs and isinstance(language, Reproducer):
-            archive.keep_only(Results.of(map(language.reproduce, archive.findings.values())).tests)
-        log.info("stage: selecting and verifying tests")
-        self._progress.stage("selecting and verifying tests", 0)
-        finished = [each for each in work if each.goals <= archive.reached or not search.was_cut_short(each)]
-        with storage.writing(), storage.retiring(finished, has_model=asker is not None) as (retired, edited):
-            written = {case for test in storage.ledger.tests.values() for case in test.cases}
-            kept = finish(language, self._executor, archive, settings, written, self._gatekeeper)
-            choices, rendering = kept.choices, kept.rendering
-            results = {target.name: self._result(target, kept.done, search, archive) for target in prepared}
-            owners = {goal: target for target in work for goal in target.goals | mutants_of(language, target)}
-            storage.add(rendering, kept.dropped, owners)
-            for target in work:
-                result = results[target.name]
-                # It settles nothing, and would change the files of modules that the run never reached.
-                if result.status is Status.STOPPED and result.goals_after == result.goals_before:
-                    continue
-                attempt = Attempt(target.fingerprint, result.status, result.goals_after, self._approach)
-                storage.ledger.targets[target.name] = attempt
-            storage.record_findings(archive.findings.values())
-            storage.record_disputes(archive.disputes)
-        renewed = {case for test in rendering.tests for case in test.cases}
+        result_of = partial(self._result, search=search, archive=archive)
+        harvest = Harvest(language, storage, archive, work, self._approach, result_of)
+        with contextlib.closing(search):
+            try:
+                self._work_through(work, plan.disputes, search, harvest, settings)
+            except KeyboardInterrupt:
+                if not harvest.tests:
+                    raise
+                search.interrupt()  # the earlier parts are written, and the user must be told of them
+        results = {target.name: harvest.result(target) for target in prepared}
+        renewed = {case for test in harvest.tests for case in test.cases}
+        retired = harvest.retired
         return Outcome(
             targets=tuple(results.get(result.name, result) for result in plan.targets),
-            tests=rendering.tests,
-            files=tuple(dict.fromkeys([*rendering.files, *(self._file_of(each.nodeid) for each in retired)])),
+            tests=tuple(harvest.tests),
+            files=tuple(dict.fromkeys([*harvest.files, *(self._file_of(each.nodeid) for each in retired)])),
             findings=tuple(
                 sorted(archive.findings.values(), key=lambda finding: (finding.target, finding.id))
             ),
             disputes=tuple(archive.disputes),
             overruled=tuple(each for each in search.overruled if each.target not in archive.implicated),
             rejected=tuple(archive.rejected),
-            problems=(*problems, *edited),
+            problems=(*problems, *harvest.edited),
             retired=tuple(each for each in retired if not renewed.issuperset(each.cases)),
             orphans=plan.orphans,
-            mutants_killed=len({mutant for choice in choices for mutant in choice.test.kills}),
-            survivors=self._survivors(work, kept.done),
+            mutants_killed=len({mutant for test in archive.written.values() for mutant in test.kills}),
+            survivors=self._survivors(work, harvest.done),
             effort=archive.effort,
             stopped=search.stopped,
         )
+
+    def _work_through(
+        self,
+        work: Sequence[Target],
+        disputes: Sequence[Dispute],
+        search: Search,
+        harvest: Harvest,
+        settings: Settings,
+    ) -> None:
+        language, archive = self._language, harvest.archive
+
+        def keep() -> Kept:
+            written = {case for test in self._storage.ledger.tests.values() for case in test.cases}
+            return finish(language, self._executor, archive, settings, written, self._gatekeeper)
+
+        # The best few tests, and the findings of a hunt, are known only at the very end.
+        is_whole = settings.max_tests is not None or self._mode.hunts_bugs
+        parts = [list(work)] if is_whole else parts_of(work)
+        while parts:
+            part = parts.pop(0)
+            search.run(part, disputes)
+            disputes = ()
+            while parts and search.is_halted:
+                part += parts.pop(0)
+            if not parts:
+                search.close()
+            if self._mode.hunts_bugs and isinstance(language, Reproducer):
+                archive.keep_only(Results.of(map(language.reproduce, archive.findings.values())).tests)
+            log.info("stage: selecting and verifying tests")
+            self._progress.stage("selecting and verifying tests", 0)
+            finished = [
+                each for each in part if each.goals <= archive.reached or not search.was_cut_short(each)
+            ]
+            harvest.write(part, finished, keep, has_model=self._model is not None)
 
     def _survivors(self, targets: Sequence[Target], done: set[Goal]) -> tuple[Survivor, ...]:
         if not (self._mode.kills_survivors and isinstance(self._language, Mutator)):

@@ -4,6 +4,7 @@ Work overlaps, yet the result does not depend on timing: results are merged in t
 each piece of work is planned when the one that is a fixed number of places before it has been merged.
 """
 
+import itertools
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
@@ -34,10 +35,11 @@ from pytest_llmgen._engine.disputes import dispute_of, settle
 from pytest_llmgen._engine.language import Explorer, Language, Opener, Results, mutants_of
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._engine.needs import needs_in, without_needs
-from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for
+from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for, shares_of
 from pytest_llmgen._engine.reasons import Dialogue
 from pytest_llmgen._engine.selection import select
 from pytest_llmgen._engine.work import (
+    Describing,
     Executor,
     Exploration,
     FromDocs,
@@ -55,6 +57,7 @@ _EXPLORE_PASSES = 3
 _FRUITLESS_REPLIES = 2
 
 Batch = tuple[Target, ...]
+Start = Callable[[Batch], "Future[_Done] | None"]
 
 
 class Progress(Protocol):
@@ -106,6 +109,13 @@ class Search:
     def stopped(self) -> Stop | None:
         return self._halted or (self._asker.stopped if self._asker else None)
 
+    @property
+    def is_halted(self) -> bool:
+        return self._halted is not None
+
+    def interrupt(self) -> None:
+        self._halted = Stop.INTERRUPTED
+
     def usage_of(self, target: Target) -> Usage:
         return self._dialogues[target.name].usage
 
@@ -117,23 +127,26 @@ class Search:
         return self._halted is not None or dialogue.interrupted or dialogue.faulted
 
     def run(self, targets: Sequence[Target], open_disputes: Sequence[Dispute] = ()) -> None:
-        """`open_disputes` are those of earlier runs."""
-        self._targets = {target.name: target for target in targets}
+        """Once for each part of a run, until one is halted. `open_disputes` are those of earlier runs."""
+        self._targets |= {target.name: target for target in targets}
         self._undecided += open_disputes
         try:
             self._settle_disputes()
             self._stages(targets)
         except KeyboardInterrupt:
-            self._halted = Stop.INTERRUPTED
+            self.interrupt()
         except _Halt:
             pass
-        finally:
-            self._language.hurry()
-            self._executor.hurry()
-            if self._asker:
-                self._asker.close()
-            self._solvers.shutdown(cancel_futures=True)
-            self._archive.add_disputes(self._undecided)
+
+    def close(self) -> None:
+        """Ends the work that is under way. Only then is the archive complete."""
+        self._language.hurry()
+        self._executor.hurry()
+        if self._asker:
+            self._asker.close()
+        self._solvers.shutdown(cancel_futures=True)
+        undecided, self._undecided = self._undecided, []
+        self._archive.add_disputes(undecided)
 
     def _stages(self, targets: Sequence[Target]) -> None:
         singly = [(target,) for target in targets]
@@ -170,7 +183,7 @@ class Search:
         self,
         name: str,
         batches: Sequence[Batch],
-        start: Callable[[Batch], "Future[_Done] | None"],
+        start: Start,
         window: int,
         *,
         explore_meanwhile: bool = False,
@@ -329,8 +342,34 @@ class Search:
             window = asker.model.concurrency + 1 if small else self._window
             # A small model mostly runs on this machine, and leaves no core idle.
             meanwhile = not small and "explore" not in self._settings.skip
-            start = partial(self._start_asking, asker, round_number, missing)
+            start: Start = partial(self._start_asking, asker, round_number, missing)
+            if self._executor.has_helpers:
+                start = self._foreseeing(start, batches, missing, window)
             self._stage(name, batches, start, window, explore_meanwhile=meanwhile)
+
+    def _foreseeing(
+        self,
+        start: Start,
+        batches: Sequence[Batch],
+        missing: Callable[[Target], frozenset[Goal]],
+        window: int,
+    ) -> Start:
+        """Has the helpers build the contexts of the next requests. One whose gaps change is built anew."""
+        upcoming = iter(batches)
+
+        def foresee(batch: Batch) -> None:
+            if targets := [target for target in batch if missing(target)]:
+                shrink = max(self._dialogues[target.name].shrink for target in targets)
+                shares = shares_of(self._prompts.context_tokens // shrink, len(targets))
+                work = Describing(tuple(zip(targets, map(missing, targets), shares, strict=True)))
+                self._contexts.foresee(work, self._solvers.submit(self._executor.solve, work, self._language))
+
+        def start_and_look_ahead(batch: Batch) -> "Future[_Done] | None":
+            for later in itertools.islice(upcoming, window if batch is batches[0] else 1):
+                foresee(later)
+            return start(batch)
+
+        return start_and_look_ahead
 
     def _missing_in_first_round(self, target: Target) -> frozenset[Goal]:
         """A large model's test of a public function is better than our own, so ours do not pre-empt it."""

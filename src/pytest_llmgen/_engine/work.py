@@ -1,7 +1,7 @@
 """The units of work. Each can be pickled, and solving one depends on nothing else that the run has done."""
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -9,7 +9,16 @@ from typing import Protocol, TypeVar
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.log import HOW_TO_LOG, log
 from pytest_llmgen._core.records import Goal, Rejected, Rejection, Reply, Target
-from pytest_llmgen._engine.language import Choice, Explorer, Language, Results, StartingPoint
+from pytest_llmgen._engine.journal import digest_of
+from pytest_llmgen._engine.language import (
+    Choice,
+    Explorer,
+    Language,
+    PromptContext,
+    Rendering,
+    Results,
+    StartingPoint,
+)
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -20,6 +29,10 @@ class Work(Protocol[T_co]):
 
 class Executor(Protocol):
     """Decides where a unit is solved. `solve` is called from many threads."""
+
+    @property
+    def has_helpers(self) -> bool:
+        """Whether other processes solve the units."""
 
     def start(self, targets: Sequence[Target]) -> None:
         """These are about to be prepared."""
@@ -32,6 +45,8 @@ class Executor(Protocol):
 
 
 class InProcess:
+    has_helpers = False
+
     def start(self, targets: Sequence[Target]) -> None:
         pass
 
@@ -101,3 +116,34 @@ class Trimming:
 
     def solve(self, language: Language) -> Choice | Rejected:
         return language.trim(self.choice)
+
+
+@dataclass(frozen=True)
+class Draft:
+    rendering: Rendering
+    bases: Mapping[Path, str | None]
+    """A digest of what each file held when it was rendered."""
+    failures: Mapping[str, Rejected]
+
+
+@dataclass(frozen=True)
+class Drafting:
+    choices: tuple[Choice, ...]
+
+    def solve(self, language: Language) -> Draft:
+        rendering = language.render(self.choices)
+        bases = {path: digest_of(path) for path in rendering.files}
+        return Draft(rendering, bases, dict(language.verify(rendering)))
+
+
+@dataclass(frozen=True)
+class Describing:
+    subjects: tuple[tuple[Target, frozenset[Goal], int], ...]
+    """Each with the goals that are wanted of it, and its tokens."""
+
+    def solve(self, language: Language) -> list[PromptContext]:
+        return [language.context_for(*subject) for subject in self.subjects]
+
+
+def outlasts_the_search(work: Work[object]) -> bool:
+    return isinstance(work, Trimming | Drafting)

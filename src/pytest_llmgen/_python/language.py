@@ -275,6 +275,9 @@ class PythonLanguage:
     def trim(self, choice: Choice) -> Choice | Rejected:
         return trim(choice, self._scope, self._trials)
 
+    def module_of(self, choice: Choice) -> str:
+        return self._index.functions[choice.test.payload.home].module
+
     def render(self, choices: Sequence[Choice]) -> Rendering:
         return Renderer(self._settings, self._suite, self._scope, self._habits).render(choices)
 

@@ -20,7 +20,7 @@ import pytest
 from pytest_llmgen._core.records import Target
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Language, Results
-from pytest_llmgen._engine.work import Trimming, Work
+from pytest_llmgen._engine.work import Work, outlasts_the_search
 from pytest_llmgen._python.source.records import Suite
 
 INPUT_KEY = "llmgen"
@@ -86,6 +86,10 @@ class XdistExecutor:
         return len(self._nodes)
 
     @property
+    def has_helpers(self) -> bool:
+        return bool(self._assignment and self._nodes)
+
+    @property
     def notes(self) -> list[str]:
         shares = ", ".join(f"{name} {count:,}" for name, count in sorted(self._done.items()))
         return [*([f"Pieces of work by xdist worker: {shares}."] if shares else []), *sorted(self._losses)]
@@ -104,7 +108,7 @@ class XdistExecutor:
 
     def solve(self, work: Work[T], language: Language) -> T:
         """On the first worker with a free slot; again on another if that one is lost; here if all are."""
-        while self._assignment and self._nodes:
+        while self.has_helpers:
             answer: Future[bytes] = Future()
             with self._changed:
                 while (node := self._free_node()) is None and self._nodes and not self._is_moot(work):
@@ -139,7 +143,7 @@ class XdistExecutor:
                 node.channel.close()
 
     def _is_moot(self, work: Work[object]) -> bool:
-        return self._hurried and not isinstance(work, Trimming)
+        return self._hurried and not outlasts_the_search(work)
 
     def _free_node(self) -> _Node | None:
         free = (node for node in self._nodes if node.ready and len(node.held) < SLOTS)

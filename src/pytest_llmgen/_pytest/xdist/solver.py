@@ -2,7 +2,7 @@
 
 import contextlib
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,7 @@ from typing import Any
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import Language
-from pytest_llmgen._engine.work import Work
+from pytest_llmgen._engine.work import Draft, Work
 from pytest_llmgen._pytest.python_source import PythonSource
 from pytest_llmgen._pytest.start import Start
 from pytest_llmgen._pytest.xdist.executor import HURRY, SLOTS, Assignment
@@ -24,6 +24,7 @@ def help_controller(channel: Any, start: Start) -> None:
     with contextlib.suppress(EOFError, KeyboardInterrupt), _resigning(channel):
         assignment: Assignment = pickle.loads(channel.receive())
         settings, suite = _moved(assignment, start.config.rootpath)
+        back = partial(_below, settings.root, assignment.settings.root)
         with contextlib.chdir(start.config.invocation_params.dir):
             source = PythonSource(start, settings)
             if source.digest() != assignment.digest:
@@ -37,12 +38,20 @@ def help_controller(channel: Any, start: Start) -> None:
                     if (number, work) == HURRY:
                         language.hurry()
                     else:
-                        threads.submit(_solve, channel, language, number, work)
+                        threads.submit(_solve, channel, language, number, work, back)
 
 
-def _solve(channel: Any, language: Language, number: int, work: Work[object]) -> None:
+def _solve(
+    channel: Any, language: Language, number: int, work: Work[object], back: Callable[[Path], Path]
+) -> None:
+    """`back` gives the controller's path for one of this checkout."""
     with _resigning(channel):
-        channel.send(("done", number, pickle.dumps(work.solve(language))))
+        result = work.solve(language)
+        if isinstance(result, Draft):
+            files = {back(path): content for path, content in result.rendering.files.items()}
+            bases = {back(path): digest for path, digest in result.bases.items()}
+            result = Draft(replace(result.rendering, files=files), bases, result.failures)
+        channel.send(("done", number, pickle.dumps(result)))
 
 
 @contextlib.contextmanager
