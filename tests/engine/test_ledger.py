@@ -11,7 +11,7 @@ from support.runs import files_under
 
 from pytest_llmgen._core.errors import StorageError
 from pytest_llmgen._core.records import Finding, Status
-from pytest_llmgen._engine import ledger_files
+from pytest_llmgen._engine import journal
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._engine.ledger_entries import Attempt, Open, Written
 from pytest_llmgen._engine.ledger_format_1 import SECTIONS
@@ -293,7 +293,7 @@ def test_an_old_release_cannot_turn_a_pruned_test_into_a_deleted_one(tmp_path):
 @pytest.mark.parametrize("files_written", [0, 1])
 def test_a_crash_while_the_old_file_is_split_up_loses_nothing(tmp_path, monkeypatch, files_written):
     (tmp_path / OLD_FILE).write_text(GOLDEN)
-    write, written = ledger_files.write_atomically, []
+    write, written = journal.write_atomically, []
 
     def write_or_die(path, content):
         if len(written) == files_written:
@@ -301,7 +301,7 @@ def test_a_crash_while_the_old_file_is_split_up_loses_nothing(tmp_path, monkeypa
         written.append(write(path, content))
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(ledger_files, "write_atomically", write_or_die)
+        patch.setattr(journal, "write_atomically", write_or_die)
         retire(tmp_path)
     assert as_format_1(Ledger.load(tmp_path)) == GOLDEN
 

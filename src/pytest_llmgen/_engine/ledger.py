@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pytest_llmgen._core.records import Oracle, Status, Target
+from pytest_llmgen._engine import journal
 from pytest_llmgen._engine.ledger_entries import SECTIONS, Attempt, Disputed, Line, Open, Written
 from pytest_llmgen._engine.ledger_files import LedgerFiles
 
@@ -63,8 +64,12 @@ class Ledger:
 
     def save(self) -> None:
         """Writes what has changed since `load`. Load it anew before changing it further."""
+        journal.apply(self.changes())
+
+    def changes(self) -> journal.Changes:
+        """What `save` would write."""
         lines = self._lines()
-        self._files.write(lines, changed=lines ^ self._loaded)
+        return self._files.changes(lines, changed=lines ^ self._loaded)
 
     def key(self, path: Path, name: str) -> str:
         return f"{Path(os.path.relpath(path, self.folder)).as_posix()}::{name}"

@@ -21,8 +21,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_llmgen._core.errors import StorageError
-from pytest_llmgen._core.files import write_atomically
 from pytest_llmgen._engine import ledger_format_1
+from pytest_llmgen._engine.journal import Changes
 from pytest_llmgen._engine.ledger_entries import DAMAGE, FORMAT, Line
 
 _FOLDER = "llmgen-ledger"
@@ -70,25 +70,23 @@ class LedgerFiles:
         old = {line for digest, line in (self._old | self._retired).items() if digest not in self._replaced}
         return old.union(*(file.lines for file in self._files.values()))
 
-    def write(self, wanted: Set[Line], changed: Set[Line]) -> None:
+    def changes(self, wanted: Set[Line], changed: Set[Line]) -> Changes:
         """Only files that `changed` concerns are touched: another branch may be at work on any other.
 
         Each file is complete in itself, so a crash between two leaves a valid ledger.
         """
         files = self._laid_out(wanted)
         paths = sorted(self._concerned(changed))
+        changes: dict[Path, bytes | None] = {}
         # An entry that moves is written to its new file before it leaves the one that it was in.
         for path in sorted(paths, key=self._holds_strays):
             before = self._files.get(path, _File())
             after = _File(files[path].lines, files[path].replaces | before.replaces, before.newline)
-            if after == before:
-                continue
-            if content := after.content():
-                write_atomically(path, content)
-            else:
-                path.unlink(missing_ok=True)
+            if after != before:
+                changes[path] = after.content() or None
         if (self._folder / _OLD_FILE).is_file():
-            (self._folder / _OLD_FILE).unlink()
+            changes[self._folder / _OLD_FILE] = None
+        return changes
 
     def _laid_out(self, wanted: Set[Line]) -> defaultdict[Path, _File]:
         files: defaultdict[Path, _File] = defaultdict(_File)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ from pytest_llmgen._core.records import (
     Target,
 )
 from pytest_llmgen._core.settings import Settings
+from pytest_llmgen._engine.journal import Journal, digest_of
 from pytest_llmgen._engine.language import Language, Recorded, Recorder, Rendering, Specifier
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._engine.ledger_entries import Disputed, Open, Written
@@ -37,26 +39,66 @@ _EDITED = "not refreshed, since changed by an edit or a merge"
 _OF_AN_OLD_SPEC = "written from an earlier specification, and kept since you have edited it"
 
 
+def finish_killed_write(settings: Settings) -> None:
+    """Before the suite runs, which would otherwise have only some of the new tests."""
+    if Journal(settings.root, settings.cache).is_open:
+        with _locked(settings):
+            pass
+
+
+@contextmanager
+def _locked(settings: Settings) -> Iterator[None]:
+    try:
+        with FileLock(ignored_folder(settings.cache) / "write.lock"):
+            Journal(settings.root, settings.cache).recover()
+            # A killed run may have left part of a file that this one has no reason to write.
+            for folder, _, _ in os.walk(settings.out):
+                remove_partial_files(Path(folder))
+            remove_partial_files(settings.cache, "write.*")
+            yield
+    except OSError as error:
+        raise StorageError(f"the results cannot be written: {error}") from error
+
+
+class _WorkingCopy:
+    """The ledger is loaded many times, and a test file is parsed once for each content that it has."""
+
+    def __init__(self, language: Language) -> None:
+        self._language, self.fingerprint = language, language.fingerprint
+        self._tests: dict[tuple[str, str | None], Mapping[str, str]] = {}
+
+    def tests_in(self, path: Path) -> Mapping[str, str]:
+        if (key := (path.name, digest_of(path))) not in self._tests:
+            self._tests[key] = self._language.tests_in(path)
+        return self._tests[key]
+
+    def tests_in_draft(self, draft: Path, content: bytes) -> Mapping[str, str]:
+        """A language reads only files, so the content is in one for a moment."""
+        draft.parent.mkdir(exist_ok=True)
+        try:
+            draft.write_bytes(content)
+            return self.tests_in(draft)
+        finally:
+            shutil.rmtree(draft.parent, ignore_errors=True)
+
+
 class Storage:
     """Methods that change something are called within `writing()`."""
 
     def __init__(self, settings: Settings, language: Language) -> None:
         self._settings, self._language = settings, language
+        self._working_copy = _WorkingCopy(language)
+        self._is_saved = False
         self.ledger = self._load()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Another run may have written since this one began, so the ledger is read anew under the lock."""
-        try:
-            with FileLock(ignored_folder(self._settings.cache) / "write.lock"):
-                # A killed run may have left part of a file that this one has no reason to write.
-                for folder, _, _ in os.walk(self._settings.out):
-                    remove_partial_files(Path(folder))
-                self.ledger = self._load()
-                yield
+        with _locked(self._settings):
+            self.ledger, self._is_saved = self._load(), False
+            yield
+            if not self._is_saved:
                 self.ledger.save()
-        except OSError as error:
-            raise StorageError(f"the results cannot be written: {error}") from error
 
     def open_findings(self) -> tuple[Finding, ...]:
         entries = self.ledger.findings.values()
@@ -71,17 +113,26 @@ class Storage:
         return unchanged and id not in self._settings.dismiss
 
     def add(self, rendering: Rendering, dropped: Iterable[KeptTest], owners: Mapping[Goal, Target]) -> None:
-        """Tests first: after a crash in between, a ledger that was ahead would call them deleted."""
+        """The last change within `writing()`: it writes the files and the ledger, as one step."""
 
         def covers(test: KeptTest) -> dict[str, str]:
             return {owners[goal].name: owners[goal].fingerprint for goal in test.goals if goal in owners}
 
-        hashes = self._write(rendering.files)
+        drafts = self._settings.cache / "draft"
+        hashes = {
+            self.ledger.key(path, name): digest
+            for path, content in rendering.files.items()
+            for name, digest in self._working_copy.tests_in_draft(drafts / path.name, content).items()
+        }
         for test in rendering.tests:
             written = Written.of(test, hashes[self._key(test)], covers(test))
             self.ledger.tests[self._key(test)] = replace(written, spec=self._specification(test.target))
         for test in dropped:
             self.ledger.deleted[f"{self._key(test)}@{test.cases[0]}"] = Written.of(test, "", covers(test))
+        # Tests first: should the journal be lost too, a ledger that was ahead would call them deleted.
+        if changes := {**rendering.files, **self.ledger.changes()}:
+            Journal(self._settings.root, self._settings.cache).commit(changes)
+        self._is_saved = True
 
     @contextmanager
     def retiring(
@@ -224,7 +275,7 @@ class Storage:
         return (self._settings.root / test.nodeid.partition("::")[0]).resolve()
 
     def _load(self) -> Ledger:
-        return Ledger.load(self._settings.out, self._language)
+        return Ledger.load(self._settings.out, self._working_copy)
 
     def _is_generated(self, path: Path) -> bool:
         is_inside = path.resolve().is_relative_to(self._settings.out.resolve())
@@ -249,7 +300,7 @@ class Storage:
         return {
             self.ledger.key(path, name): digest
             for path in paths
-            for name, digest in self._language.tests_in(path).items()
+            for name, digest in self._working_copy.tests_in(path).items()
         }
 
     def _orphaned(self) -> list[str]:

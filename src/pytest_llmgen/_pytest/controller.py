@@ -12,6 +12,7 @@ from pytest_llmgen._core.files import write_atomically
 from pytest_llmgen._core.garbage import seldom_collecting
 from pytest_llmgen._core.records import Stop
 from pytest_llmgen._engine.ledger import Ledger
+from pytest_llmgen._engine.storage import finish_killed_write
 from pytest_llmgen._pytest.codebases import Hosted, open_codebase
 from pytest_llmgen._pytest.console import Console
 from pytest_llmgen._pytest.generation import Generation
@@ -49,6 +50,8 @@ class Controller:
                 replace(settings, package_outs=java.module_outs) if java else with_package_folders(settings)
             )
         self._settings = settings
+        if not (settings.dry_run or settings.check or Reader.of(config)):
+            finish_killed_write(settings)
         self._ledgers = [Ledger.load(out) for out in settings.outs]
         self._console = Console(config)
         self._executor = XdistExecutor()
