@@ -83,6 +83,21 @@ def _share(process: psutil.Process) -> int:
     return int(getattr(memory, "pss", memory.uss))
 
 
+def tree_seconds(process: psutil.Process) -> float:
+    """The CPU time so far of a running process and of all that it has started."""
+    seconds = 0.0
+    with contextlib.suppress(psutil.Error):
+        for each in (process, *process.children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                seconds += sum(each.cpu_times()[:4])
+    return seconds
+
+
+def children_seconds() -> float:
+    """The CPU time of all the processes that this one has waited for."""
+    return sum(psutil.Process().cpu_times()[2:4])
+
+
 @contextlib.contextmanager
 def serving(script: Path, *arguments: object) -> Iterator[str]:
     """Runs a server script that takes `--port` and prints its base URL."""

@@ -12,6 +12,7 @@ import pytest
 from _pytest.tmpdir import tmppath_result_key
 
 from pytest_llmgen._sandbox.folders import remove_tree
+from pytest_llmgen._sandbox.outside import Outside
 
 Phase = Literal["setup", "call", "teardown"]
 
@@ -60,10 +61,11 @@ class Runner:
                 self._direct[item] = {name: parameters[name] for name in item._fixtureinfo.argnames}
         if self._tmp_path:
             # A test may have stayed in it. The check for leaks tells of that, after its last run.
-            with contextlib.suppress(FileNotFoundError):
-                if Path.cwd().is_relative_to(self._tmp_path):
-                    os.chdir(self._session.config.invocation_params.dir)
-            remove_tree(self._tmp_path)
+            with Outside.installed().unwatched():
+                with contextlib.suppress(FileNotFoundError):
+                    if Path.cwd().is_relative_to(self._tmp_path):
+                        os.chdir(self._session.config.invocation_params.dir)
+                remove_tree(self._tmp_path)
             self._tmp_path = None
         for check in self._stray_error_checks:
             with contextlib.suppress(Exception):

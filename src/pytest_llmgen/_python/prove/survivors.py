@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # A test that crashes its trial takes the rest of its group with it.
 _GROUP = 50
+# Each trial collects its tests and runs them unchanged first, which costs more than a few mutants do.
+_MUTANTS_PER_TRIAL = 120
 
 
 class SuiteReach:
@@ -52,13 +54,14 @@ def with_survivors(
     targets: Sequence[Target], index: SourceIndex, suite: SuiteReach, workers: int
 ) -> list[Target]:
     """The targets with the surviving mutants of their covered lines as goals, in place of their gaps."""
-
-    def survey(target: Target) -> Target:
-        mutants = (mutant.id for mutant in _mutants(index, target))
-        return replace(target, goals=frozenset(suite.survivors(filter(suite.runs, mutants))))
-
+    tried = [[each.id for each in _mutants(index, target) if suite.runs(each.id)] for target in targets]
+    mutants = [mutant for some in tried for mutant in some]
+    batches = [mutants[at : at + _MUTANTS_PER_TRIAL] for at in range(0, len(mutants), _MUTANTS_PER_TRIAL)]
     with ThreadPoolExecutor(workers, "llmgen-mutate") as threads:
-        return list(threads.map(survey, targets))
+        alive = {mutant for some in threads.map(suite.survivors, batches) for mutant in some}
+    return [
+        replace(target, goals=frozenset(alive & {*some})) for target, some in zip(targets, tried, strict=True)
+    ]
 
 
 def find_survivors(warm: "WarmProject", targets: Sequence[Target], nodeids: Sequence[str]) -> Survivors:

@@ -220,7 +220,7 @@ class Runner:
     def __init__(self, sandbox: Sandbox, project: Project, item: pytest.Item, checker: Checker) -> None:
         self._sandbox, self._project, self._item, self._checker = sandbox, project, item, checker
         self._tracer = Tracer(project)
-        self._seconds = 0.0
+        self._seconds, self._is_traced = 0.0, False
         self.arcs = self._tracer.arcs
         self.last_error: BaseException | None = None
 
@@ -242,9 +242,11 @@ class Runner:
             Rejected(Rejection.FAILED, "a check fails") if self._checker.failures else None
         )
 
-    def baseline(self) -> Rejected | None:
+    def baseline(self, *, traced: bool = True) -> Rejected | None:
+        """Unless it is `traced`, which takes several times as long, there are no `arcs`."""
         started = time.process_time()
-        run = self._run(around=self._tracer)
+        run = self._run(around=self._tracer if traced else None)
+        self._is_traced = traced
         self._seconds = time.process_time() - started
         return self._failure(run)
 
@@ -256,12 +258,15 @@ class Runner:
     def failing_with(self, patch: Patch) -> frozenset[int]:
         with self._project.patched(patch):
             run = self._run(seconds=0.02 + 3 * self._seconds)
-            if run.violation and run.violation.reason is Rejection.TIMEOUT:
-                # A busy machine also runs out of time, so lines are counted before calling it a hang.
-                tracer = Tracer(self._project, step_limit=_STEP_MARGIN + _STEP_FACTOR * self._tracer.steps)
+        if run.violation and run.violation.reason is Rejection.TIMEOUT:
+            # A busy machine also runs out of time, so lines are counted before calling it a hang.
+            if not self._is_traced:
+                self.baseline()
+            tracer = Tracer(self._project, step_limit=_STEP_MARGIN + _STEP_FACTOR * self._tracer.steps)
+            with self._project.patched(patch):
                 run = self._run(around=tracer)
-                if tracer.exceeded:
-                    return frozenset({ANYWHERE})
+            if tracer.exceeded:
+                return frozenset({ANYWHERE})
         if run.violation:  # confinement noticed the mutant; the test did not
             return frozenset()
         return frozenset(self._checker.failures | (set() if run.error is None else {ANYWHERE}))
@@ -298,12 +303,19 @@ class MutateSuite(MutatingJob):
         @functools.cache
         def runner_for(nodeid: str) -> Runner | None:
             runner = Runner(sandbox, project, items[nodeid], Checker()) if nodeid in items else None
-            return None if runner is None or runner.baseline() else runner
+            return None if runner is None or runner.baseline(traced=False) else runner
 
-        for mutant, tests in zip(self.mutants, self.tests, strict=True):
-            patch = project.mutant_patch(mutant)
-            runners = filter(None, map(runner_for, tests if patch else ()))
-            killer = next((runner for runner in runners if runner.failing_with(patch)), None)
+        for position, (mutant, tests) in enumerate(zip(self.mutants, self.tests, strict=True)):
+            patch, killer, is_damaged = project.mutant_patch(mutant), None, False
+            for nodeid in tests if patch else ():
+                runner = runner_for(nodeid)
+                is_damaged |= runner is None and nodeid in items
+                if runner and runner.failing_with(patch):
+                    killer = runner
+                    is_damaged |= bool(runner.failing_with(()))
+                    break
+            if is_damaged and position:
+                return  # an earlier mutant may be to blame, so this one is the first of the next trial
             yield Verdict(mutant, frozenset({ANYWHERE} if killer or not patch else ()))
-            if killer and killer.failing_with(()):
+            if is_damaged:
                 return
