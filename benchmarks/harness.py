@@ -27,6 +27,10 @@ class Session:
     """Peak resident memory of the user's pytest process."""
     all_megabytes: float
     """Peak memory of it and its children, with shared pages counted once."""
+    cpu: float
+    """Seconds, of all its processes."""
+    own_cpu: float
+    """Of the user's pytest process and of its own trial workers, without xdist's."""
 
 
 def environment(extra_path: Iterable[Path] = ()) -> dict[str, str]:
@@ -56,23 +60,33 @@ def unpack_sdist(work: Path, release: str, target: Path) -> Path:
     return make_rootdir(next(target.iterdir()))
 
 
-def generate(project: Path, flags: Sequence[str], variables: Mapping[str, str]) -> Session:
+def generate(
+    project: Path, flags: Sequence[str], variables: Mapping[str, str], *, weigh_all: bool = True
+) -> Session:
+    """Without `weigh_all`, which costs a tenth of a core, `all_megabytes` is 0."""
     report, log = project / "llmgen-report.json", project / "llmgen.log"
     command = [sys.executable, "-m", "pytest", "-q", "--llmgen", f"--llmgen-report={report}", *flags]
     began, own, total = time.perf_counter(), 0, 0
+    cpu_before, own_cpu = children_seconds(), {}
     with log.open("wb") as stream:
         process = psutil.Popen(command, cwd=project, env=variables, stdout=stream, stderr=subprocess.STDOUT)
         while True:
             with contextlib.suppress(psutil.Error):
                 own = max(own, process.memory_info().rss)
-                total = max(total, sum(map(_share, [process, *process.children(recursive=True)])))
+                if weigh_all:
+                    total = max(total, sum(map(_share, [process, *process.children(recursive=True)])))
+                own_cpu[process.pid] = sum(process.cpu_times()[:2])
+                for child in process.children():
+                    if "pytest_llmgen._sandbox" in child.cmdline():
+                        own_cpu[child.pid] = max(own_cpu.get(child.pid, 0), tree_seconds(child))
             with contextlib.suppress(psutil.TimeoutExpired):
                 exit_code = process.wait(_SAMPLE_SECONDS)
                 break
     seconds, output = time.perf_counter() - began, log.read_text("utf-8")
     if not report.exists():
         raise SystemExit(f"pytest wrote no report in {project}:\n{output}")
-    return Session(exit_code, output, json.loads(report.read_bytes()), seconds, own / 1e6, total / 1e6)
+    figures = (seconds, own / 1e6, total / 1e6, children_seconds() - cpu_before, sum(own_cpu.values()))
+    return Session(exit_code, output, json.loads(report.read_bytes()), *figures)
 
 
 def _share(process: psutil.Process) -> int:

@@ -2,6 +2,10 @@
 
 The model is scripted. Every other kill comes at a random time; the rest come just after a random one of the
 run's writes has begun, since writing takes too little of the time to be hit by chance.
+
+After SIGKILL, the next run must write what an undisturbed one does. After SIGINT or SIGTERM, the tests that
+were proved until then are written, and the next run adds to those. So its files may differ, but not in what
+they cover.
 """
 
 import argparse
@@ -34,6 +38,7 @@ def fee_{n}(amount):
 """
 MODULES, FUNCTIONS = 3, 2
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
+WRITTEN = (".py", ".ndjson")
 POLL_SECONDS = 0.002
 
 
@@ -58,18 +63,16 @@ class Experiment:
         self.counts["requests"] += 1
         self.counts["paid twice"] += any(mark in path.read_text() for path in self.cache.glob("*.json"))
         names = [target.partition(":")[2] for target in request.targets]
-        tests = (
-            f"def test_{f}_{n}():\n    assert {f}({v}) == 1\n"
-            for f in names
-            for n, v in enumerate((5000, -1, 0))
-        )
+        # Only one branch, so that exploring has work to do too.
+        tests = (f"def test_{name}_large():\n    assert {name}(5000) == {name[-1]}\n" for name in names)
         return f"Reply {mark}\n```python\n{''.join(tests)}```"
 
     def start(self, server):
         model = ["--llmgen-model=openai/scripted", f"--llmgen-api-base={server.url}"]
+        report = f"--llmgen-report={self.temporary / 'report.json'}"
         variables = {"TMPDIR": str(self.temporary), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         return subprocess.Popen(
-            [sys.executable, "-m", "pytest", "-p", "llmgen", "--llmgen", *model],
+            [sys.executable, "-m", "pytest", "-p", "llmgen", "--llmgen", report, *model],
             cwd=self.project,
             env=environment() | variables,
             stdout=subprocess.DEVNULL,
@@ -79,11 +82,14 @@ class Experiment:
     def finish(self, server):
         if code := self.start(server).wait():
             raise SystemExit(f"a run that was left alone ended with exit code {code}")
-        return {path.name: path.read_bytes() for path in self.out.glob("*.py")}
+        return {path.name: path.read_bytes() for path in self.out.rglob("*") if path.suffix in WRITTEN}
+
+    def coverage(self):
+        return json.loads((self.temporary / "report.json").read_bytes())["coverage"]["after"]
 
     def written(self):
         """Counts a file from the moment that its partial form appears."""
-        names = (path.name for folder in (self.cache, self.out) for path in folder.glob("*"))
+        names = (path.name for path in (*self.cache.glob("*.json*"), *self.out.glob("**/*.*")))
         return {name.rsplit(".", 2)[0][1:] if name.endswith(".partial") else name for name in names}
 
     def kill(self, server, how, seconds, writes):
@@ -99,7 +105,7 @@ class Experiment:
         return True
 
     def inspect(self):
-        replies, outputs = list(self.cache.glob("*.json")), list(self.out.glob("[!._]*"))
+        replies, outputs = list(self.cache.glob("*.json")), list(self.out.glob("*.py"))
         self.counts["with tests" if outputs else "with replies" if replies else "with nothing"] += 1
         self.counts["in a write"] += any(self.project.rglob("*.partial"))
         for path in replies + outputs:
@@ -124,7 +130,7 @@ def main():
         with ScriptedServer(experiment.answer) as server:
             experiment.reset()
             began = time.monotonic()
-            expected = experiment.finish(server)
+            expected, covered = experiment.finish(server), experiment.coverage()
             duration, files = time.monotonic() - began, len(experiment.written())
             experiment.reset()
             while counts["kills"] < options.kills:
@@ -132,14 +138,18 @@ def main():
                     moment = (float("inf"), chance.randint(1, max(1, files - len(experiment.written()))))
                 else:
                     moment = (chance.uniform(0, duration), float("inf"))
-                if killed := experiment.kill(server, chance.choice(SIGNALS), *moment):
+                how = chance.choice(SIGNALS)
+                if killed := experiment.kill(server, how, *moment):
                     counts["kills"] += 1
                     experiment.inspect()
                     print(dict(counts), file=sys.stderr)
                 # Once there are tests, the next run has little left to do, and may finish.
                 if not killed or any(experiment.out.glob("*.py")) or counts["kills"] == options.kills:
                     counts["finished"] += 1
-                    counts["other tests"] += experiment.finish(server) != expected
+                    after = "SIGKILL" if how == signal.SIGKILL else "SIGINT or SIGTERM"
+                    counts[f"finished after {after}"] += 1
+                    counts[f"other files after {after}"] += experiment.finish(server) != expected
+                    counts["less coverage"] += experiment.coverage() < covered
                     counts["partial files left"] += len(list(experiment.project.rglob("*.partial")))
                     experiment.reset()
         counts["folders left"] = len(list(experiment.temporary.glob("llmgen-*")))
@@ -149,13 +159,18 @@ def main():
     for name in (
         "broken",
         "paid twice",
-        "other tests",
+        *(
+            f"{what} after {how}"
+            for how in ("SIGKILL", "SIGINT or SIGTERM")
+            for what in ("finished", "other files")
+        ),
+        "less coverage",
         "partial files left",
         "processes left",
         "folders left",
     ):
         print_row([name, counts[name]])
-    sys.exit(bool(counts["broken"] or counts["paid twice"]))
+    sys.exit(bool(counts["broken"] or counts["paid twice"] or counts["other files after SIGKILL"]))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
-"""How a run's time grows with the number of targets. No model is used, so all of it is ours."""
+"""How a run on xdist's workers grows with the number of targets. No model is used, so all of it is ours."""
 
-import resource
+import argparse
+import os
 import tempfile
 from pathlib import Path
 
-from harness import environment, generate, print_header, print_row
+from harness import Session, environment, generate, print_header, print_row
 
-SIZES = (20, 200)
 FUNCTIONS_IN_A_MODULE = 10
 FUNCTION = """
 def fee_{n}(days: int, member: bool = False) -> int:
@@ -18,8 +18,7 @@ def fee_{n}(days: int, member: bool = False) -> int:
 """
 
 
-def measure(size: int) -> tuple[float, float, float]:
-    """Seconds on the clock, seconds of CPU, and the coverage reached."""
+def measure(size: int, workers: int) -> Session:
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder)
         (project / "tests").mkdir()
@@ -29,19 +28,24 @@ def measure(size: int) -> tuple[float, float, float]:
             numbers = range(start, start + FUNCTIONS_IN_A_MODULE)
             code = "\n".join(FUNCTION.format(n=n, limit=30 + n) for n in numbers)
             (project / f"fees/part_{start}.py").write_text(code)
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        session = generate(project, ["--llmgen-model=none"], environment())
-        cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-        return session.seconds, cpu, session.report["coverage"]["after"]
+        flags = ["--llmgen-model=none", f"--numprocesses={workers}"]
+        return generate(project, flags, environment(), weigh_all=False)
 
 
 def main() -> None:
-    print_header("targets", "seconds", "CPU seconds", "coverage")
-    results = [measure(size) for size in SIZES]
-    for size, (seconds, cpu, coverage) in zip(SIZES, results, strict=True):
-        print_row([size, f"{seconds:.1f}", f"{cpu:.1f}", coverage])
-    small, large = results
-    print_row(["ratio", f"{large[0] / small[0]:.1f}", f"{large[1] / small[1]:.1f}", ""])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--functions", type=int, default=200, help="the larger run has ten times as many")
+    parser.add_argument("--workers", type=int, default=2)
+    options = parser.parse_args()
+    print_header("targets", "seconds", "CPU seconds", "the controller's", "its MB", "its share", "coverage")
+    rows = []
+    for size in (options.functions, 10 * options.functions):
+        run = measure(size, options.workers)
+        rows.append((run.seconds, run.cpu, run.own_cpu, run.own_megabytes))
+        share, coverage = f"{run.own_cpu / run.cpu:.1%}", run.report["coverage"]["after"]
+        print_row([size, *(f"{figure:.1f}" for figure in rows[-1]), share, coverage])
+    print_row(["ratio", *(f"{large / small:.1f}" for small, large in zip(*rows, strict=True)), "", ""])
+    print(f"\nLoad average at the end: {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores")
 
 
 if __name__ == "__main__":

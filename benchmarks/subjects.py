@@ -65,6 +65,7 @@ def measure(name: str, subject: dict[str, Any], options: argparse.Namespace, fla
             f"{usage['prompt_tokens']:,}",
             f"{60 * effort['mutant_runs'] / (effort['mutant_seconds'] or 1):,.0f}",
             f"{session.seconds:.0f}",
+            f"{session.cpu:.0f}",
             f"{session.own_megabytes:.0f} / {session.all_megabytes:.0f}",
         ]
     )
@@ -96,6 +97,7 @@ def main() -> None:
         "prompt tokens",
         "mutants a minute",
         "seconds",
+        "CPU seconds",
         "MB: pytest / all",
     )
     for name, subject in tomllib.loads(options.subjects.read_text("utf-8-sig")).items():

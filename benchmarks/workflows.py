@@ -1,6 +1,6 @@
 """The speed of the daily workflows, on a made-up project and with a scripted model.
 
-    python benchmarks/workflows.py inactive|latency|concurrency|workers [--repeat N]
+    python benchmarks/workflows.py inactive|smallest|latency|concurrency|workers [--repeat N]
 
 Each figure compares runs that alternate within this one command.
 """
@@ -124,6 +124,22 @@ def inactive(root: Path, options: argparse.Namespace) -> None:
     compare(runs, options.repeat or 30)
 
 
+def smallest(root: Path, options: argparse.Namespace) -> None:
+    """One function and no model, against plain pytest on the tests that come of it."""
+    write_project(root, 1, tested=False)
+
+    def generating() -> Timing:
+        forget(root)
+        return timed([*PYTEST, "--llmgen", "--llmgen-model=none"], root, "-> 100.0%")
+
+    generating()
+    runs = {
+        "plain pytest": lambda: timed([*PYTEST, "-p", "no:llmgen"], root, "passed"),
+        "generating": generating,
+    }
+    compare(runs, options.repeat or 5)
+
+
 def latency(root: Path, options: argparse.Namespace) -> None:
     write_project(root, 1000, tested=True)
     git = ("git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid")
@@ -194,7 +210,9 @@ def workers(root: Path, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    benchmarks = {function.__name__: function for function in (inactive, latency, concurrency, workers)}
+    benchmarks = {
+        function.__name__: function for function in (inactive, smallest, latency, concurrency, workers)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("--repeat", type=int)
