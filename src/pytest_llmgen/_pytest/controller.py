@@ -1,5 +1,6 @@
 """The hooks of a run with --llmgen, in the user's own pytest process."""
 
+import contextlib
 import os
 from collections.abc import Generator
 from dataclasses import replace
@@ -10,6 +11,7 @@ import pytest
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.files import write_atomically
 from pytest_llmgen._core.garbage import seldom_collecting
+from pytest_llmgen._core.modes import MODES
 from pytest_llmgen._core.records import Stop
 from pytest_llmgen._engine.ledger import Ledger
 from pytest_llmgen._engine.storage import finish_killed_write
@@ -119,8 +121,12 @@ class Controller:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         self._summary_is_due = True
         generation, history = self._generation, self._history
+        # `llmgen mutants` learns in its trials which test runs which line.
+        kills_survivors = MODES[self._settings.mode].kills_survivors
+        is_unmeasured = self._reader and not self._reader.wants_requests and kills_survivors
         try:
-            result = yield
+            with self._start.measurement.not_needed() if is_unmeasured else contextlib.nullcontext():
+                result = yield
         except (session.Failed, KeyboardInterrupt, pytest.exit.Exception):
             self._refuse("some tests could not be collected" if history.collection_failed else None)
             raise

@@ -167,6 +167,16 @@ class Measurement:
             self._live.stop()
 
     @contextlib.contextmanager
+    def not_needed(self) -> Iterator[None]:
+        """For a suite of which only the outcomes count. The user's own measurement goes on."""
+        if self._scope.owner:
+            yield
+            return
+        self._tracer = None  # or `recover` would put it back
+        with self.paused():
+            yield
+
+    @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         """Our own work neither crawls under the tracer nor counts as coverage.
 
