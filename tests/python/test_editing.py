@@ -6,6 +6,7 @@ import random
 import pytest
 
 from pytest_llmgen._python.write import files
+from pytest_llmgen._python.write.formatter import with_tidy_imports
 
 THEIRS = """\
 {cookie}'''Caf\xe9 tests.'''
@@ -64,3 +65,14 @@ def test_a_file_of_the_users_is_never_deleted(tmp_path):
     path.write_text("HELPFUL = 1\n\n\ndef test_ours():\n    assert HELPFUL\n")
 
     assert files.without(path, tmp_path, ["test_ours"]) == b"HELPFUL = 1\n"
+
+
+def test_xdists_copy_of_pytest_is_not_sorted_as_the_projects_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_XDIST_WORKER", "gw0")
+    for folder in ("pytest", "_pytest", "shop", "alembic"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "ruff.toml").write_text('[lint.isort]\nknown-third-party = ["alembic"]\n')
+
+    tidy = with_tidy_imports("import shop\nimport pytest\nimport alembic\n", tmp_path / "test_a.py", tmp_path)
+
+    assert tidy == "import alembic\nimport pytest\n\nimport shop\n"

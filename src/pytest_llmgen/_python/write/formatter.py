@@ -1,7 +1,11 @@
 """Ruff, with the project's own settings, so that the project's checks leave the files as they are."""
 
+import contextlib
+import json
+import os
 import re
 import subprocess
+import tomllib
 from pathlib import Path
 
 from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
@@ -15,7 +19,7 @@ _WITH_IMPORT_RULES = "--extend-select=I"
 def formatted(text: str, path: Path, root: Path, *, keeps_line_ends: bool = False) -> str:
     """With plain newlines, unless it `keeps_line_ends` as the project's settings ask for them."""
     # Ruff's own default rules would reword an author's test, and for a newer Python than the project's.
-    rules = _WITH_IMPORT_RULES if _has_settings(path) else _IMPORT_RULES
+    rules = _WITH_IMPORT_RULES if _settings_file(path) else _IMPORT_RULES
     text = _ruff(["format"], text, path, root)
     fixed = _ruff(["check", "--fix-only", rules], text, path, root)
     if fixed != text:
@@ -28,20 +32,35 @@ def with_tidy_imports(text: str, path: Path, root: Path, *, drop_unused: bool = 
     return _ruff(["check", "--fix-only", "--select=I001" + ",F401" * drop_unused], text, path, root)
 
 
-def _has_settings(path: Path) -> bool:
+def _settings_file(path: Path) -> Path | None:
     for folder in path.parents:
-        if any((folder / name).is_file() for name in ("ruff.toml", ".ruff.toml")):
-            return True
+        for name in (".ruff.toml", "ruff.toml"):
+            if (folder / name).is_file():
+                return folder / name
         pyproject = folder / "pyproject.toml"
         if pyproject.is_file() and re.search(rb"(?m)^\s*\[tool\.ruff\b", pyproject.read_bytes()):
-            return True
-    return False
+            return pyproject
+    return None
+
+
+def _as_on_the_controller(path: Path, root: Path) -> list[str]:
+    """xdist copies pytest into a remote checkout, and ruff would sort it among the project's own packages."""
+    if "PYTEST_XDIST_WORKER" not in os.environ or not (root / "_pytest").is_dir():
+        return []
+    settings = {}
+    if file := _settings_file(path):
+        with contextlib.suppress(ValueError):
+            settings = tomllib.loads(file.read_text("utf-8-sig"))
+    settings = settings.get("tool", {}).get("ruff", settings)
+    theirs = settings.get("lint", settings).get("isort", {}).get("known-third-party", [])
+    return ["--config", f"lint.isort.known-third-party={json.dumps([*theirs, 'pytest', '_pytest'])}"]
 
 
 def _ruff(arguments: list[str], text: str, path: Path, root: Path) -> str:
     command = [
         find_ruff_bin(),
         *arguments,
+        *_as_on_the_controller(path, root),
         "--no-cache",
         "--no-force-exclude",
         "--quiet",
