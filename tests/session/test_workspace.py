@@ -183,3 +183,38 @@ def test_a_test_that_has_joined_the_suite_counts_without_a_run_of_the_others(pro
         ("src/post/rates.py:8>10",),
     )
     assert runs.read_text() == "."
+
+
+def test_what_one_mutant_leaves_behind_decides_nothing_about_the_next(project):
+    project.write(
+        {
+            "pytest.ini": "[pytest]\npythonpath = .\n",
+            "audit.py": """
+                SEEN = []
+
+
+                def note(loud):
+                    if loud:
+                        SEEN.append(loud)
+
+
+                def count():
+                    return len(SEEN)
+            """,
+            "tests/test_audit.py": """
+                from audit import count, note
+
+
+                def test_count():
+                    assert count() == 0
+
+
+                def test_note():
+                    assert note(False) is None
+            """,
+        }
+    )
+
+    _, found = answer(project, "mutants")
+
+    assert (found["killed"], [each["after"] for each in found["survivors"]]) == (1, ["if not loud:"])

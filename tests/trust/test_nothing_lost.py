@@ -30,6 +30,15 @@ FULL_DISK = """
 
         os.fsync = fsync
 """
+DIES_BEFORE_THE_LEDGER = """
+    import os
+    from pathlib import Path
+
+    if Path("die").exists():
+        Path("die").unlink()
+        replace = Path.replace
+        Path.replace = lambda path, new: os._exit(9) if new.suffix == ".ndjson" else replace(path, new)
+"""
 
 
 def healthy(request):
@@ -62,6 +71,21 @@ def test_the_next_run_goes_on_from_a_stopped_one(project, name):
     assert "Traceback" not in output
     assert [request.targets for request in server.requests[2:]] == [("post.rates:postage",)]
     assert (run.code, run.outcomes, run.report["coverage"]["after"]) == (0, {"passed": 4}, 100)
+
+
+def test_tests_that_a_killed_run_wrote_get_their_ledger_from_the_next(project):
+    project.write_post_office()
+    project.write({"conftest.py": DIES_BEFORE_THE_LEDGER, "die": ""})
+    with ScriptedServer(healthy) as server:
+        with started(*scripted(server)) as process:
+            process.communicate(timeout=PATIENCE)
+        assert (process.returncode, (project.root / LEDGER).exists()) == (9, False)
+        written = (project.root / TESTS).read_text()
+
+        run = project.llmgen(server=server)
+
+    assert (run.code, (project.root / TESTS).read_text()) == (0, written)
+    assert (project.root / LEDGER).read_text().count('"section": "tests"') == written.count("def test_")
 
 
 def test_a_full_disk_is_named_and_costs_no_file_and_no_reply(project):
