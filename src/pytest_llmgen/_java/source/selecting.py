@@ -33,12 +33,18 @@ def selected(index: JavaIndex, patterns: Sequence[str], changes: Changes | None)
 def left_out(index: JavaIndex, patterns: Sequence[str]) -> dict[str, str]:
     """Deprecated and generated methods, with the reason. A pattern that matches nothing else names them."""
     matches = (_matching(index, pattern) for pattern in patterns)
-    named = {method.name for found in matches if all(each.standing for each in found) for method in found}
+    naming = (found for found in matches if all(_standing(index, each) for each in found))
+    named = {method.name for found in naming for method in found}
     return {
-        name: f"it is {method.standing}; name it with --llmgen-target to have it tested"
+        name: f"it is {standing}; name it with --llmgen-target to have it tested"
         for name, method in index.methods.items()
-        if method.standing and name not in named
+        if (standing := _standing(index, method)) and name not in named
     }
+
+
+def _standing(index: JavaIndex, method: Method) -> str:
+    """A private method has that of its callers, since a test would have to use one of them."""
+    return method.standing or next((caller.standing for caller in index.callers(method)), "")
 
 
 def _matching(index: JavaIndex, pattern: str) -> list[Method]:
