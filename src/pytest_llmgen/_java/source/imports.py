@@ -48,9 +48,12 @@ class Imports:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._own: dict[str, list[str]] = defaultdict(list)
-        for file in sorted(project.classes.rglob("*.class")):
-            name = ".".join(file.relative_to(project.classes).with_suffix("").parts).replace("$", ".")
-            self._own[name.rpartition(".")[2]].append(name)
+        # The second has the helpers of the tests too.
+        for folder in (project.classes, project.instrumented):
+            for file in sorted(folder.rglob("*.class")):
+                name = ".".join(file.relative_to(folder).with_suffix("").parts).replace("$", ".")
+                if name not in (namesakes := self._own[name.rpartition(".")[2]]):
+                    namesakes.append(name)
 
     @property
     def test_annotation(self) -> str:
