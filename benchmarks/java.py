@@ -81,7 +81,7 @@ def contexts(options: argparse.Namespace) -> None:
         sizes, calls, unresolved, unmatched = [], 0, 0, 0
         for method in index.methods.values():
             entry = next(iter(index.callers(method)), method)
-            text = context.build(project, method, entry, {}, settings.context_tokens)
+            text = context.build(project, method, entry, {}, settings.context_tokens).context
             sizes.append(len(tokenizer.encode(text)))
             uses = project.uses(method.name)
             calls, unresolved = calls + uses["calls"], unresolved + len(uses["unresolved"])

@@ -1,5 +1,6 @@
 """Contexts, repair and confinement, on one project in one pair of JVMs."""
 
+import re
 import threading
 from dataclasses import replace
 
@@ -9,8 +10,11 @@ from java.open_project import opened
 from support.project import Project
 
 from pytest_llmgen._core.records import Rejection
+from pytest_llmgen._engine.context import Contexts
 from pytest_llmgen._engine.language import Choice
+from pytest_llmgen._engine.planning import request_for
 from pytest_llmgen._engine.selection import select
+from pytest_llmgen._llm.prompts import Prompter
 
 SOURCES = {
     "src/main/java/shop/base/Counter.java": """
@@ -34,6 +38,67 @@ SOURCES = {
             public int count() { return count; }
 
             public int sum() { return sum; }
+        }
+    """,
+    "src/main/java/shop/Box.java": """
+        package shop;
+
+        import java.util.*;
+
+        public class Box<T> {
+            public final int width, height, depth;
+            private final List<T> items = new ArrayList<>();
+
+            public Box(int width, int height, int depth) {
+                this.width = width;
+                this.height = height;
+                this.depth = depth;
+            }
+
+            public void put(T item) { items.add(item); }
+
+            public void list(Appendable out) throws java.io.IOException { out.append("in it: " + items); }
+
+            public static boolean isBlank(String label) { return "".equals(label); }
+
+            public static int least(int... sizes) { return Arrays.stream(sizes).min().orElse(0); }
+
+            public static double third(double kilos) { return kilos / 3; }
+
+            public static int pages(long bytes) { return bytes >> 12 == 1 ? 1 : 2; }
+
+            @Override
+            public boolean equals(Object other) { return other instanceof Box<?> box && box.width == width; }
+
+            @Override
+            public int hashCode() { return width; }
+        }
+    """,
+    "src/main/java/shop/Order.java": """
+        package shop;
+
+        public class Order {
+            private String buyer;
+            private boolean gift;
+
+            private Order() {}
+
+            public static Builder builder() { return new Builder(); }
+
+            public String getBuyer() { return buyer; }
+
+            public boolean isGift() { return gift; }
+
+            @Deprecated
+            public String buyer() { return buyer; }
+
+            public static class Builder {
+                private final Order order = new Order();
+
+                public Builder gift(boolean gift) { order.gift = gift; return this; }
+
+                public Order build() { return order; }
+            }
         }
     """,
     "src/main/java/shop/Till.java": """
@@ -119,6 +184,9 @@ SOURCES = {
         class TillTest {
             @org.junit.jupiter.api.Test
             void shares() { Till.share(4, 2); }
+
+            @org.junit.jupiter.api.Test
+            void isNew() { org.junit.jupiter.api.Assertions.assertFalse(Till.class.isEnum()); }
         }
     """,
 }
@@ -151,11 +219,29 @@ def test_context_resolves_overloads_inheritance_static_imports_and_nested_types(
         "- long Counter.seen",
         "- List<String> Till.items",
         "- double Till.FLOOR = 0.5",
-        "- class Till: new Till(); Till.empty()",
-        "- record Till.Line: new Till.Line(String name, int count)",
+        "class Till: new Till(); Till.empty()",
+        "record Till.Line: new Till.Line(String name, int count)",
     ):
         assert expected in lines
-    assert not any("share" in line for line in lines)
+    assert not any("share(" in line for line in lines)
+
+
+def test_context_names_what_a_test_can_call_and_shows_a_test_of_the_project(shop):
+    context = shop.context("line")
+    assert "Till.Line has: doubled name count\n" in context
+    assert {"isFull", "same"} <= set(re.search("Till has: (.*)", context)[1].split())
+    assert "void isNew()" in context
+    assert "isGift; and deprecated, so not to be called: buyer\n" in shop.context("Order.isGift")
+
+
+@pytest.mark.parametrize(("style", "part"), [("analysis", "Till has:"), ("file", "static int opened;")])
+def test_a_request_about_neighbours_says_what_they_share_once(shop, monkeypatch, style, part):
+    project = shop.codebase.project
+    monkeypatch.setattr(project, "settings", replace(project.settings, context=style))
+    wanted = [(shop.targets[name], ()) for name in ("add", "isFull")]
+    request = request_for(Contexts(shop.language), Prompter(project.settings, small=False), wanted)
+    prompt = request.messages[-1].content
+    assert (prompt.count(part), prompt.count("Test Till.")) == (1, 2)
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,8 @@ class PromptContext:
     context: str
     reply_start: str
     """How a test of it begins, for a small model to continue."""
+    shared: tuple[str, ...] = ()
+    """Parts of `context` that a neighbour's may have too. A request about both has each of them once."""
 
 
 @dataclass(frozen=True)

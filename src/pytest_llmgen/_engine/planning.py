@@ -80,5 +80,17 @@ def request_for(
     if definitions := contexts.definitions(wanted[0][0], needs, tokens):
         built[-1] = replace(built[-1], context=f"{built[-1].context}\n{definitions}")
     return prompts.request(
-        [target.name for target, _ in wanted], built, round_number=round_number, errors=errors
+        [target.name for target, _ in wanted], _said_once(built), round_number=round_number, errors=errors
     )
+
+
+def _said_once(contexts: Sequence[PromptContext]) -> list[PromptContext]:
+    said: set[str] = set()
+    shorter = []
+    for each in contexts:
+        text = each.context
+        for part in (part for part in each.shared if part in said):
+            text = text.replace(part, "", 1)
+        said.update(each.shared)
+        shorter.append(replace(each, context=text))
+    return shorter

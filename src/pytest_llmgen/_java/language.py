@@ -31,6 +31,7 @@ from pytest_llmgen._java.prove.runner import Run
 from pytest_llmgen._java.prove.survivors import Suite
 from pytest_llmgen._java.prove.trials import Trials
 from pytest_llmgen._java.rescue.mend import opening_name
+from pytest_llmgen._java.source.examples import Examples
 from pytest_llmgen._java.source.gaps import Probes
 from pytest_llmgen._java.source.imports import Imports
 from pytest_llmgen._java.source.index import Method, describe, java_files, read
@@ -40,8 +41,8 @@ from pytest_llmgen._java.write.trim import trim
 
 _POINTS_EXPLORED = 3
 _MUTANTS_SHOWN = 8
-# The class's header and a few signatures.
-_USUAL_SURROUNDINGS = 130
+# The class's header, a few signatures, the names of methods and a test.
+_USUAL_SURROUNDINGS = 300
 
 
 class JavaLanguage:
@@ -49,6 +50,7 @@ class JavaLanguage:
         """Without probes the project has not been built, and only contexts can be made."""
         self._project, self._probes, self._methods = project, probes, project.index.methods
         self._suite_runs = suite_runs
+        self._examples = Examples(project)
         self._alive: dict[str, frozenset[Goal]] = {}
         """By target: the mutants that the project's own tests are known not to kill."""
         self._parsed = lru_cache(64)(self._read)
@@ -124,14 +126,15 @@ class JavaLanguage:
         marks = self._probes.marks(target.name, wanted) if self._probes else {}
         opening = printing.opening(self._project, opening_name(entry), throws=False)
         first_lines = printing.indented("\n".join(seeds.SeedWriter(self._project, entry).opening()))
-        text = context.build(self._project, method, entry, marks, tokens)
+        built = context.build(self._project, method, entry, marks, tokens, self._examples.for_class_of(entry))
+        text = built.context
         if not self.mutants(target).isdisjoint(wanted):
             alive = self.survivors([replace(target, goals=frozenset(wanted))])
             changes = "".join(f"\n- {each.after}" for each in alive[:_MUTANTS_SHOWN])
             text += mask_secrets(
                 f"\nThe existing tests miss each of these changes. Write tests that fail:{changes}"
             )
-        return PromptContext("java", text, f"```java\n{opening}\n{first_lines}")
+        return replace(built, context=text, reply_start=f"```java\n{opening}\n{first_lines}")
 
     def interface_of(self, name: str, tokens: int) -> str:
         return context.interface(self._methods[name], tokens)

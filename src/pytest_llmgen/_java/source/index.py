@@ -1,12 +1,12 @@
 """The methods of the selected source, without running or compiling anything."""
 
 import hashlib
-import itertools
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +15,6 @@ from tree_sitter import Node
 from pytest_llmgen._core.records import Problem
 from pytest_llmgen._core.secrets import PrivateFiles
 from pytest_llmgen._java.source.syntax import (
-    COMMENTS,
     TYPES,
     field,
     members,
@@ -31,6 +30,7 @@ _ANNOTATION = re.compile(r"@(?!interface\b)[\w.]+(\((?:[^()]|\([^()]*\))*\))?\s*
 _GENERATED = re.compile(
     r"(?i)\bdo not edit\b|\bauto-?generated\b|^\W*(code )?generated (by|from)\b|@generated\b", re.MULTILINE
 )
+_LEADING_COMMENTS = re.compile(r"(?:\s*(?://[^\n]*|/\*.*?\*/))+", re.DOTALL)
 _MOST_FILE_BYTES = 4 << 20
 
 
@@ -110,6 +110,28 @@ class JavaIndex:
             method for method in self.files[path].methods if method.first_line <= line <= method.last_line
         ]
 
+    def users(self, method: Method) -> list[str]:
+        """The other files' classes whose methods name its class. Those of its package come first."""
+        files = (self.files[path] for path in self._paths_by_name[method.owner.partition(".")[0]])
+        others = [file for file in files if file is not self.files[method.path]]
+        return [file.types[0] for file in sorted(others, key=lambda file: file.package != method.package)]
+
+    @cached_property
+    def _paths_by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path, file in self.files.items():
+            for name in set(re.findall(r"\b[A-Z]\w*", " ".join(each.source for each in file.methods))):
+                found[name].append(path)
+        return found
+
+    def callees(self, method: Method) -> list[Method]:
+        """Those of its file that it may lead to, going by their names. It comes first itself."""
+        found = [method]
+        for caller in found:
+            called = set(re.findall(r"(\w+)\s*\(", caller.source.partition("{")[2]))
+            found += [m for m in self.files[method.path].methods if m.member in called and m not in found]
+        return found
+
     def callers(self, method: Method) -> list[Method]:
         """Those of its file that a test can call and that lead to it. Nearest first, deprecated last."""
         found, seen = [method], {method.name}
@@ -144,7 +166,7 @@ def describe(path: str, source: str) -> JavaFile:
         for member in members(chain[-1])
         if member.type in _CALLABLES and member.child_by_field_name("body")
     ]
-    if _is_generated(root):
+    if is_generated(source):
         methods = [replace(method, standing="generated") for method in methods]
     counts = Counter(method.name for method in methods)
     return JavaFile(
@@ -222,10 +244,10 @@ def _standing(nodes: Sequence[Node]) -> Literal["deprecated", "generated", ""]:
     return "deprecated" if is_tagged or "@Deprecated" in marks else ""
 
 
-def _is_generated(root: Node) -> bool:
+def is_generated(source: str) -> bool:
     """A generator says so before the code begins."""
-    head = itertools.takewhile(lambda node: node.type in COMMENTS, root.children)
-    return any(_GENERATED.search(text(comment)) for comment in head)
+    head = _LEADING_COMMENTS.match(source)
+    return bool(head and _GENERATED.search(head[0]))
 
 
 def _parameter(node: Node) -> tuple[str, str]:

@@ -68,6 +68,8 @@ final class Resolver extends TreePathScanner<Void, Void> {
         Uses uses = new Uses();
         signatures.outline(method.getEnclosingElement().asType(), uses.types, 1);
         method.getParameters().forEach(parameter -> signatures.outline(parameter.asType(), uses.types, 1));
+        Set<String> results = new LinkedHashSet<>();
+        signatures.outline(method.getReturnType(), results, 0);
         uses.scan(new TreePath(getCurrentPath(), tree.getBody()), null);
         methods.add(Map.of(
                 "line", unit.getLineMap().getLineNumber(end - 1),
@@ -77,6 +79,7 @@ final class Resolver extends TreePathScanner<Void, Void> {
                 "fields", uses.fields,
                 "unresolved", uses.unresolved,
                 "calls", uses.calls,
+                "results", results,
                 "types", uses.types));
         return null;
     }

@@ -3,9 +3,11 @@ package llmgen;
 import com.sun.source.util.JavacTask;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -25,10 +27,13 @@ import javax.lang.model.util.ElementFilter;
 final class Signatures {
     private static final Pattern ANNOTATION = Pattern.compile("@[\\w.]+(\\([^)]*\\))?[ ,]*");
     private static final Pattern PACKAGE = Pattern.compile("\\b([a-z]\\w*\\.)+(?=[A-Z])");
+    /** Far enough to get from a result to its items, and to what those hold. */
+    private static final int RELATED_DEPTH = 2;
 
-    /** How to get an object of each type, by its qualified name. */
+    /** How to get an object of each type and what to ask it, by its qualified name. */
     final Map<String, Object> outlines = new HashMap<>();
 
+    private final Map<String, Set<TypeElement>> related = new HashMap<>();
     private final JavacTask task;
     private final IgnoredSources ignored;
 
@@ -69,10 +74,8 @@ final class Signatures {
             return;
         }
         TypeElement element = (TypeElement) ((DeclaredType) type).asElement();
-        String qualified = element.getQualifiedName().toString();
-        boolean known = qualified.startsWith("java.") && element.getKind() != ElementKind.ENUM;
-        if (!known && !ignored.hides(element) && names.add(qualified)) {
-            outlines.computeIfAbsent(qualified, key -> describe(element));
+        if (needsOutline(element) && names.add(element.getQualifiedName().toString())) {
+            outlineAround(element, RELATED_DEPTH);
             if (depth > 0) {
                 for (ExecutableElement constructor : ElementFilter.constructorsIn(visibleIn(element))) {
                     constructor.getParameters().forEach(each -> outline(each.asType(), names, depth - 1));
@@ -81,6 +84,20 @@ final class Signatures {
             }
         }
         ((DeclaredType) type).getTypeArguments().forEach(argument -> outline(argument, names, depth));
+    }
+
+    private boolean needsOutline(TypeElement type) {
+        boolean isKnown = type.getQualifiedName().toString().startsWith("java.") && type.getKind() != ElementKind.ENUM;
+        return !isKnown && !ignored.hides(type);
+    }
+
+    /** The type, and those that its methods take and give. */
+    private void outlineAround(TypeElement type, int depth) {
+        String qualified = type.getQualifiedName().toString();
+        outlines.computeIfAbsent(qualified, key -> describe(type));
+        if (depth > 0) {
+            related.get(qualified).forEach(each -> outlineAround(each, depth - 1));
+        }
     }
 
     private Map<String, Object> describe(TypeElement type) {
@@ -97,6 +114,8 @@ final class Signatures {
                     makers.add("new " + name + parameters(method, true));
                 } else if (isStatic && type.getKind() != ElementKind.ENUM && is(method.getReturnType(), type)) {
                     makers.add(name + "." + call);
+                } else if (isStatic && method.getParameters().isEmpty()) {
+                    finisher(method.getReturnType(), type).ifPresent(last -> makers.add(name + "." + call + "." + last));
                 } else if (member.getModifiers().contains(Modifier.ABSTRACT)) {
                     abstracts.add(name(method.getReturnType()) + " " + call);
                 }
@@ -104,14 +123,68 @@ final class Signatures {
                 constants.add(member.getSimpleName().toString());
             }
         }
+        List<String> methods = new ArrayList<>();
+        Set<TypeElement> mentioned = new LinkedHashSet<>();
+        for (ExecutableElement method : callableOn(type)) {
+            if (method.getKind() == ElementKind.METHOD) {
+                methods.add(method.getSimpleName().toString());
+            }
+            collectTypes(method.getReturnType(), mentioned);
+            method.getParameters().forEach(each -> collectTypes(each.asType(), mentioned));
+        }
+        List<String> deprecated = ElementFilter.methodsIn(type.getEnclosedElements()).stream()
+                .filter(each -> !each.getModifiers().contains(Modifier.PRIVATE) && task.getElements().isDeprecated(each))
+                .map(each -> each.getSimpleName().toString())
+                .filter(each -> !methods.contains(each))
+                .distinct()
+                .toList();
+        related.put(type.getQualifiedName().toString(), mentioned);
         String kind = type.getKind() == ElementKind.CLASS && isAbstract ? "abstract class" : type.getKind().name();
         return Map.of(
                 "name", name,
                 "kind", kind.toLowerCase(Locale.ROOT),
                 "makers", makers,
                 "abstracts", abstracts,
+                "methods", methods,
+                "deprecated", deprecated,
+                "variables", type.getTypeParameters().size(),
+                "related", mentioned.stream().map(each -> each.getQualifiedName().toString()).toList(),
                 "constants", constants,
                 "permits", type.getPermittedSubclasses().stream().map(Signatures::name).toList());
+    }
+
+    /** Such as `build()`: the call that makes the product of a builder. */
+    private Optional<String> finisher(TypeMirror builder, TypeElement product) {
+        if (!(builder instanceof DeclaredType declared) || ignored.hides(declared.asElement())) {
+            return Optional.empty();
+        }
+        return ElementFilter.methodsIn(visibleIn((TypeElement) declared.asElement())).stream()
+                .filter(each -> each.getParameters().isEmpty() && is(each.getReturnType(), product))
+                .map(each -> each.getSimpleName() + "()")
+                .findFirst();
+    }
+
+    /** Its constructors and methods, and the methods that it inherits from outside the JDK. */
+    private List<ExecutableElement> callableOn(TypeElement type) {
+        List<ExecutableElement> found = new ArrayList<>(ElementFilter.constructorsIn(visibleIn(type)));
+        TypeElement owner = type;
+        while (owner != null && !owner.getQualifiedName().toString().startsWith("java.") && !ignored.hides(owner)) {
+            found.addAll(ElementFilter.methodsIn(visibleIn(owner)));
+            owner = (TypeElement) task.getTypes().asElement(owner.getSuperclass());
+        }
+        return found;
+    }
+
+    private void collectTypes(TypeMirror type, Set<TypeElement> found) {
+        if (type instanceof ArrayType array) {
+            collectTypes(array.getComponentType(), found);
+        } else if (type.getKind() == TypeKind.DECLARED) {
+            TypeElement element = (TypeElement) ((DeclaredType) type).asElement();
+            if (needsOutline(element)) {
+                found.add(element);
+            }
+            ((DeclaredType) type).getTypeArguments().forEach(argument -> collectTypes(argument, found));
+        }
     }
 
     private boolean is(TypeMirror candidate, TypeElement type) {
