@@ -154,6 +154,7 @@ SOURCES = {
             private final String id = UUID.randomUUID().toString();
             private final Label label = new Label(LocalDate.now());
             private final int grams;
+            public final long packed = System.nanoTime();
 
             record Label(LocalDate day) {}
 
@@ -529,7 +530,7 @@ def test_mockito_may_ask_what_it_likes(usual):
 @pytest.mark.parametrize(
     ("name", "check"),
     [
-        ("sweep", 'assertEquals(1, Depot.sweep(Files.write(tempDir.resolve("a.txt"), "abc".getBytes())'),
+        ("sweep", '"abc".getBytes()).getParent();\nassertEquals(1, Depot.sweep(folder));'),
         ("stamp", "assertEquals(4L, file.length());"),
         ("isThere", "assertTrue(Depot.isThere(tempDir.toString()));"),
     ],

@@ -407,6 +407,48 @@ def test_exploring_finds_the_constant_that_guards_a_branch(shop):
     assert any("assertEquals(-1, Till.share(4711, 3));" in test.code for test in tests)
 
 
+def test_exploring_tries_the_power_of_two_of_a_shift(shop):
+    target = shop.targets["Box.pages"]
+    starting_points = shop.reply("Box.pages", "Box.pages(3L);").starting_points
+    tests = shop.language.explore(target, starting_points, target.goals, target.goals).tests
+    assert "assertEquals(1, Box.pages(4096L));" in [test.payload.body for test in tests]
+
+
+@pytest.mark.parametrize(
+    ("name", "checks"),
+    [
+        ("Box.isBlank", ['assertFalse(Box.isBlank("abc"));', 'assertTrue(Box.isBlank(""));']),
+        ("Box.least", ["assertEquals(3, Box.least(5, 3, 8));"]),
+        ("Box.third", ["assertEquals(0.833333333, Box.third(2.5), 1e-9);"]),
+        ("Box.new", ["assertEquals(3, result.width);", "assertEquals(8, result.depth);"]),
+        ("Box.list", ['box.put("abc");', 'assertEquals("in it: [abc]", out.toString());']),
+        ("Box.equals", ["assertTrue(box.equals(new Box<>(3, 5, 8)));", 'assertFalse(box.equals("abc"));']),
+        ("Order.Builder.gift", ["assertTrue(builder.gift(true).build().isGift());"]),
+        ("Order.getBuyer", ["Order order = Order.builder().build();"]),
+    ],
+)
+def test_seeds_write_what_a_person_would(shop, name, checks):
+    chosen = select(shop.language.from_signature(shop.targets[name]).tests)
+    lines = [line for choice in chosen for line in choice.test.payload.body.split("\n")]
+    assert [check for check in checks if check not in lines] == [], lines
+
+
+def test_seeds_record_no_hash_code(shop):
+    assert shop.language.from_signature(shop.targets["Box.hashCode"]).tests == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "call", "kept"),
+    [
+        ("Box.new", "new Box<String>(3, 3, 3);", "new Box<String>(3, 4, 5)"),
+        ("share", "Till.share(-1, -1);", "Till.share(-1, -2)"),
+    ],
+)
+def test_equal_inputs_are_made_distinct(shop, name, call, kept):
+    (choice,) = select(shop.reply(name, call).tests)
+    assert kept in shop.language.trim(choice).test.code
+
+
 def test_seeds_fill_an_object_and_watch_a_mock(shop):
     greeting, *_ = shop.language.from_signature(shop.targets["greet"]).tests
     assert 'verify(mailer).send("hello"); // observed' in greeting.code

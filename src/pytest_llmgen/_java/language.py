@@ -21,9 +21,10 @@ from pytest_llmgen._engine.language import (
 )
 from pytest_llmgen._java import context
 from pytest_llmgen._java.explore import seeds
+from pytest_llmgen._java.explore.variations import variations
 from pytest_llmgen._java.from_reply import ParsedReply
 from pytest_llmgen._java.prove.as_written import Judge
-from pytest_llmgen._java.prove.case import Case
+from pytest_llmgen._java.prove.case import Case, outcomes
 from pytest_llmgen._java.prove.examine import Examiner, without_observed
 from pytest_llmgen._java.prove.mutants import Mutants
 from pytest_llmgen._java.prove.proof import Prover
@@ -53,6 +54,9 @@ class JavaLanguage:
         self._examples = Examples(project)
         self._alive: dict[str, frozenset[Goal]] = {}
         """By target: the mutants that the project's own tests are known not to kill."""
+        self._tried: dict[str, set[str]] = {}
+        """By target: the keys of the variations that have been explored."""
+        self._run_by_replies: set[str] = set()
         self._parsed = lru_cache(64)(self._read)
         # There is one JVM. Work that takes turns by the batch wastes no time limit on waiting.
         self._turn = threading.Lock()
@@ -152,8 +156,12 @@ class JavaLanguage:
     def from_signature(self, target: Target) -> Results:
         if self._project.settings.oracle == "predicted":
             return Results()
-        calls = seeds.SeedWriter(self._project, self._entry(target)).calls()
-        return self._examine(calls, target.goals | self.mutants(target))
+        assert self._probes
+        method, wanted = self._methods[target.name], target.goals | self.mutants(target)
+        is_untested = self._probes.of[target.name] <= target.goals and target.name not in self._run_by_replies
+        if is_untested and method.parameters:
+            wanted |= outcomes(method)
+        return self._examine(seeds.SeedWriter(self._project, self._entry(target)).calls(), wanted)
 
     def has_code(self, targets: Sequence[Target], reply: Reply) -> bool:
         return self._parsed(tuple(targets), reply).has_code
@@ -161,7 +169,9 @@ class JavaLanguage:
     def from_reply(self, targets: Sequence[Target], reply: Reply) -> Results:
         parsed = self._parsed(tuple(targets), reply)
         with self._turn:
-            return parsed.prove(self._judge, self._examiner, self._hurried.is_set)
+            results = parsed.prove(self._judge, self._examiner, self._hurried.is_set)
+            self._run_by_replies.update(*(test.runs for test in results.tests))
+        return results
 
     def explore(
         self,
@@ -173,7 +183,9 @@ class JavaLanguage:
         method = self._methods[target.name]
         near = [point for point in starting_points if point.payload.method.package == method.package]
         near.sort(key=lambda point: (f"{method.called}(" not in point.payload.body, point.cost))
-        cases = seeds.variations(self._project, method, [point.payload for point in near[:_POINTS_EXPLORED]])
+        tried = self._tried.setdefault(target.name, set())
+        cases = variations(self._project, method, [point.payload for point in near[:_POINTS_EXPLORED]], tried)
+        tried.update(case.key for case in cases)
         return self._examine(cases, wanted)
 
     def without_observed(self, test: Proven) -> Results:

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from tree_sitter import Node
+
 from pytest_llmgen._core.records import Oracle
 from pytest_llmgen._java.prove.checks import checks_in
 from pytest_llmgen._java.source import syntax
@@ -14,6 +16,13 @@ Kind = Literal["declare", "call", "value", "throws", "check", "other"]
 
 RULE = "temporaryFolder"
 """The name of JUnit 4's rule in a generated class."""
+COLLABORATOR = (
+    r"\bmock\((?P<mocked>[\w.]+)\.class\)"
+    r"|\bnew (?P<buffer>StringBuilder|StringWriter|ByteArrayOutputStream)\(\)"
+)
+"""What a test makes in order to see what the code does with it."""
+EMPTY = re.compile(r'""|(new \w+\[] )?\{}|\w+\.(of|asList|empty\w*)\(\)|new \w+(<>\(\)|Reader\(""\))')
+"""A text, an array or a collection with nothing in it."""
 
 
 @dataclass(frozen=True)
@@ -116,8 +125,31 @@ class Case:
     def variables(self) -> set[str]:
         return {step.variable for step in self.steps if step.variable}
 
+    @property
+    def outcome(self) -> str:
+        """One of `outcomes`, if its last check is about what its method returns. Otherwise it is empty.
+
+        That nothing comes of nothing is no news.
+        """
+        last = self.steps[-1] if self.steps else None
+        call = syntax.expression(last.subject) if last and last.kind == "value" else None
+        if not last or not call or syntax.field(call, "name") != self.method.member:
+            return ""
+        is_given_nothing = any(EMPTY.fullmatch(syntax.text(each)) for each in syntax.parts(call.children[-1]))
+        if EMPTY.fullmatch(last.expected) and (
+            is_given_nothing or any(EMPTY.fullmatch(s.subject) for s in self.steps)
+        ):
+            return ""
+        kind = last.expected if last.expected in ("true", "false", "null") else "value"
+        return f"{self.method.name} gives {'nothing' if EMPTY.fullmatch(last.expected) else kind}"
+
     def with_steps(self, steps: list[Step]) -> "Case":
         return replace(self, steps=tuple(steps))
+
+
+def outcomes(method: Method) -> frozenset[str]:
+    """The kinds of result. A reader wants to see each that a method has, even if one line makes them all."""
+    return frozenset(f"{method.name} gives {kind}" for kind in ("true", "false", "null", "nothing", "value"))
 
 
 def temporary_folder(kind: str, variable: str) -> Step:
@@ -130,6 +162,19 @@ def up_to_last_check(steps: list[Step]) -> list[Step]:
     """And what may clean up after it."""
     end = max((at for at, step in enumerate(steps, 1) if step.oracle), default=0)
     return steps[:end] + [step for step in steps[end:] if end and step.kind == "other"]
+
+
+def repeated_arguments(case: Case) -> list[tuple[int, Node]]:
+    """The numbers and texts that a call is given more than once, after the first, each with its step."""
+    found = []
+    for at, step in enumerate(case.steps):
+        code = syntax.parse(f"{step.subject};" if step.subject else step.code)
+        for listed in syntax.descendants(code, "argument_list") if step.kind != "check" else ():
+            literals = [each for each in syntax.parts(listed) if re.match(r'-?\d|"', syntax.text(each))]
+            literals = [each for each in literals if syntax.is_literal(each)]
+            texts = list(map(syntax.text, literals))
+            found += [(at, each) for place, each in enumerate(literals) if texts[place] in texts[:place]]
+    return found
 
 
 def is_call(code: str) -> bool:

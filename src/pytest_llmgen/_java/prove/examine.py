@@ -1,11 +1,12 @@
 """From candidates to proven tests: compile, probe, repair, and run the result again and again."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from pytest_llmgen._core.records import Effort, Goal, Oracle, Rejected, Rejection
 from pytest_llmgen._engine.language import Proven, Results, StartingPoint
-from pytest_llmgen._java.prove.case import Case, Step, up_to_last_check
+from pytest_llmgen._java.prove.case import Case, Step, repeated_arguments, up_to_last_check
 from pytest_llmgen._java.prove.proof import ADDS_NOTHING, CANNOT_FAIL, Prover
 from pytest_llmgen._java.prove.runner import Run
 from pytest_llmgen._java.prove.trials import Batch, Trials
@@ -21,6 +22,8 @@ from pytest_llmgen._java.write import printing
 _GUESS_SECONDS = 1.0
 # Each of these costs a new JVM, and the rest of the batch is likely to be alike.
 _MOST_STOPPED_GUESSES = 2
+# In lines. Of two tests that reach the same, the one with ordinary values is chosen.
+_ODD_COST = 1.5
 
 
 class Examiner:
@@ -44,9 +47,7 @@ class Examiner:
         types = {case.key: found for case, found in zip(checked.cases, checked.types, strict=True)}
 
         def probe(case: Case, at: int) -> str:
-            return printing.probed(
-                case, at, lambda code: types[case.key].get(" ".join(code.split())) == "void"
-            )
+            return printing.probed(case, at, lambda code: types[case.key].get(" ".join(code.split()), ""))
 
         parts = [Results(rejected=tuple(checked.rejected))]
         repaired = []
@@ -61,9 +62,10 @@ class Examiner:
                 stopped += run.cost_the_jvm
                 results, result = self._repair(case, types[case.key], run, guessed=wanted is not None)
                 parts.append(results)
-                if result and (wanted is None or (result.steps and self._prover.may_gain(run, left))):
+                is_news = result and (result.outcome in left or self._prover.may_gain(run, left))
+                if result and (wanted is None or (result.steps and is_news)):
                     repaired.append(self._imports.complete(result))
-                    left -= self._probes.reached(run.hits)
+                    left -= {*self._probes.reached(run.hits), result.outcome}
         whole = Results.of([*parts, self.prove(repaired, wanted=wanted)])
         return whole if wanted is None else replace(whole, rejected=(), overruled=())
 
@@ -104,7 +106,7 @@ class Examiner:
                 result = self._proven(batch, number, left)
                 if isinstance(result, Proven):
                     tests.append(result)
-                    left = left and left - result.goals - result.kills
+                    left = left and left - result.goals - result.kills - {result.shows}
                 else:
                     rejected.append(replace(result, code=case.body))
         return Results(tests=tuple(tests), rejected=tuple(rejected), effort=self._prover.take_effort())
@@ -115,6 +117,8 @@ class Examiner:
         if first.failure:
             return first.failure
         documented = any(step.oracle is Oracle.DOCUMENTED for step in case.steps)
+        shows = case.outcome if case.outcome in (wanted or ()) else ""
+        wanted = None if shows else wanted
         if not documented and not self._prover.may_gain(first, wanted):
             return ADDS_NOTHING
         ran = self._probes.ran(first.hits)
@@ -139,9 +143,10 @@ class Examiner:
             example_of=frozenset([case.method.name] if documented else ()),
             observed=case.is_ours,
             private=False,
-            cost=2 + len(case.body.splitlines()) + len(case.body) / 200,
+            cost=2 + len(case.body.splitlines()) + len(case.body) / 200 + _ODD_COST * _oddities(case),
             code=printing.method(self._project, case, case.name or "test", throws=False),
             payload=case,
+            shows=shows,
         )
 
     def _checks_the_project(self, case: Case, step: Step, ran: Collection[str]) -> bool:
@@ -172,6 +177,12 @@ def without_observed(case: Case) -> Case:
     ]
     name = "" if case.is_ours else case.name
     return replace(case, steps=tuple(tidied(up_to_last_check(steps))), name=name, promised=0)
+
+
+def _oddities(case: Case) -> int:
+    """Values at which a reader stops, and inputs that cannot be told apart."""
+    inputs = " ".join(step.subject or step.code for step in case.steps)
+    return len(re.findall(r"\bnull\b|NaN|INFINITY|_VALUE|\d{7}", inputs)) + len(repeated_arguments(case))
 
 
 def _without_assertion(case: Case) -> Rejected:

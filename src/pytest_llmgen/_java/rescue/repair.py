@@ -22,9 +22,12 @@ from pytest_llmgen._java.source.index import Method
 from pytest_llmgen._java.source.project import Project
 from pytest_llmgen._java.write import printing
 
-_MOST_FACTS = 3
+_MOST_FACTS, _MOST_CALLS = 6, 3
 _SHORTEST_VARIABLE = 6
 _BOXES = {"Integer", "Long", "Double", "Float", "Short", "Byte", "Character"}
+_DEFAULTS = {"null", "false", "0", "0L", "0.0", '""'}
+_DIGITS = 9
+_LONGEST_CHAIN = 56
 _TOO_GENERAL = {"Throwable", "Exception", "RuntimeException", "Error"}
 _ON_PURPOSE = re.compile(
     r"\bthrow\b|\borElseThrow\(.*(->|::)|\b(requireNonNull|check[A-Z]\w*|Validate\.\w+)\("
@@ -111,7 +114,10 @@ class Repair:
                 self._reject(Rejection.FAILED, f"`{step.subject[:120]}` throws no {step.expected}")
                 return []
         if step.kind in ("call", "throws"):
-            return self._observed(step.subject, seen["value"]) if "value" in seen else self._changes(number)
+            if "value" not in seen:
+                return self._changes(number)
+            new = [fact for fact in seen["value"] if not fact[0] or fact not in seen.get("receiver", ())]
+            return self._observed(step.subject, new or seen["value"])
         return [step]
 
     def _raised(self, number: int, step: Step, thrown: Thrown) -> Sequence[Step]:
@@ -205,10 +211,11 @@ class Repair:
 
     def _observed(self, subject: str, facts: Sequence[Sequence[Any]]) -> list[Step]:
         static = self._types.get(" ".join(subject.split()), "java.lang.Object")
-        facts = [fact for fact in facts if self._is_recordable(fact[3])][:_MOST_FACTS]
+        facts = self._telling(facts)
         if not facts:
             return [Step("call", subject=subject)] if subject.endswith(")") else []
-        if len(facts) == 1 or subject.isidentifier():
+        is_short = not facts[0][0] or len(subject + facts[0][0]) <= _LONGEST_CHAIN
+        if (len(facts) == 1 and is_short) or subject.isidentifier():
             return list(self._assertions(subject, static, facts))
         kind, needed = simplified(static)
         self._imports += needed
@@ -226,16 +233,27 @@ class Repair:
         for label, facts in seen.items():
             when, _, name = label.partition(" ")
             if when == "after" and not any(name in each.names or each.oracle for each in later):
-                changed = [f for f in facts if f not in seen[f"before {name}"] and self._is_recordable(f[3])]
-                steps += self._assertions(name, "java.lang.Object", changed[:_MOST_FACTS])
+                changed = self._telling([fact for fact in facts if fact not in seen[f"before {name}"]])
+                steps += self._assertions(name, "java.lang.Object", changed)
             elif when == "calls" and not any(each.oracle or each.kind == "call" for each in later):
-                for count, call, needed in [fact for fact in facts if self._is_recordable(fact[1])][
-                    :_MOST_FACTS
-                ]:
+                calls = [fact for fact in facts if self._is_recordable(fact[1])]
+                for count, call, needed in calls[:_MOST_CALLS]:
                     self._imports += needed
                     times = f", times({count})" if count > 1 else ""
                     steps.append(Step("check", f"verify({name}{times}).{call};", oracle=Oracle.OBSERVED))
         return steps
+
+    def _telling(self, facts: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
+        """First what the test put in, and last what any new object has. `toString` only repeats the rest."""
+        facts = [fact for fact in facts if self._is_recordable(fact[3])]
+        facts = [fact for fact in facts if not fact[0].endswith(".toString()")] or facts[:1]
+
+        def rank(fact: Sequence[Any]) -> tuple[bool, bool, int]:
+            accessor, _, _, source, _ = fact
+            return source in _DEFAULTS, source not in self._case.body, accessor.count(".")
+
+        best = sorted(facts, key=rank)[:_MOST_FACTS]
+        return [fact for fact in facts if fact in best]
 
     def _assertions(self, subject: str, static: str, facts: Sequence[Sequence[Any]]) -> Iterator[Step]:
         for accessor, declared, kind, source, needed in facts:
@@ -249,7 +267,7 @@ class Repair:
             elif kind == "Boolean" and declared.lower() != "boolean":
                 step = equality(actual, f"Boolean.{source.upper()}")
             elif declared in ("double", "float"):
-                step = equality(actual, source, *exact)
+                step = equality(actual, *(_rounded(source, self._case.body) or (source, *exact)))
             else:
                 # With one primitive and one box, JUnit 4's overloads are ambiguous.
                 step = equality(
@@ -291,6 +309,16 @@ class Repair:
                 suspects=oracle.suspects(kind, method.name, (each.name for each in self._ran)),
             )
         )
+
+
+def _rounded(source: str, inputs: str) -> tuple[str, str] | None:
+    """A value and its tolerance. The last digits of a long fraction change with the order of the steps."""
+    if not re.fullmatch(r"-?\d+\.\d{12,}", source):
+        return None
+    rounded = str(round(float(source), _DIGITS))
+    # Next to an input, the last digits are all that the code has added.
+    is_the_point = source in inputs or re.search(rf"(?<![\d.]){re.escape(rounded)}(?!\d)", inputs)
+    return None if is_the_point else (rounded, f"1e-{_DIGITS}")
 
 
 def _frames(run: Run) -> list[tuple[str, str, int]]:

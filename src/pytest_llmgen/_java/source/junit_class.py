@@ -125,11 +125,11 @@ class JUnitClass:
             mine, theirs = shared_group
         return self._edited(edits), name
 
-    def with_members(self, texts: Sequence[str]) -> "JUnitClass":
+    def with_members(self, texts: Sequence[str], indentation: str = _INDENT) -> "JUnitClass":
         """They go to the end."""
         end = len(self._content[: self.node.end_byte - 1].rstrip())
         gap = "\n\n" if self.members else "\n"
-        added = "\n\n".join(textwrap.indent(text, _INDENT) for text in texts)
+        added = "\n\n".join(textwrap.indent(text, indentation) for text in texts)
         return self._edited([(end, self.node.end_byte - 1, f"{gap}{added}\n")]) if texts else self
 
     @property
@@ -207,6 +207,16 @@ class JUnitClass:
             done = end
         content += self._content[done:]
         return JUnitClass(content.decode())
+
+
+def indentation_of(source: str) -> str:
+    """Of the first member of its first class that has a line of its own. Empty if there is none."""
+    types = (node for node in syntax.parts(syntax.parse(source)) if node.type in syntax.TYPES)
+    lines = source.split("\n")
+    margins = (
+        lines[row][:column] for each in types for row, column in (m.start_point for m in syntax.members(each))
+    )
+    return next(filter(str.isspace, margins), "")
 
 
 def has_tests(node: Node) -> bool:

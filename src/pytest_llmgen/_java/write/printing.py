@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 
 from pytest_llmgen._core.records import Oracle
-from pytest_llmgen._java.prove.case import RULE, Case, Step
+from pytest_llmgen._java.prove.case import COLLABORATOR, RULE, Case, Step
 from pytest_llmgen._java.source import syntax
 from pytest_llmgen._java.source.project import Project
 from pytest_llmgen._java.write.wrapping import wrapped
@@ -73,7 +73,7 @@ def _expectation(project: Project, case: Case, step: Step) -> str:
     return syntax.renamed(f"{step.expected} {error} = {call}\n{message}", named)
 
 
-def probed(case: Case, number: int, is_void: Callable[[str], bool]) -> str:
+def probed(case: Case, number: int, type_of: Callable[[str], str]) -> str:
     """A step that checks or calls something can fail without ending the test."""
     step = case.steps[number]
     start = f"{WATCH}.step({number}); "
@@ -84,9 +84,10 @@ def probed(case: Case, number: int, is_void: Callable[[str], bool]) -> str:
     elif step.kind == "value":
         head, _, tail = step.code.rpartition(step.subject)
         body = f"{head}{WATCH}.see({step.subject}){tail}"
-    elif is_void(step.subject):
+    elif type_of(step.subject) == "void":
         mocks = {each.variable for each in case.steps[:number] if re.match(r"(mock|spy)\(", each.subject)}
-        objects = sorted(step.names & case.variables - mocks)
+        buffers = {each.variable for each in case.steps[:number] if re.fullmatch(COLLABORATOR, each.subject)}
+        objects = sorted((step.names & case.variables | buffers - {""}) - mocks)
         before, after = (
             "".join(f'{WATCH}.state("{when} {name}", {name}); ' for name in objects)
             for when in ("before", "after")
@@ -95,6 +96,12 @@ def probed(case: Case, number: int, is_void: Callable[[str], bool]) -> str:
         body = f"{before}{step.subject}; {after}{calls}"
     else:
         body = f"{WATCH}.see({step.subject});"
+        # A builder or a `with` method returns its object with a small change, which is the thing to check.
+        receiver = next(
+            (each for each in case.steps if each.variable == step.subject.partition(".")[0]), None
+        )
+        if receiver and type_of(step.subject).partition("<")[0].endswith(receiver.type.partition("<")[0]):
+            body = f'{WATCH}.state("receiver", {receiver.variable}); {body}'
     if step.message:
         body = f'{WATCH}.state("message", {step.message}); {body}'
     return f"{start}try {{ {body} }} catch (Throwable llmgen$) {{ {WATCH}.raised(llmgen$); }}"

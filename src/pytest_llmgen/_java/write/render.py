@@ -24,7 +24,8 @@ def render(project: Project, imports: Imports, trials: Trials, choices: Sequence
     for choice in sorted(authored, key=lambda each: (each.test.payload.position, each.test.code)):
         renderer.add_authored(choice)
     ours = [choice for choice in choices if not choice.test.authored]
-    renderer.add_ours(sorted(ours, key=lambda each: (*_place(each), each.test.code)))
+    # The simplest test of a method comes first, and gets the plainest name.
+    renderer.add_ours(sorted(ours, key=lambda each: (*_place(each), each.test.cost, each.test.code)))
     return renderer.rendering()
 
 
@@ -70,7 +71,8 @@ class _Renderer:
         throwing = self._trials.need_throws([choice.test.payload for choice in chosen])
         for choice, throws in zip(chosen, throwing, strict=True):
             case: Case = choice.test.payload
-            name = syntax.unused(case.name, taken.__contains__) if case.name else naming.name_for(case, taken)
+            name = case.name or naming.name_for(case, taken, project.index.files[case.method.path].methods)
+            name = syntax.unused(name, taken.__contains__)
             taken.add(name)
             code = printing.method(project, case, name, throws=throws)
             own = {}
@@ -100,7 +102,7 @@ class _Renderer:
     def _drafts_for(self, method: Method) -> Iterator[files.Draft]:
         for path in files.files_for(method, self._project.settings.out):
             if path not in self._drafts:
-                self._drafts[path] = files.Draft(path, method)
+                self._drafts[path] = files.Draft(path, method, self._project.index.files[method.path].text)
             yield self._drafts[path]
 
     def _note(

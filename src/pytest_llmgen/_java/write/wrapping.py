@@ -6,10 +6,18 @@ from pathlib import Path
 _USUAL_LENGTH = 100
 # Below this, a setting is more likely a mistake than a wish.
 _SHORTEST_LENGTH = 40
-_CHECKSTYLE_FILES = ("checkstyle.xml", "config/checkstyle/checkstyle.xml", "src/checkstyle/checkstyle.xml")
+# A pom.xml may hold the rules itself, or name their file anywhere.
+_CHECKSTYLE_FILES = (
+    "pom.xml",
+    "checkstyle.xml",
+    "config/checkstyle/checkstyle.xml",
+    "src/checkstyle/checkstyle.xml",
+)
+_NAMED_FILE = re.compile(r">\s*(?:\$\{[\w.]*(?:dir|Directory)}/)?(\w[\w./-]*\.xml)\s*<")
 _CHECKSTYLE = re.compile(r'<module\s+name="LineLength"\s*(?:/>|>(.*?)</module>)', re.DOTALL)
 _CHECKSTYLE_DEFAULT = 80
 _CONTINUATION = " " * 8
+_DEEPEST = 2
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])+\'|//.*|/\*.*?\*/|\(\)|[(){}]|, |(?<= )(?:=|->) ')
 
 
@@ -29,21 +37,24 @@ def wrapped(code: str, width: int) -> str:
 
 
 def _broken(line: str, width: int) -> list[str]:
-    """Each break is as far out as possible, and of those as late as possible."""
-    margin = line[: len(line) - len(line.lstrip())] + _CONTINUATION
-    lines = []
-    while len(line) > width:
-        places = [
+    """Each break is as far out as possible, and of those as late as possible. One further in is indented."""
+    margin = line[: len(line) - len(line.lstrip())]
+    places, lines = _places(line), []
+    start, indentation = 0, ""
+    depths: list[int] = []
+    while len(indentation + line[start:]) > width:
+        fitting = [
             (depth, -at)
-            for depth, at in _places(line)
-            if len(margin) < at and len(line[:at].rstrip()) <= width
+            for depth, at in places
+            if at > start + len(_CONTINUATION) and len(indentation + line[start:at].rstrip()) <= width
         ]
-        if not places:
+        if not fitting:
             break
-        at = -min(places)[1]
-        lines.append(line[:at].rstrip())
-        line = margin + line[at:]
-    return [*lines, line]
+        depth, at = min(fitting)[0], -min(fitting)[1]
+        lines.append(indentation + line[start:at].rstrip())
+        depths = [*(each for each in depths if each < depth), depth]
+        start, indentation = at, margin + _CONTINUATION * min(len(depths), _DEEPEST)
+    return [*lines, indentation + line[start:]]
 
 
 def _places(line: str) -> list[tuple[int, int]]:
@@ -62,7 +73,7 @@ def _places(line: str) -> list[tuple[int, int]]:
 
 
 def _from_checkstyle(folder: Path) -> int | None:
-    for name in _CHECKSTYLE_FILES:
+    for name in (*_NAMED_FILE.findall(_text(folder / "pom.xml")), *_CHECKSTYLE_FILES):
         rules = re.sub(r"(?s)<!--.*?-->", "", _text(folder / name))
         if module := _CHECKSTYLE.search(rules):
             most = re.search(r'name="max"\s+value="(\d+)"', module[1] or "")

@@ -140,10 +140,18 @@ final class Dependencies {
     }
 
     private void reflected(Field field) {
-        String sites = fieldSites.getProperty(field.getDeclaringClass().getName() + "." + field.getName());
-        if (sites != null && new Caller(project).isProject()) {
-            use(sites);
+        if (sitesOf(field) != null && new Caller(project).isProject()) {
+            read(field);
         }
+    }
+
+    /** Reflection gets round the uses that `Flow` has marked. */
+    void read(Field field) {
+        Optional.ofNullable(sitesOf(field)).ifPresent(this::use);
+    }
+
+    private static String sitesOf(Field field) {
+        return fieldSites.getProperty(field.getDeclaringClass().getName() + "." + field.getName());
     }
 
     private void property(String name) {

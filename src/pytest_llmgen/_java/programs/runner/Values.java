@@ -1,7 +1,10 @@
 package llmgen;
 
+import java.io.ByteArrayOutputStream;
 import java.io.File;
+import java.io.StringWriter;
 import java.lang.reflect.Array;
+import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.lang.reflect.RecordComponent;
@@ -21,6 +24,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
 /** Turns a value into facts that a test can assert: the value as Java source, or else those of its parts. */
@@ -28,6 +32,7 @@ final class Values {
     private static final int LONGEST_SOURCE = 160;
     private static final int MOST_ITEMS = 10;
     private static final int DEEPEST = 3;
+    private static final int DEEPEST_OBJECT = 3;
     private static final int MOST_FRAMES = 40;
     private static final String TEMPORARY = System.getProperty("java.io.tmpdir");
     private static final boolean HAS_FACTORIES = Integer.getInteger("llmgen.release") >= 9;
@@ -44,38 +49,77 @@ final class Values {
     /** Each is [accessor, its declared type, the value's class, source, imports]. */
     List<Object> facts(Object value) {
         List<Object> facts = new ArrayList<>();
-        if (add(facts, "", "", value)) {
-            return facts;
+        describe(facts, "", "", value, 0);
+        return facts;
+    }
+
+    /** `path` leads to the value, through `depth` objects of the project. */
+    private void describe(List<Object> facts, String path, String declared, Object value, int depth) {
+        if (add(facts, path, declared, value)) {
+            return;
         }
         if (value.getClass().isArray()) {
-            add(facts, ".length", "int", Array.getLength(value));
+            add(facts, path + ".length", "int", Array.getLength(value));
         } else if (value instanceof Collection<?> items) {
-            add(facts, ".size()", "int", items.size());
+            add(facts, path + ".size()", "int", items.size());
+            if (items instanceof List<?> list && isOfTheProject(list.get(0)) && depth < DEEPEST_OBJECT) {
+                describe(facts, path + ".get(0)", "Object", list.get(0), depth);
+            }
         } else if (value instanceof Map<?, ?> map) {
-            add(facts, ".size()", "int", map.size());
+            add(facts, path + ".size()", "int", map.size());
         } else if (value instanceof Optional<?>) {
-            add(facts, ".isPresent()", "boolean", true);
+            add(facts, path + ".isPresent()", "boolean", true);
         } else if (value instanceof String text) {
-            add(facts, ".length()", "int", text.length());
-        } else if (value instanceof CharSequence) {
-            add(facts, ".toString()", "String", value.toString());
-        } else if (value instanceof File || value instanceof Path) {
+            add(facts, path + ".length()", "int", text.length());
+        } else if (value instanceof CharSequence || value instanceof StringWriter) {
+            add(facts, path + ".toString()", "String", value.toString());
+        } else if (value instanceof ByteArrayOutputStream bytes) {
+            add(facts, path + ".toByteArray()", "byte[]", bytes.toByteArray());
+        } else if ((value instanceof File || value instanceof Path) && depth == 0) {
             addFile(facts, value instanceof Path ? ".toFile()" : "", new File(value.toString()));
-        } else if (value.getClass().getClassLoader() == project && !value.getClass().getName().contains("Mockito")) {
-            for (Method getter : getters(value.getClass())) {
+        } else if (isOfTheProject(value) && depth < DEEPEST_OBJECT) {
+            List<Method> getters = getters(value.getClass());
+            for (Field field : value.getClass().getFields()) {
                 List<Object> told = new ArrayList<>();
-                if (dependencies.isIndependent(() -> addResult(told, getter, value))) {
+                String ofGetter = "(?i)(get|is)?" + Pattern.quote(field.getName());
+                boolean hasGetter = getters.stream().anyMatch(each -> each.getName().matches(ofGetter));
+                if (!hasGetter && dependencies.isIndependent(() -> addField(told, path, field, value))) {
+                    facts.addAll(told);
+                }
+            }
+            for (Method getter : getters) {
+                List<Object> told = new ArrayList<>();
+                if (dependencies.isIndependent(() -> addResult(told, path, getter, value, depth))) {
                     facts.addAll(told);
                 }
             }
         }
-        return facts;
     }
 
-    private void addResult(List<Object> facts, Method getter, Object value) {
+    private boolean isOfTheProject(Object value) {
+        return value != null
+                && value.getClass().getClassLoader() == project
+                && !value.getClass().getName().contains("Mockito");
+    }
+
+    private void addField(List<Object> facts, String path, Field field, Object value) {
+        if (Modifier.isStatic(field.getModifiers()) || field.isAnnotationPresent(Deprecated.class)) {
+            return;
+        }
+        try {
+            dependencies.read(field);
+            field.setAccessible(true);
+            add(facts, path + "." + field.getName(), field.getType().getSimpleName(), field.get(value));
+        } catch (ReflectiveOperationException | RuntimeException unreadable) {
+            // The getters may still tell something.
+        }
+    }
+
+    private void addResult(List<Object> facts, String path, Method getter, Object value, int depth) {
         try {
             getter.setAccessible(true);
-            add(facts, "." + getter.getName() + "()", getter.getReturnType().getSimpleName(), getter.invoke(value));
+            String declared = getter.getReturnType().getSimpleName();
+            describe(facts, path + "." + getter.getName() + "()", declared, getter.invoke(value), depth + 1);
         } catch (ReflectiveOperationException | RuntimeException unreadable) {
             // The other getters may still tell something.
         }
@@ -134,14 +178,16 @@ final class Values {
         if (type.isRecord()) {
             return Arrays.stream(type.getRecordComponents()).map(RecordComponent::getAccessor).toList();
         }
-        Set<String> fields = new TreeSet<>(Set.of("size", "toString"));
+        Set<String> fields = new TreeSet<>(Set.of("size", "toString", "build"));
         Arrays.stream(type.getDeclaredFields()).forEach(field -> fields.add(field.getName()));
         return Arrays.stream(type.getMethods())
                 .filter(m -> m.getParameterCount() == 0 && m.getReturnType() != void.class && !m.isBridge())
                 .filter(m -> !Modifier.isStatic(m.getModifiers()) && m.getDeclaringClass() != Object.class)
                 .filter(m -> m.getName().matches("(get(?!And)|is)[A-Z].*") || fields.contains(m.getName()))
                 .filter(m -> m.getDeclaringClass() != Throwable.class || m.getName().equals("getMessage"))
-                .filter(m -> !m.isAnnotationPresent(Deprecated.class))
+                .filter(m -> !m.isAnnotationPresent(Deprecated.class) && !m.getName().equals("getLocalizedMessage"))
+                // One that declares an exception does work, such as reading, and may change its object.
+                .filter(m -> m.getExceptionTypes().length == 0)
                 .sorted(Comparator.comparing(Method::getName))
                 .toList();
     }
