@@ -1,6 +1,7 @@
 """Java on Guava: the size of contexts, tests from a model, and the speed of a trial.
 
-GUAVA is the folder that `apt-get source guava-libraries` unpacks. The libraries are Debian's.
+GUAVA is the folder that `apt-get source guava-libraries` unpacks. The libraries are Debian's, as
+`make programs` fetches them.
 """
 
 import argparse
@@ -39,21 +40,24 @@ from pytest_llmgen._llm.cache import ReplyCache
 from pytest_llmgen._llm.factory import open_model
 from pytest_llmgen._llm.prompts import Prompter
 
-JARS = [
-    Path(f"/usr/share/java/{name}.jar")
-    for name in (
-        "jsr305",
-        "error_prone_annotations",
-        "junit-jupiter-api",
-        "junit-platform-commons",
-        "opentest4j",
-    )
+DEBIAN_JARS = Path(__file__).parents[1].resolve() / "build/programs/java-libraries/usr/share/java"
+TOOLS = [
+    *(f"junit-jupiter-{name}" for name in ("api", "engine")),
+    *(f"junit-platform-{name}" for name in ("commons", "engine", "launcher")),
+    *("opentest4j", "org.jacoco.core", "asm", "asm-commons", "asm-tree", "asm-analysis"),
 ]
+JARS = [DEBIAN_JARS / f"{name}.jar" for name in ("jsr305", "error_prone_annotations", *TOOLS)]
 # Fixed before the first run: all 7 methods of DoubleUtils that are not private, and the first 9 public
 # methods, in source order, of a class for text, one for numbers and one with state.
 # Each file fits a window of 8,192 tokens, so that the whole-file baseline has its chance.
 FILES = ["math/DoubleUtils", "base/Strings", "primitives/UnsignedInts", "math/StatsAccumulator"]
 METHODS_A_CLASS = 9
+ARMS = {
+    "analysis": "model, analysis",
+    "file": "model, whole file",
+    "no-model": "seeds and exploring",
+    "no-model-all": "seeds and exploring, every method",
+}
 
 
 def settings_for(options: argparse.Namespace, files: Sequence[str], label: str) -> Settings:
@@ -143,12 +147,12 @@ def chosen(index: JavaIndex) -> Iterator[str]:
 
 def generation(options: argparse.Namespace) -> None:
     print_header(
-        "tests from", "methods", "generated", "compiled and ran", "kept", "tests", "coverage of the 4 files",
-        "requests", "mean prompt tokens",
+        "tests from", "methods", "generated", "compiled and ran", "kept", "tests", "their gaps closed",
+        "their mutants killed", "coverage of the 4 files", "requests", "mean prompt tokens",
     )  # fmt: skip
-    for arm in options.arm or ["analysis", "file", "no-model"]:
+    for arm in options.arm or ARMS:
         settings = settings_for(options, FILES, arm)
-        if arm != "no-model":
+        if arm in ("analysis", "file"):
             settings = replace(
                 settings,
                 model=options.model,
@@ -161,7 +165,8 @@ def generation(options: argparse.Namespace) -> None:
                 skip=frozenset(["seeds", "explore"]),
             )
         with contextlib.closing(JavaCodebase(settings, None, os.environ)) as codebase:
-            names = set(chosen(codebase.project.index))
+            index = codebase.project.index
+            names = set(index.methods if arm == "no-model-all" else chosen(index))
             targets = [target for target in codebase.survey().targets if target.name in names]
             model = open_model(settings)
             replies = ReplyCache(settings.cache, settings.model)
@@ -169,6 +174,7 @@ def generation(options: argparse.Namespace) -> None:
                 outcome = Engine(
                     settings, language, Prompter(settings, small=True), model, replies, Dots()
                 ).run(targets)
+                mutants = sum(len(language.mutants(target)) for target in targets)
             if outcome.error:
                 raise SystemExit(outcome.error)
             failed = codebase.run_new_tests(outcome.tests)
@@ -176,15 +182,19 @@ def generation(options: argparse.Namespace) -> None:
         kept = Counter(test.target for test in outcome.tests if test.nodeid not in failed)
         (settings.out / "replies.json").write_text(json.dumps(language.log, indent=1), encoding="utf-8")
         usage = outcome.usage
+        gaps = sum(result.goals_before for result in outcome.targets)
+        closed = gaps - sum(result.goals_after for result in outcome.targets)
         print(file=sys.stderr)
         print_row(
             [
-                {"analysis": "model, analysis", "file": "model, whole file"}.get(arm, "seeds and exploring"),
+                ARMS[arm],
                 len(targets),
                 len(language.generated) if model else "",
                 len(language.ran) if model else "",
                 len(names & kept.keys()),
                 kept.total(),
+                f"{100 * closed / gaps:.1f}% of {gaps}",
+                f"{100 * outcome.mutants_killed / mutants:.1f}% of {mutants}",
                 f"{100 * sum(file.covered for file in coverage) / sum(file.total for file in coverage):.1f}%",
                 f"{usage.requests} (+{outcome.cached_replies} cached)",
                 usage.prompt_tokens // usage.requests if usage.requests else "",
@@ -208,9 +218,7 @@ def speed(options: argparse.Namespace) -> None:
         trials = Trials(project, imports)
         folder = project.folder / "cold"
         folder.mkdir()
-        classpath = joined(
-            [folder, project.classes, *JARS, Path("/usr/share/java/junit-platform-console.jar")]
-        )
+        classpath = joined([folder, project.classes, *JARS, DEBIAN_JARS / "junit-platform-console.jar"])
         classpath += os.pathsep + joined(project.runner_classpath[1:])
 
         def test(count: int) -> str:
@@ -263,9 +271,7 @@ def main() -> None:
     parser.add_argument("--tokenizer", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
     parser.add_argument("--model", default="local")
     parser.add_argument("--api-base")
-    parser.add_argument(
-        "--arm", action="append", choices=["analysis", "file", "no-model"], help="default: all"
-    )
+    parser.add_argument("--arm", action="append", choices=ARMS, help="default: all")
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--concurrency", type=int, default=1)
     parser.add_argument("--trials", type=int, default=10)
