@@ -65,6 +65,7 @@ def test_the_facts_of_the_daily_workflows():
             "title": "Coupons",
             "link": "https://example.org/q/1",
             "licence": "CC BY-SA 4.0",
+            "use": "prompt",
         }
     ]
 

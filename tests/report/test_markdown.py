@@ -63,6 +63,15 @@ def test_only_a_web_address_becomes_a_link(link):
     assert "Guide" in [token.content for token in tokens(report)]
 
 
+def test_a_document_that_gave_inputs_is_credited_with_its_place_and_licence():
+    guide = UsedDocument("shop:total", "Guide", "docs/guide.md", "MIT", "inputs")
+
+    text = render_markdown(replace(full_report(), documents=(guide,)))
+
+    assert "Documents that gave inputs</summary>\n\n- `Guide` (`docs/guide.md`), `MIT`" in text
+    assert "Documents in the prompts" not in text
+
+
 def test_two_thousand_functions_make_a_short_comment(tmp_path):
     text = render_markdown(large_report(tmp_path))
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 PAGES = {
@@ -119,3 +121,25 @@ def test_a_page_with_broken_or_endless_markup_costs_no_other(llmgen):
     llmgen("index", "docs", "docs")
 
     assert llmgen.documents("text")[-1] == ("Line\n\nEnd",)
+
+
+def test_examples_and_notebooks_are_read_and_neither_run_nor_mixed_with_tests(llmgen):
+    cells = [{"cell_type": "markdown", "source": ["# Tour"]}, {"cell_type": "code", "source": "weigh(2)"}]
+    llmgen.project.write(
+        {
+            "release/PKG-INFO": "Metadata-Version: 2.4\nName: scales\nLicense-Expression: ISC",
+            "release/examples/__init__.py": "raise SystemExit",
+            "release/examples/tour.ipynb": json.dumps({"cells": cells}),
+            "release/examples/broken.ipynb": "[]",
+            "release/examples/test_tour.py": "weigh(3)",
+            "release/examples/tests/helper.py": "weigh(4)",
+        }
+    )
+
+    done = llmgen("index", "docs", "release/examples")
+
+    assert "broken.ipynb: it is not a Jupyter notebook" in done.err
+    assert llmgen.documents("title, text, licence") == [
+        ("release/examples/__init__.py", "```python\nraise SystemExit\n```", "ISC"),
+        ("Tour", "```python\nweigh(2)\n```", "ISC"),
+    ]

@@ -82,18 +82,19 @@ def test_a_branch_is_reached_only_because_an_issue_was_in_the_prompt(shop):
     assert without.report["coverage"]["after"] == without.report["coverage"]["before"] < 100
     assert (run.code, run.report["coverage"]["after"]) == (0, 100)
     assert b'apply_voucher(800, "SPRING-1999") == 400' in shop.generated()["test_vouchers_generated.py"]
-    assert len(run.report["documents"]) == 3
-    assert run.report["documents"][0] == {
+    # The other issues name the function too, and say nothing about its branch.
+    [document] = run.report["documents"]
+    assert document == {
         "target": "vouchers:apply_voucher",
         "title": "Legacy voucher halves the price",
         "link": "https://github.example/acme/shop/issues/1",
         "licence": "MIT",
+        "use": "prompt",
     }
     assert '<document source="issues" title="Legacy voucher halves the price">' in server.requests[1].prompt
 
 
 def test_from_an_installed_library_to_kept_tests(project):
-    """The commands at the top of docs/retrieval.md."""
     code = (
         "from sklearn.utils import resample\n\ndef test_stratified_sample_keeps_each_class():\n"
         "    labels = [0, 0, 1, 1]\n"
@@ -106,11 +107,10 @@ def test_from_an_installed_library_to_kept_tests(project):
 
     assert (run.code, run.outcomes) == (0, {"passed": 1})
     assert run.report["coverage"]["after"] > run.report["coverage"]["before"] + 40
-    [document] = run.report["documents"]
-    assert (document["title"], document["licence"]) == ("sklearn.utils.resample", "BSD-3-Clause")
-    assert '<document source="docs" title="sklearn.utils.resample">' in server.requests[0].prompt
-    # The page is over the budget, so the model ranked its passages; it read no other page.
-    assert re.search(r"sklearn.utils +\d+ +1 +0", index("list"))
+    # Its page is its docstring, so the prompt has that once, and nothing had to be ranked.
+    assert server.requests[0].prompt.count("Resample arrays or sparse matrices in a consistent way") == 1
+    assert run.report["documents"] == []
+    assert re.search(r"sklearn.utils +\d+ +0 +0", index("list"))
 
 
 def test_bugs_mode_takes_retrieved_docs_as_its_specification(shop):

@@ -104,6 +104,18 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Source:
+    """A document that may show a call of a target. Anyone may have written it."""
+
+    title: str
+    link: str | None
+    licence: str | None
+    text: str = field(compare=False, repr=False)
+    lead: str = field(default="", compare=False, repr=False)
+    """What comes before it on its page, where the names that it uses may be defined."""
+
+
+@dataclass(frozen=True)
 class Problem:
     """A file that was skipped, and why."""
 

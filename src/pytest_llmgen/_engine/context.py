@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
-from pytest_llmgen._core.records import Goal, Target
+from pytest_llmgen._core.records import Goal, Source, Target
 from pytest_llmgen._engine.language import Analyser, Describer, PromptContext
 from pytest_llmgen._engine.work import Describing
 
@@ -17,7 +17,8 @@ _PATIENCE_SECONDS = 2.0
 class ContextProvider(Protocol):
     """A source of more text, such as a hook or retrieval."""
 
-    def text_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> str: ...
+    def text_for(self, target: Target, wanted: Collection[Goal], tokens: int, known: str) -> str:
+        """`known` is the target's context, which the request holds already."""
 
     def size(self, tokens: int) -> int:
         """A quick estimate of one text, in tokens."""
@@ -26,16 +27,38 @@ class ContextProvider(Protocol):
         """The part of its texts so far that specifies the target, and that a test may therefore quote."""
 
 
+@runtime_checkable
+class SnippetProvider(Protocol):
+    """A provider whose documents may show calls. Those are tried without a model."""
+
+    def snippets_for(self, target: Target) -> Sequence[Source]: ...
+
+    def credit(self, target: Target, sources: Sequence[Source]) -> None:
+        """Inputs were taken from these."""
+
+
 class Contexts:
     def __init__(self, analyser: Analyser, providers: Sequence[ContextProvider] = ()) -> None:
         self._foreseen: dict[str, tuple[object, Future[list[PromptContext]], int]] = {}
         self._analyser, self._providers = analyser, providers
+        self._snippets = next((each for each in providers if isinstance(each, SnippetProvider)), None)
 
     def build(self, target: Target, wanted: Collection[Goal], tokens: int) -> PromptContext:
         analysed = self._analysed(target, wanted, tokens)
-        added = [provider.text_for(target, wanted, tokens) for provider in self._providers]
+        added = [each.text_for(target, wanted, tokens, analysed.context) for each in self._providers]
         # The code comes last, next to the instruction: a small model follows what it read last.
         return replace(analysed, context=_joined([*added, analysed.context]))
+
+    @property
+    def has_snippets(self) -> bool:
+        return self._snippets is not None
+
+    def snippets_for(self, target: Target) -> tuple[Source, ...]:
+        return tuple(self._snippets.snippets_for(target)) if self._snippets else ()
+
+    def credit(self, target: Target, sources: Sequence[Source]) -> None:
+        if self._snippets:
+            self._snippets.credit(target, sources)
 
     def interface_of(self, name: str, target: Target | None, tokens: int) -> str:
         """For a dispute. The function may have no gap, and then is no target."""

@@ -15,6 +15,7 @@ from pytest_llmgen._core.records import (
     Problem,
     Rejected,
     Reply,
+    Source,
     Survivor,
     Target,
 )
@@ -68,6 +69,8 @@ class Results:
     overruled: tuple[Overruled, ...] = ()
     rejected: tuple[Rejected, ...] = ()
     effort: Effort = field(default_factory=Effort)
+    sources: tuple[Source, ...] = ()
+    """The documents that inputs were taken from."""
 
     @classmethod
     def of(cls, parts: Iterable["Results"]) -> "Results":
@@ -79,6 +82,7 @@ class Results:
             tuple(prediction for part in parts for prediction in part.overruled),
             tuple(rejected for part in parts for rejected in part.rejected),
             sum((part.effort for part in parts), Effort()),
+            tuple(source for part in parts for source in part.sources),
         )
 
 
@@ -213,6 +217,12 @@ class Explorer(Protocol):
         unreached: frozenset[Goal],
     ) -> Results:
         """`wanted` is what no public test reaches, and `unreached` what no test at all does."""
+
+
+@runtime_checkable
+class SnippetReader(Protocol):
+    def from_snippets(self, target: Target, sources: Sequence[Source]) -> Results:
+        """Tests and starting points from the calls that these documents show."""
 
 
 @runtime_checkable

@@ -32,7 +32,7 @@ from pytest_llmgen._engine.archive import Archive
 from pytest_llmgen._engine.asking import Answer, Asker
 from pytest_llmgen._engine.context import Contexts
 from pytest_llmgen._engine.disputes import dispute_of, settle
-from pytest_llmgen._engine.language import Explorer, Language, Opener, Results, mutants_of
+from pytest_llmgen._engine.language import Explorer, Language, Opener, Results, SnippetReader, mutants_of
 from pytest_llmgen._engine.model import Model
 from pytest_llmgen._engine.needs import needs_in, without_needs
 from pytest_llmgen._engine.planning import Prompts, Wave, batches_of, request_for, shares_of
@@ -45,6 +45,7 @@ from pytest_llmgen._engine.work import (
     FromDocs,
     FromReply,
     FromSignature,
+    FromSnippets,
     Work,
     contained,
 )
@@ -153,7 +154,7 @@ class Search:
         self._stage("checking documented examples", singly, self._start_docs, self._window)
         if self._asker is None or self._asker.model.small:
             # A small model takes far longer than these, so it is asked only where they are stuck.
-            self._call_by_signature(singly)
+            self._try_seeds(singly)
             self._explore(singly)
         for round_number in range(1, self._settings.rounds + 1):
             if self._asker is None:
@@ -167,11 +168,13 @@ class Search:
             self._settle_disputes()
             # After a large model: its inputs read better, and its predictions can reveal a bug.
             if round_number == 1:
-                self._call_by_signature(singly)
+                self._try_seeds(singly)
             self._explore(singly)
 
-    def _call_by_signature(self, singly: Sequence[Batch]) -> None:
+    def _try_seeds(self, singly: Sequence[Batch]) -> None:
         if "seeds" not in self._settings.skip:
+            shown = singly if self._contexts.has_snippets else []
+            self._stage("trying calls from documents", shown, self._start_snippets, self._window // 4)
             self._stage("calling by signature", singly, self._start_signature, self._window // 4)
 
     def _explore(self, singly: Sequence[Batch]) -> None:
@@ -224,6 +227,8 @@ class Search:
         if batch:
             log.info("results for %s", ", ".join(target.name for target in batch))
         self._archive.add(done.results)
+        if done.results.sources:
+            self._contexts.credit(batch[0], done.results.sources)
         if done.answer:
             self._reached_by_replies.update(*(test.goals for test in done.results.tests))
             self._note_disagreements(done.results.overruled)
@@ -294,6 +299,13 @@ class Search:
     def _start_docs(self, batch: Batch) -> "Future[_Done]":
         # Even without seeds, a result that contradicts the docs must not be recorded.
         return self._solving(FromDocs(batch[0], findings_only="seeds" in self._settings.skip))
+
+    def _start_snippets(self, batch: Batch) -> "Future[_Done] | None":
+        wanted = batch[0].goals - self._archive.reached_publicly
+        if not wanted or not isinstance(self._language, SnippetReader):
+            return None
+        sources = self._contexts.snippets_for(batch[0])
+        return self._solving(FromSnippets(batch[0], sources)) if sources else None
 
     def _start_signature(self, batch: Batch) -> "Future[_Done] | None":
         wanted = batch[0].goals - self._archive.reached_publicly

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.log import HOW_TO_LOG, log
-from pytest_llmgen._core.records import Goal, Rejected, Rejection, Reply, Target
+from pytest_llmgen._core.records import Goal, Rejected, Rejection, Reply, Source, Target
 from pytest_llmgen._engine.journal import digest_of
 from pytest_llmgen._engine.language import (
     Choice,
@@ -17,6 +17,7 @@ from pytest_llmgen._engine.language import (
     PromptContext,
     Rendering,
     Results,
+    SnippetReader,
     StartingPoint,
 )
 
@@ -79,6 +80,16 @@ class FromDocs:
     def solve(self, language: Language) -> Results:
         results = language.from_docs(self.target)
         return Results(findings=results.findings) if self.findings_only else results
+
+
+@dataclass(frozen=True)
+class FromSnippets:
+    target: Target
+    sources: tuple[Source, ...]
+
+    def solve(self, language: Language) -> Results:
+        assert isinstance(language, SnippetReader)
+        return language.from_snippets(self.target, self.sources)
 
 
 @dataclass(frozen=True)

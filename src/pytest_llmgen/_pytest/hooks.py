@@ -29,7 +29,7 @@ class Hooks:
             names = {target.name for target in left}
         return [target for target in targets if target.name in names]
 
-    def text_for(self, target: Target, wanted: Collection[Goal], tokens: int) -> str:
+    def text_for(self, target: Target, wanted: Collection[Goal], tokens: int, known: str) -> str:
         with _blaming("pytest_llmgen_context"):
             texts = self._config.hook.pytest_llmgen_context(config=self._config, target=target)
             return mask_secrets("\n".join(texts)).strip()

@@ -12,7 +12,17 @@ from pathlib import Path
 
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.modes import MODES
-from pytest_llmgen._core.records import Finding, Goal, Problem, Rejected, Rejection, Reply, Survivor, Target
+from pytest_llmgen._core.records import (
+    Finding,
+    Goal,
+    Problem,
+    Rejected,
+    Rejection,
+    Reply,
+    Source,
+    Survivor,
+    Target,
+)
 from pytest_llmgen._core.settings import Settings
 from pytest_llmgen._engine.language import (
     Choice,
@@ -29,6 +39,7 @@ from pytest_llmgen._python.explore.guide import Guide
 from pytest_llmgen._python.explore.opening import opening_for
 from pytest_llmgen._python.explore.seeds.documented import Documented
 from pytest_llmgen._python.explore.seeds.guesser import Guesser
+from pytest_llmgen._python.explore.seeds.snippets import Snippets
 from pytest_llmgen._python.frameworks.applications import Applications
 from pytest_llmgen._python.prove.as_written import AsWritten, nearest_tests
 from pytest_llmgen._python.prove.case import Case, TestDef
@@ -189,6 +200,12 @@ class PythonLanguage:
                 self._documented.as_written(function), function, settles=self._settings.model == "none"
             )
         return self._gather(self._documented.try_calls(function, self._contexts.examples(function)))
+
+    def from_snippets(self, target: Target, sources: Sequence[Source]) -> Results:
+        if self._mode.precedes_code or self._settings.oracle != "observed":
+            return Results()
+        snippets = Snippets(self._scope, self._trials, self._mender, self._examiner)
+        return self._gather(snippets.try_calls(self._index.functions[target.name], sources))
 
     def from_signature(self, target: Target) -> Results:
         function = self._index.functions[target.name]

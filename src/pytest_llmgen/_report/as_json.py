@@ -108,7 +108,13 @@ def render_json(report: Report) -> str:
         "pruned": list(outcome.pruned),
         "retired": [{"nodeid": test.nodeid, "code": test.code} for test in outcome.retired],
         "documents": [
-            {"target": used.target, "title": used.title, "link": used.link, "licence": used.licence}
+            {
+                "target": used.target,
+                "title": used.title,
+                "link": used.link,
+                "licence": used.licence,
+                "use": used.use,
+            }
             for used in report.documents
         ],
         "problems": [{"path": problem.path, "message": problem.message} for problem in report.problems],

@@ -147,7 +147,8 @@ def _details(report: Report) -> Iterator[str]:
         "Withdrawn": _list(wording.withdrawn(report)),
         counted(len(report.outcome.rejected), "rejected candidate"): "\n".join(rejected),
         "Skipped": _list(wording.skipped(report)),
-        "Documents in the prompts": _credits(report),
+        "Documents in the prompts": _credits(report, "prompt"),
+        "Documents that gave inputs": _credits(report, "inputs"),
         "Notes": _list(report.notes),
     }
     for title, body in sections.items():
@@ -170,12 +171,13 @@ def _share(file: FileCoverage) -> str:
     return percentage(100 * file.covered / file.total)
 
 
-def _credits(report: Report) -> str:
+def _credits(report: Report, use: str) -> str:
     rows = []
-    for credit in report.credits:
+    for credit in report.credits(use):
         title, address = code_span(credit.title), web_address(credit.link)
         licence = f", {code_span(credit.licence)}" if credit.licence else ""
-        rows.append(f"- {title}{f' ([source](<{address}>))' if address else ''}{licence}")
+        place = f"[source](<{address}>)" if address else credit.link and code_span(credit.link)
+        rows.append(f"- {title}{f' ({place})' if place else ''}{licence}")
     return first_rows(rows, 3 * _LISTED)
 
 

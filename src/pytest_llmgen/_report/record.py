@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from pytest_llmgen._core.changes import Change, Comparison
 from pytest_llmgen._core.records import (
@@ -42,12 +43,14 @@ class Withdrawn:
 
 @dataclass(frozen=True)
 class UsedDocument:
-    """A retrieved document that a function's prompt held."""
+    """A retrieved document that served for a function."""
 
     target: str
     title: str
     link: str | None = None
     licence: str | None = None
+    use: Literal["prompt", "inputs"] = "prompt"
+    """A prompt held it, or the inputs of a call were taken from it."""
 
 
 @dataclass(frozen=True)
@@ -110,12 +113,12 @@ class Report:
     def open_disputes(self) -> list[Dispute]:
         return [dispute for dispute in self.outcome.disputes if dispute.verdict == "open"]
 
-    @property
-    def credits(self) -> dict[UsedDocument, list[str]]:
-        """Each document once, with the functions whose prompts held it."""
+    def credits(self, use: str) -> dict[UsedDocument, list[str]]:
+        """Each document of this use once, with the functions that it served for."""
         targets: dict[UsedDocument, list[str]] = {}
         for document in dict.fromkeys(self.documents):
-            targets.setdefault(replace(document, target=""), []).append(document.target)
+            if document.use == use:
+                targets.setdefault(replace(document, target=""), []).append(document.target)
         return targets
 
     @property

@@ -193,9 +193,12 @@ def _targets(report: Report) -> Iterator[Line]:
 
 
 def _spent(report: Report) -> Iterator[Line]:
-    if report.documents:
-        prompted = counted(len({document.target for document in report.documents}), "function")
-        yield from _rows("documents", [f"{len(report.credits):,} in the prompts for {prompted}"])
+    uses = []
+    for use, served in (("prompt", "in the prompts for"), ("inputs", "with inputs for")):
+        if credits := report.credits(use):
+            functions = counted(len({name for names in credits.values() for name in names}), "function")
+            uses.append(f"{len(credits):,} {served} {functions}")
+    yield from _rows("documents", uses)
     if report.model != "none":
         yield from _rows("model", [f"{report.model}: {wording.spent(report)}"])
     yield from _rows("time", [duration(report.seconds)])

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.cache:
         place = dataclasses.replace(place, cache=Path(os.path.abspath(os.path.expanduser(arguments.cache))))
     model = model_name(arguments.embedding_model, Path.cwd()) or model_name(place.embedding_model, place.root)
-    if arguments.action in KINDS:
+    if arguments.action in (*KINDS, "history"):
         _add(place, model, arguments)
         return
     # Only vectors depend on the model.

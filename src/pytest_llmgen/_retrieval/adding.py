@@ -1,4 +1,4 @@
-"""`llmgen index docs`, `issues` and `qa`: from what the user typed to an update of the index."""
+"""`llmgen index docs`, `issues`, `qa` and `history`: from what the user typed to an update of the index."""
 
 import argparse
 import dataclasses
@@ -14,7 +14,7 @@ from pytest_llmgen._python.source.layout import default_sources, import_root, mo
 from pytest_llmgen._retrieval.links import Alias
 from pytest_llmgen._retrieval.place import Place
 from pytest_llmgen._retrieval.records import Document, RetrievalError
-from pytest_llmgen._retrieval.sources import exports, folder, github, package
+from pytest_llmgen._retrieval.sources import exports, folder, github, history, licences, package
 from pytest_llmgen._retrieval.sources.service import Manners
 from pytest_llmgen._retrieval.sources.stack_exchange import StackExchange
 from pytest_llmgen._retrieval.store import Store
@@ -27,23 +27,30 @@ _TAG = re.compile(r"[\w.#+-]+(;[\w.#+-]+)*")
 
 
 def project_apis(place: Place) -> list[Alias]:
+    return list(project_aliases(_project(place)))
+
+
+def _project(place: Place) -> SourceIndex:
     named = [path for text in place.sources if (path := resolve_source(text, place.root))]
     sources = [path for path in named if path.is_relative_to(place.root)] or default_sources(place.root)
-    return list(project_aliases(SourceIndex(place.root, sources)))
+    return SourceIndex(place.root, sources)
 
 
 class Adding:
     def __init__(self, store: Store, place: Place, arguments: argparse.Namespace) -> None:
         self._store, self._place, self._arguments = store, place, arguments
-        self._source: str = arguments.source.strip()
+        self._is_history = arguments.action == "history"
+        self._source: str = history.NAME if self._is_history else arguments.source.strip()
         self._path = Path(os.path.abspath(os.path.expanduser(self._source)))
-        self.kind: DocumentKind = arguments.action
-        self.name = place.shown(self._path)
+        self.kind: DocumentKind = "issues" if self._is_history else arguments.action
+        self.name = history.NAME if self._is_history else place.shown(self._path)
         self.skips = Skips()
 
     def run(self) -> Change:
         if not self._source:
             raise RetrievalError("the source's name is empty")
+        if self._is_history:
+            return self._history()
         if self.kind == "docs":
             return self._docs()
         is_file = os.path.exists(self._path) and not os.path.isdir(self._path)
@@ -59,15 +66,23 @@ class Adding:
         track = partial(bar, doing="linking", unit="document")
         return Update(self._store, self.kind, self.name, project_apis(self._place), track)
 
-    def _licensed(self, documents: Sequence[Document]) -> list[Document]:
-        return [
-            dataclasses.replace(each, licence=each.licence or self._arguments.licence) for each in documents
-        ]
+    def _licensed(self, documents: Sequence[Document], home: Path | None = None) -> list[Document]:
+        """`home` is where they lie, if that may be within a project that states its licence."""
+        licence = self._arguments.licence or (licences.around(home) if home else None)
+        return [dataclasses.replace(each, licence=each.licence or licence) for each in documents]
+
+    def _history(self) -> Change:
+        track = partial(bar, doing="reading", unit="commit")
+        found = history.read_history(_project(self._place), self._arguments.commits, track)
+        if not found.documents:
+            raise RetrievalError("no commit has a message that can be linked to a Python function here")
+        return self._update.replace(self._licensed(found.documents, self._place.root), about=found.links)
 
     def _docs(self) -> Change:
         path, paths = self._path, self._place.sys_path
         code = path if path.suffix == ".py" else path / "__init__.py"
-        if os.path.isfile(code):
+        # Importing an example would run it.
+        if os.path.isfile(code) and not folder.is_example(code, path):
             base = import_root(code, self._place.root)
             self.name, paths = module_name(code, base), (str(base), *paths)
         elif os.path.exists(path):
@@ -89,7 +104,7 @@ class Adding:
             documents += sections or []
         if not documents:
             raise RetrievalError(f"no page in {self._source} has text that can be read")
-        return self._update.replace(self._licensed(documents), keep_links=unread)
+        return self._update.replace(self._licensed(documents, self._path), keep_links=unread)
 
     def _fetch(self) -> Change:
         arguments = self._arguments

@@ -7,6 +7,7 @@ from typing import Any
 _KINDS = ("docs", "issues", "qa")
 # GitHub's limits are by the hour.
 _LONGEST_WAIT = 3700
+_COMMITS = 2000
 
 
 def register(commands: Any) -> None:
@@ -27,7 +28,7 @@ def register(commands: Any) -> None:
         )
         return parser
 
-    docs = action("docs", "add an installed package's API docs, or Markdown, reST and HTML files")
+    docs = action("docs", "add an installed package's API docs, or a folder of guides and examples")
     docs.add_argument("source", metavar="PACKAGE_OR_PATH")
     issues = action(
         "issues", "add a GitHub repository's closed issues, or a file from `gh issue list --json`"
@@ -38,7 +39,11 @@ def register(commands: Any) -> None:
     qa.add_argument("source", metavar="TAG_OR_FILE")
     qa.add_argument("--site", default="stackoverflow", help="another Stack Exchange site")
     qa.add_argument("--api-url", metavar="URL", default="https://api.stackexchange.com/2.3")
-    for parser in (docs, issues, qa):
+    history = action("history", "add this project's commit messages, as the closed issues of its functions")
+    history.add_argument(
+        "--commits", metavar="N", type=_count, default=_COMMITS, help="the latest (default: %(default)s)"
+    )
+    for parser in (docs, issues, qa, history):
         parser.add_argument("--licence", metavar="NAME", help="for reports, where the source states none")
     for parser in (issues, qa):
         help = "stop instead of waiting longer for a rate limit (default: %(default)s)"

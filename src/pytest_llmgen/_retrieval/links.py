@@ -83,6 +83,11 @@ def linked(store: Store, names: Sequence[str], kind: DocumentKind, *, method: bo
     return [Linked(number, bool(embedded)) for number, embedded in rows]
 
 
+def with_mentions(store: Store, mentions: Sequence[str]) -> set[int]:
+    rows = store.run(f"select document from mentions where name in {marks(mentions)}", *mentions)
+    return {number for (number,) in rows}
+
+
 def relink(store: Store, project: Iterable[Alias]) -> None:
     """Leave out the issues and answers that mention no API of the project or of an indexed package."""
     indexed = [Alias(*row) for row in store.run("select name, api, method from names")]

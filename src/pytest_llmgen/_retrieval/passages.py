@@ -36,6 +36,11 @@ def split(text: str, count: Count, limit: int) -> Iterator[str]:
     return _joined(pieces, "\n\n", count, limit)
 
 
+def paragraphs(text: str) -> list[str]:
+    """A fenced block is one."""
+    return [block.around(block.text) for block in _blocks(text)]
+
+
 def _blocks(text: str) -> Iterator[_Block]:
     lines: list[str] = []
     opening = fence = ""

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from pytest_llmgen._core.errors import LlmgenError
 from pytest_llmgen._core.settings import DocumentKind
+from pytest_llmgen._retrieval.clues import Clues
 
 KINDS: tuple[DocumentKind, ...] = ("docs", "issues", "qa")
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -54,6 +55,8 @@ class Subject:
     """For a method, those of its class."""
     callees: tuple[str, ...] = ()
     """The most telling first."""
+    clues: Clues | None = None
+    """With these, only what bears on them is wanted."""
 
 
 @dataclass(frozen=True)

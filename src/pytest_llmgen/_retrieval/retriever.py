@@ -10,6 +10,7 @@ from pytest_llmgen._core.tokens import count_tokens
 from pytest_llmgen._retrieval import links
 from pytest_llmgen._retrieval.passages import split
 from pytest_llmgen._retrieval.records import KINDS, Hit, Passage, Ranker, RetrievalError, Subject
+from pytest_llmgen._retrieval.sieve import Sieve
 from pytest_llmgen._retrieval.store import Store
 
 WHOLE_DOCUMENT_TOKENS = 5000
@@ -44,78 +45,75 @@ class Retriever:
         if not self.kinds:
             raise RetrievalError("the index is empty; see `llmgen index --help`")
 
-    def retrieve(self, subject: Subject, tokens: int | None) -> list[Hit]:
-        """With `tokens` None, whole documents."""
+    def retrieve(self, subject: Subject, tokens: int | None, known: str = "") -> list[Hit]:
+        """With `tokens` None, whole documents. What `known` says is left out of them."""
         shown = self._shown[subject.names]
+        sieve = Sieve(self._store, subject, known, linked=self._mode == "api")
         if self._mode == "basic":
-            ranked = _unseen_first(self._ranker.anywhere(subject.query, self.kinds), shown)
+            ranked = _unseen_first(sieve.passages(self._ranker.anywhere(subject.query, self.kinds)), shown)
             chosen = _documents(ranked)[:_TOP]
         else:
-            chosen, ranked = self._linked(subject, tokens, shown)
+            chosen, ranked = self._linked(subject, sieve, tokens, shown)
         ranked = [passage for passage in ranked if passage.document in chosen]
         taken = ranked if tokens is None else _within(tokens, chosen, ranked, shown)
         shown.update((passage.document, passage.position) for passage in taken)
-        hits = (self._hit(number, taken, whole=tokens is None) for number in chosen)
-        return [hit for hit in hits if hit]
+        if tokens is None:
+            taken = [replace(each, text=_whole(sieve, each.document)) for each in _best(chosen, ranked)]
+        return [hit for number in chosen if (hit := self._hit(number, taken))]
 
-    def own_page(self, subject: Subject, tokens: int | None) -> Hit | None:
+    def own_page(self, subject: Subject, tokens: int | None, known: str = "") -> Hit | None:
         """From its start, where docs are among the sources."""
         page = links.own_page(self._store, subject.names) if "docs" in self.kinds else None
         if page is None:
             return None
-        text = _start(self._text(page), WHOLE_DOCUMENT_TOKENS if tokens is None else tokens)
-        return self._hit(page, [Passage(page, 0, text)], whole=False)
+        text = _whole(Sieve(self._store, subject, known, linked=True), page)
+        text = _start(text, WHOLE_DOCUMENT_TOKENS if tokens is None else tokens)
+        return self._hit(page, [Passage(page, 0, text)]) if text else None
 
     def specifies(self, hit: Hit, subject: Subject) -> bool:
-        """Whether it says what this API should do. Issues, answers and other APIs' pages don't."""
-        if hit.kind != "docs":
+        """Whether it says what this API should do. Issues, answers, scripts and other APIs' pages don't."""
+        if hit.kind != "docs" or (hit.document.link or "").endswith(".py"):
             return False
         if hit.document.api is None:
             return self._mode == "api"
         return hit.document.api in links.aliases(self._store, [*subject.names, *subject.owners])
 
     def _linked(
-        self, subject: Subject, tokens: int | None, shown: Counter[tuple[int, int]]
+        self, subject: Subject, sieve: Sieve, tokens: int | None, shown: Counter[tuple[int, int]]
     ) -> tuple[list[int], list[Passage]]:
-        groups = [group for kind in self.kinds for group in self._groups(subject, kind) if group[0]]
+        groups = [group for kind in self.kinds for group in self._groups(subject, sieve, kind) if group[0]]
         candidates = list(dict.fromkeys(number for numbers, _ in groups for number in numbers))
         if all(len(numbers) <= quota for numbers, quota in groups):
-            whole = [Passage(number, -1, self._text(number)) for number in candidates]
+            whole = [Passage(number, -1, _whole(sieve, number)) for number in candidates]
             if tokens is None or sum(count_tokens(each.text) + 1 for each in whole) <= tokens:
                 return candidates, whole
         chosen: list[int] = []
         ranked: dict[tuple[int, int], Passage] = {}
         # Group by group, or hundreds of issues could push the one doc page out of the nearest passages.
         for numbers, quota in groups:
-            passages = _unseen_first(self._ranker.within(subject.query, numbers), shown)
+            passages = _unseen_first(sieve.passages(self._ranker.within(subject.query, numbers)), shown)
             chosen += [number for number in _documents(passages) if number not in chosen][:quota]
             ranked |= {(passage.document, passage.position): passage for passage in passages}
         return chosen, _unseen_first(list(ranked.values()), shown)
 
-    def _groups(self, subject: Subject, kind: DocumentKind) -> list[_Group]:
+    def _groups(self, subject: Subject, sieve: Sieve, kind: DocumentKind) -> list[_Group]:
         quota = _TOP if len(self.kinds) == 1 else 1
         if kind != "docs":
-            return [(self._mentioning(subject, kind), quota)]
-        store = self._store
-        page = links.own_page(store, subject.names) or links.own_page(store, subject.owners)
-        pages = (links.own_page(store, [callee]) for callee in subject.callees)
-        callees = [number for number in dict.fromkeys(pages) if number and number != page][:_CALLEES]
-        if page:
+            return [(self._mentioning(subject, sieve, kind), quota)]
+        page = links.own_page(self._store, subject.names) or links.own_page(self._store, subject.owners)
+        callees = sieve.documents([number for number in sieve.callee_pages if number != page])[:_CALLEES]
+        if page and sieve.documents([page]):
             return [([page], 1), (callees, 1)]
-        mentioning = self._mentioning(subject, kind)
+        mentioning = self._mentioning(subject, sieve, kind)
         return [(mentioning, quota), (callees, 1 if mentioning else quota)]
 
-    def _mentioning(self, subject: Subject, kind: DocumentKind) -> list[int]:
+    def _mentioning(self, subject: Subject, sieve: Sieve, kind: DocumentKind) -> list[int]:
         found = links.linked(self._store, subject.names, kind, method=bool(subject.owners))
         found = found or links.linked(self._store, subject.owners, kind, method=False)
         limit = _MOST_RANKED if all(each.embedded for each in found) else _SHORTLIST
-        return [each.document for each in found[:limit]]
+        return sieve.documents([each.document for each in found[:_MOST_RANKED]])[:limit]
 
-    def _text(self, number: int) -> str:
-        found = self._store.document(number)
-        return _start(found[1].text, WHOLE_DOCUMENT_TOKENS) if found else ""
-
-    def _hit(self, number: int, taken: Sequence[Passage], *, whole: bool) -> Hit | None:
+    def _hit(self, number: int, taken: Sequence[Passage]) -> Hit | None:
         own = [passage for passage in taken if passage.document == number]
         found = self._store.document(number)
         if not own or not found:
@@ -124,7 +122,15 @@ class Retriever:
         for passage in sorted(own, key=lambda passage: passage.position):
             text += "" if last is None else "\n\n" if passage.position == last + 1 else _OMISSION
             text, last = text + passage.text, passage.position
-        return Hit(*found, self._text(number) if whole else text, own[0].score)
+        return Hit(*found, text, own[0].score)
+
+
+def _whole(sieve: Sieve, number: int) -> str:
+    return _start(sieve.text(number), WHOLE_DOCUMENT_TOKENS)
+
+
+def _best(chosen: Sequence[int], ranked: Sequence[Passage]) -> list[Passage]:
+    return [next(passage for passage in ranked if passage.document == number) for number in chosen]
 
 
 def _unseen_first(passages: Sequence[Passage], shown: Counter[tuple[int, int]]) -> list[Passage]:
@@ -139,7 +145,7 @@ def _within(
     tokens: int, chosen: Sequence[int], ranked: Sequence[Passage], shown: Counter[tuple[int, int]]
 ) -> list[Passage]:
     """Each document's best passage, cut to a fair share if need be, and then the best that still fit."""
-    best = [next(passage for passage in ranked if passage.document == number) for number in chosen]
+    best = _best(chosen, ranked)
     best = best[: tokens // _SHORTEST] if sum(count_tokens(each.text) + 1 for each in best) > tokens else best
     taken = []
     for place, passage in enumerate(sorted(best, key=lambda passage: len(passage.text))):

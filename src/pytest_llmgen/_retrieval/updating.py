@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_llmgen._core.settings import DocumentKind
@@ -32,9 +32,16 @@ class Update:
         self._store, self._identity, self._project, self._track = store, (kind, name), project, track
 
     def replace(
-        self, documents: Sequence[Document], aliases: Sequence[Alias] = (), keep_links: Collection[str] = ()
+        self,
+        documents: Sequence[Document],
+        aliases: Sequence[Alias] = (),
+        keep_links: Collection[str] = (),
+        about: Mapping[str, Collection[str]] | None = None,
     ) -> Change:
-        """Other documents go, except those of `keep_links`: files that could not be read this time."""
+        """Other documents go, except those of `keep_links`: files that could not be read this time.
+
+        `about` has, by key, what documents count as mentioning in place of what their texts do.
+        """
         store = self._store
         with store.transaction():
             collection = self._collection()
@@ -43,6 +50,10 @@ class Update:
             rows = store.run("select id, key, link from documents where collection = ?", collection)
             gone = [(number,) for number, key, link in rows if key not in keys and link not in keep_links]
             store.run_each("delete from documents where id = ?", gone)
+            for number, key, _ in rows:
+                if about and key in about:
+                    store.run("delete from mentions where document = ?", number)
+                    store.run_each("insert into mentions values (?, ?, 1)", [(number, n) for n in about[key]])
             store.run("delete from names where collection = ?", collection)
             store.run_each(
                 "insert or ignore into names values (?, ?, ?, ?, ?)",

@@ -1,5 +1,6 @@
-"""Markdown, reST and HTML files, with a document for each section."""
+"""Guides in Markdown, reST, HTML and notebooks, with a document for each section; and example scripts."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -9,11 +10,13 @@ from pytest_llmgen._core.secrets import PrivateFiles
 from pytest_llmgen._retrieval.records import Document, Malformed, RetrievalError
 from pytest_llmgen._retrieval.sources.markup import clean, from_html, one_line
 
-SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".html", ".htm")
+SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".html", ".htm", ".ipynb")
 
 _LARGEST_FILE = 10_000_000
 # Built copies of the pages beside them, and other people's files.
 _NOT_DOCS = {"_build", "_modules", "_sources", "_static", "node_modules", "site-packages"}
+_EXAMPLES = re.compile(r"(\w+[-_])?examples?|tutorials?|gallery", re.IGNORECASE)
+_TESTS = re.compile(r"tests?|testing|test_.*|.*_tests?\.py|tests\.py|conftest\.py")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 _HEADING = re.compile(r"#{1,3} +(\S.*)")
 _RULE = re.compile(r"([=\-~^\"#*+])\1{2,}")
@@ -27,10 +30,20 @@ def files_in(path: Path) -> list[Path]:
     for folder, inside, names in os.walk(path):
         inside[:] = [name for name in inside if not name.startswith(".") and name not in _NOT_DOCS]
         found += [Path(folder, name) for name in names if not name.startswith(".")]
-    pages = sorted(file for file in found if file.suffix.lower() in SUFFIXES and file not in private)
+    wanted = [file for file in found if file.suffix.lower() in SUFFIXES or is_example(file, path)]
+    pages = sorted(file for file in wanted if file not in private)
     if not pages:
-        raise RetrievalError(f"{path} holds no page that ends in {', '.join(SUFFIXES)}")
+        raise RetrievalError(
+            f"{path} holds no page that ends in {', '.join(SUFFIXES)}, and no examples folder"
+        )
     return pages
+
+
+def is_example(file: Path, named: Path) -> bool:
+    """A script in a folder of examples. That folder is the one that the user has `named`, or is within it."""
+    parts = file.relative_to(named.parent.parent if file == named else named.parent).parts
+    is_script = file.suffix == ".py" and not any(map(_TESTS.fullmatch, parts))
+    return is_script and any(map(_EXAMPLES.fullmatch, parts[:-1]))
 
 
 def read_page(file: Path, name: str, skipped: Callable[[str], None]) -> list[Document] | None:
@@ -43,12 +56,16 @@ def read_page(file: Path, name: str, skipped: Callable[[str], None]) -> list[Doc
             text = from_html(file.read_bytes())
         else:
             text = file.read_text("utf-8-sig")
+        if file.suffix.lower() == ".ipynb":
+            text = _from_notebook(text)
     except UnicodeDecodeError:
         skipped(f"{name}: it is not UTF-8 text; save it as that")
         return None
     except (OSError, Malformed) as error:
         skipped(f"{name}: {getattr(error, 'strerror', error)}")
         return None
+    if file.suffix == ".py":
+        return [Document(name, name, f"```python\n{clean(text)}\n```", name)] if text.strip() else []
     lines = [line.rstrip() for line in text.split("\n")]
     sections = list(_sections(_rest_headings(lines) if file.suffix.lower() == ".rst" else _headings(lines)))
     page = next((heading for heading, _ in sections if heading), file.stem)
@@ -59,6 +76,15 @@ def read_page(file: Path, name: str, skipped: Callable[[str], None]) -> list[Doc
         if body:
             documents.append(Document(f"{name}#{number}", title, body, name, api=api[1] if api else None))
     return documents
+
+
+def _from_notebook(text: str) -> str:
+    """As Markdown, without the outputs."""
+    try:
+        cells = [(cell["cell_type"], "".join(cell["source"])) for cell in json.loads(text)["cells"]]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise Malformed("it is not a Jupyter notebook") from None
+    return "\n\n".join(f"```python\n{source}\n```" if kind == "code" else source for kind, source in cells)
 
 
 def _sections(lines: Iterator[tuple[str | None, str]]) -> Iterator[tuple[str, str]]:

@@ -11,9 +11,8 @@ from pathlib import Path
 
 from pytest_llmgen._retrieval.links import Alias
 from pytest_llmgen._retrieval.records import Document, RetrievalError
+from pytest_llmgen._retrieval.sources import licences
 from pytest_llmgen._retrieval.sources.markup import clean, one_line
-
-_LONGEST_LICENCE_NAME = 60
 
 
 def read_package(
@@ -75,10 +74,4 @@ def _credit(top: str) -> tuple[str | None, str | None]:
     urls = [entry.partition(",") for entry in about.get_all("Project-URL") or ()]
     urls.sort(key=lambda url: ("doc" not in url[0].lower(), "home" not in url[0].lower()))
     links = [*(url.strip() for _, _, url in urls), *(about.get_all("Home-page") or ())]
-    classifiers = [each for each in about.get_all("Classifier") or () if each.startswith("License ::")]
-    licences = [
-        *(about.get_all("License-Expression") or ()),
-        *(each for each in about.get_all("License") or () if 0 < len(each) <= _LONGEST_LICENCE_NAME),
-        *(each.rpartition(":: ")[2] for each in classifiers),
-    ]
-    return next(iter(links), None), next(iter(licences), None)
+    return next(iter(links), None), licences.stated_in(about)
