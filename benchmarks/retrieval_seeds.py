@@ -1,7 +1,7 @@
-"""Line coverage of library APIs with no model: without retrieval, and with the libraries' guides and examples.
+"""Line coverage of library APIs with no model, without and with the libraries' guides and examples.
 
 `draw` prints the list in retrieval_apis.toml, by the rule that is stated there. `measure` takes that list.
-Run it again to go on after an interruption.
+Arguments after `--` go to pytest. Run it again to go on after an interruption.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import hashlib
 import importlib
 import inspect
 import json
+import os
 import pkgutil
 import re
 import resource
@@ -27,21 +28,21 @@ from pathlib import Path
 from typing import Any
 
 import coverage
-from harness import environment, generate, print_header, print_row, unpack_sdist
+from harness import environment, print_header, print_row, unpack_sdist
 
 LIBRARIES = tomllib.loads(Path(__file__).with_name("retrieval_apis.toml").read_text("utf-8"))
 MEASURED, FOR_DEVELOPMENT = 100, 24
 FEWEST_STATEMENTS = 5
+# Mutants would take much of the time, and reach no line.
+FLAGS = ["--llmgen-model=none", "--llmgen-skip=mutate"]
 LEFT_OUT = {"tests", "conftest", "drawing", "diagram", "serving"}
 
 
 def fetch(work: Path, name: str) -> tuple[Path, list[Path]]:
     """The folder in which the library is installed, and those of its guides and examples."""
-    release, installed, source = (
-        LIBRARIES[name]["release"],
-        work / "installed" / name,
-        work / "releases" / name,
-    )
+    release, source = LIBRARIES[name]["release"], work / "releases" / name
+    # Only under this name do a library's own data files count as installed, and not as this machine's.
+    installed = work / "installed" / name / "site-packages"
     if not installed.exists():
         install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
         subprocess.run([*install, installed, release], check=True)
@@ -124,9 +125,11 @@ def draw(work: Path) -> None:
 
 def lines_covered(project: Path, apis: list[str], variables: dict[str, str]) -> dict[str, float]:
     """Percent of the statements in each API's body that the written tests run, by coverage.py alone."""
+    for api in apis:
+        pkgutil.resolve_name(api)  # imports its module
     codes = {api: function_named(api).__code__ for api in apis}
     include = ",".join(sorted({code.co_filename for code in codes.values()}))
-    pytest = ["-m", "pytest", "-q", "--disable-plugin-autoload"]
+    pytest = ["-m", "pytest", "-q"]
     command = [sys.executable, "-m", "coverage", "run", f"--include={include}", *pytest]
     done = subprocess.run(command, cwd=project, env=variables, capture_output=True, text=True)
     if done.returncode not in (0, 5):  # 5: no test was written
@@ -151,16 +154,21 @@ def measure(options: argparse.Namespace, name: str, mode: str) -> dict[str, Any]
         sys.path.insert(0, str(installed))
         shutil.rmtree(project, ignore_errors=True)
         project.mkdir(parents=True)
-        (project / "pytest.ini").write_text("[pytest]\n")
-        variables = environment([installed])
+        (project / "pytest.ini").write_text("[pytest]\naddopts = -p pytest_llmgen.plugin\n")
+        inherited = map(Path, filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep)))
+        # Whatever other plugins are installed here, they only cost time.
+        variables = environment([installed, *inherited]) | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         llmgen = Path(sysconfig.get_path("scripts"), "llmgen")
         for folder in folders if mode == "api" else ():
             index = [llmgen, "index", "docs", folder]
             subprocess.run(index, cwd=project, env=variables, check=True, stdout=sys.stderr)
         apis = [f"{name}.{each}" for each in LIBRARIES[name][options.apis].split()]
-        flags = ["--llmgen-model=none", f"--llmgen-retrieval={mode}", *(f"--llmgen-target={a}" for a in apis)]
+        flags = [*FLAGS, f"--llmgen-retrieval={mode}", *(f"--llmgen-target={a}" for a in apis)]
+        command = [sys.executable, "-m", "pytest", "-q", "--llmgen", "--llmgen-report=report.json", *flags]
         before = cpu_seconds()
-        report = generate(project, flags, variables).report
+        with (project / "output.txt").open("wb") as output:
+            subprocess.run([*command, *options.flags], cwd=project, env=variables, stdout=output, check=False)
+        report = json.loads((project / "report.json").read_bytes())
         result = {"seconds": cpu_seconds() - before, "tests": len(report["tests"])}
         if report["stopped"] or report["error"]:
             raise SystemExit(f"the run in {project} did not finish")
@@ -197,7 +205,8 @@ def main() -> None:
     parser.add_argument("--label", default="seeds", help="this run's subfolder there")
     parser.add_argument("--only", action="append", choices=LIBRARIES, help="only this library; repeatable")
     parser.add_argument("--apis", choices=("measured", "development"), default="measured")
-    options = parser.parse_args()
+    split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    options = parser.parse_args(sys.argv[1:split], argparse.Namespace(flags=sys.argv[split + 1 :]))
     if options.action == "draw":
         draw(options.work)
         return
