@@ -137,10 +137,11 @@ def test_without_a_repository_there_is_a_message_and_no_index(llmgen, monkeypatc
     assert not llmgen.index.exists()
 
 
-def test_another_apis_page_gives_only_its_examples_of_this_one(llmgen):
-    example = ">>> stamp(postage(5, 'home'))"
-    page = f"## post.stamp\n\nLike `postage`, it takes `tracked`.\n\n{example}"
+def test_another_apis_page_counts_only_for_the_text_of_an_error(llmgen):
+    error = "Fails if the parcel does not fit the van."
+    page = f"## post.stamp\n\nLike `postage`, it takes `tracked`.\n\n{error}\n\n>>> stamp(postage(5, 'home'))"
     llmgen.project.write({"src/post.py": POST, "guide/api.md": page})
     llmgen("index", "docs", "guide")
 
-    assert retrieved(llmgen, TRACKED) == {"post.stamp": example}
+    assert retrieved(llmgen, TRACKED) == {}
+    assert retrieved(llmgen, TOO_LARGE) == {"post.stamp": error}

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pytest_llmgen._python.source.syntax import FunctionNode, assigned, bindings, parameters, reads, walk
-from pytest_llmgen._retrieval.passages import has_code
 
 # They are added to a cosine, and passages about one API seldom differ by more than 0.3 in that.
 _ERROR, _VALUE, _CALL, _PARAMETER = 0.4, 0.2, 0.15, 0.1
@@ -38,11 +37,6 @@ class Clues:
 
     def is_named_in(self, text: str) -> bool:
         return bool(self.word) and re.search(rf"\b{re.escape(self.word)}\b", text) is not None
-
-    def is_shown_in(self, paragraph: str) -> bool:
-        """On the page of another API, whose own parameters may have the same names."""
-        is_example = has_code(paragraph) and f"{self.word}(" in paragraph
-        return is_example or self.has_error(paragraph)
 
     def has_error(self, text: str) -> bool:
         return any(pattern.search(text) for pattern, weight in self._patterns if weight == _ERROR)

@@ -52,8 +52,9 @@ class Sieve:
         return self._new(number, self._document(number).text)
 
     def _new(self, number: int, text: str) -> str:
+        # Its parameters are its own, and its examples serve as seeds. They need no tokens.
         if self._clues and self._is_about_another_api(number):
-            text = "\n\n".join(filter(self._clues.is_shown_in, paragraphs(text)))
+            text = "\n\n".join(filter(self._clues.has_error, paragraphs(text)))
         if self._known is None:
             return text
         # The prompt has the signature too, in other words.
