@@ -47,7 +47,8 @@ class Contexts:
         analysed = self._analysed(target, wanted, tokens)
         added = [each.text_for(target, wanted, tokens, analysed.context) for each in self._providers]
         # The code comes last, next to the instruction: a small model follows what it read last.
-        return replace(analysed, context=_joined([*added, analysed.context]))
+        context = _joined([*added, analysed.context])
+        return replace(analysed, context=context, shared=(*analysed.shared, *filter(None, added)))
 
     @property
     def has_snippets(self) -> bool:
