@@ -6,10 +6,13 @@ import shutil
 import sys
 import venv
 from pathlib import Path
+from types import SimpleNamespace
 
 import coverage
 import pytest
 from support.project import LIGHT_LETTER_TEST
+
+from pytest_llmgen._pytest.coverage import child
 
 COVERAGE = (sys.executable, "-m", "coverage")
 PLACES = [
@@ -170,6 +173,17 @@ def test_only_code_that_never_ran_is_a_gap(project, options, settings):
     run = project.llmgen("--llmgen-dry-run", *options)
 
     assert (run.code, gaps(run), data_files(project)) == (0, ["depot.work:never"], [])
+
+
+@pytest.mark.parametrize(("collectors", "answers"), [([], False), (["measuring"], True)])
+def test_a_process_does_not_answer_while_coverage_saves_on_its_way_out(
+    monkeypatch, tmp_path, collectors, answers
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(child, "_folder", str(tmp_path))
+        patch.setattr(child, "Collector", SimpleNamespace(_collectors=collectors))
+        child._answer(0, None)
+        assert child._has_answered(os.getpid()) is answers
 
 
 @posix_only

@@ -143,7 +143,8 @@ def _listen() -> None:
 
 def _answer(_signal: int, _frame: object) -> None:
     global _is_answering
-    if _folder and not _is_answering and not _has_answered(os.getpid()):
+    # Without a collector, coverage.py is saving on its way out. `finish` answers once that is done.
+    if _folder and Collector._collectors and not _is_answering and not _has_answered(os.getpid()):
         _is_answering = True
         _save()
         _mark("listening")
