@@ -5,6 +5,7 @@ from textwrap import dedent
 
 from pytest_llmgen._python.explore.shortening import shorter_forms
 from pytest_llmgen._python.prove.case import Case
+from pytest_llmgen._python.prove.steps import is_final_value, steps
 
 
 def forms_of(body, job):
@@ -42,3 +43,12 @@ def test_a_block_goes_with_its_last_statement_and_the_last_block_stays():
 
 def test_a_value_goes_with_its_last_use():
     assert forms_of("folder = '.'\nos.stat(folder)\nitem = 4\nput(item)", job=4) == ["item = 4\nput(item)"]
+
+
+def test_a_value_that_only_the_head_of_a_with_takes_is_not_a_result():
+    test = ast.parse(
+        "def test():\n    path = str(folder)\n    with Store(path) as store:\n        store.read()"
+    ).body[0]
+    first, last = steps(test)
+    assert not is_final_value(first, [last], test)
+    assert is_final_value(last, [], test)

@@ -56,6 +56,7 @@ from pytest_llmgen._python.worker.raised import PROBE
 from pytest_llmgen._python.worker.tracer import Tracer
 from pytest_llmgen._python.worker.values import Unwritable, Writer
 from pytest_llmgen._python.worker.volatile import Volatile
+from pytest_llmgen._sandbox.outside import Outside
 from pytest_llmgen._sandbox.protocol import Sandbox
 
 # Budgets. Lines are counted as well as executions, so that slow code gets fewer tries.
@@ -185,16 +186,18 @@ class _Search:
             yield replace(find, shorter=shorter_forms(find.case, outcome)) if find.gains else find
 
     def _outcome(self, gains: frozenset[Goal], limit: int, case: Case) -> Hashable | None:
-        """What its last step gives, if it still has these gains."""
+        """What its last step gives and what it asks of its surroundings, if it still has these gains."""
         if self.executions >= limit or self._violations >= _MAX_VIOLATIONS or not self._load(case.tree()):
             return None
         mutants = set(filter(is_mutant, gains))
-        result = self._judge({}, 0)
+        with Outside.installed().watching() as notes:
+            result = self._judge({}, 0)
+        consulted = frozenset(consult.kind for consult in notes.consults)
         if result is None or not self._probe.steps or not gains - mutants <= result.reached:
             return None
         last = self._probe.steps[max(self._probe.steps)]
         if all(self._differs(result, self._project.mutant_patch(mutant)) for mutant in sorted(mutants)):
-            return last.facts, last.raised and last.raised.summary
+            return last.facts, last.raised and last.raised.summary, consulted
         return None
 
     def _watching(self) -> Patch:

@@ -77,12 +77,15 @@ def assigned_name(step: ast.stmt) -> str | None:
     return None
 
 
-def is_final_value(step: ast.stmt, later: list[ast.stmt]) -> bool:
+def is_final_value(step: ast.stmt, later: list[ast.stmt], test: TestDef) -> bool:
     """Nothing uses what this step produces."""
     if isinstance(step, ast.Expr):
         return True
     name = assigned_name(step)
     if name is None:
+        return False
+    # The head of a `with` is no step.
+    if any(isinstance(node, ast.withitem) and uses(node, name) for node in ast.walk(test)):
         return False
     for node in later:
         if uses(node, name):

@@ -165,7 +165,8 @@ class _Repair:
         subject = subject_of(step)
         if not self._observe or subject is None or not (first.entries or first.is_ours):
             return [step]
-        if not is_final_value(step, later) or any(is_check(s) and not self._seen(s)[0].raised for s in later):
+        is_checked_later = any(is_check(s) and not self._seen(s)[0].raised for s in later)
+        if is_checked_later or not is_final_value(step, later, self._test):
             return [step]
         facts = stable(first.facts, second.facts)
         if facts == [_IS_NONE] and isinstance(step, ast.Expr) and not self._callees.gives_an_answer(first):

@@ -17,7 +17,7 @@ def instrument(tree: ast.Module, test_prefix: str, *, watch_values: bool) -> str
 
     def watched(step: ast.stmt) -> None:
         if (subject := subject_of(step)) is not None and not _is_mock_assertion(step):
-            final = is_final_value(step, ordered[numbers[step] + 1 :])
+            final = is_final_value(step, ordered[numbers[step] + 1 :], test)
             call = expression(f"{PROBE}.see({numbers[step]}, {final})")
             assert isinstance(call, ast.Call)
             substitute(step, subject, call)
