@@ -152,18 +152,16 @@ class Search:
     def _stages(self, targets: Sequence[Target]) -> None:
         singly = [(target,) for target in targets]
         self._stage("checking documented examples", singly, self._start_docs, self._window)
+        rounds = range(1, self._settings.rounds + 1) if self._asker else ()
         if self._asker is None or self._asker.model.small:
             # A small model takes far longer than these, so it is asked only where they are stuck.
             self._try_seeds(singly)
             self._explore(singly)
-        for round_number in range(1, self._settings.rounds + 1):
-            if self._asker is None:
-                return
-            if self._asker.model.small:
-                for wave in Wave:
-                    self._ask(targets, round_number, [wave])
-                    self._explore(singly)
-                continue
+            for round_number, wave in itertools.product(rounds, Wave):
+                self._ask(targets, round_number, [wave])
+                self._explore(singly)
+            return
+        for round_number in rounds:
             self._ask(targets, round_number, list(Wave))
             self._settle_disputes()
             # After a large model: its inputs read better, and its predictions can reveal a bug.
