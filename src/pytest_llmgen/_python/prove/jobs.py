@@ -20,7 +20,7 @@ from pytest_llmgen._python.prove.observation import Dependency
 from pytest_llmgen._python.worker.anywhere import Anywhere, Attempt, Outcome
 from pytest_llmgen._python.worker.dependencies import dependencies
 from pytest_llmgen._python.worker.inherited import inherited_globals
-from pytest_llmgen._python.worker.jobs import MutatingJob, ProjectJob, Runner, rejection_of
+from pytest_llmgen._python.worker.jobs import MutatingJob, ProjectJob, Runner, rejection_of, run_traced
 from pytest_llmgen._python.worker.probe import Checker
 from pytest_llmgen._python.worker.project import Patch, Project, load
 from pytest_llmgen._python.worker.tracer import Tracer
@@ -97,9 +97,13 @@ class TryTests(ProjectJob):
 
     def _try(self, sandbox: Sandbox, project: Project, item: pytest.Item, path: str) -> Tried:
         tracer = Tracer(project, also=path)
-        project.clear_caches()
+
+        def run_afresh(**how: Any) -> Run:
+            project.clear_caches()
+            return sandbox.run(item, **how)
+
         with Outside.installed().watching() as notes:
-            run = sandbox.run(item, around=tracer)
+            run, seconds = run_traced(run_afresh, tracer)
         if expects_failure(item) and not run.violation:
             return Tried(_as_expected(item, run))
         if run.skipped:
@@ -115,9 +119,8 @@ class TryTests(ProjectJob):
         failures: list[BaseException | None] = []
 
         def attempt(patch: Patch, around: Any, seed: int) -> Outcome:
-            project.clear_caches()
             with project.patched(patch):
-                again = sandbox.run(item, around=around, seed=seed)
+                again = run_afresh(around=around, seed=seed, seconds=seconds)
             failures.append(again.error)
             return Outcome(rejection_of(again), isinstance(again.error, _FAILED_CHECKS))
 

@@ -3,7 +3,7 @@
 import functools
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
@@ -33,6 +33,7 @@ ANYWHERE = -1
 # A mutant that runs this many times the lines of the original is taken to hang.
 _STEP_FACTOR, _STEP_MARGIN = 20, 5_000
 _BUSY_STEPS = 200_000
+_TRACING_FACTOR = 30
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,22 @@ def rejection_of(run: Run) -> Rejected | None:
     )
 
 
+def timed_out(run: Run) -> bool:
+    return run.violation is not None and run.violation.reason is Rejection.TIMEOUT
+
+
+def run_traced(run: Callable[..., Run], tracer: Tracer) -> tuple[Run, float | None]:
+    """The time limit is for the test, not for our tracing. Also gives the longer limit, if it took one."""
+    traced = run(around=tracer)
+    if not (timed_out(traced) and tracer.steps > _BUSY_STEPS):
+        return traced, None
+    started = time.process_time()
+    if (plain := run()).violation:
+        return plain, None
+    seconds = 1 + _TRACING_FACTOR * (time.process_time() - started)
+    return run(around=tracer, seconds=seconds), seconds
+
+
 @dataclass(frozen=True)
 class Observe(ProjectJob):
     case: Case
@@ -138,7 +155,7 @@ class Observe(ProjectJob):
             was_busy=tracer.steps > _BUSY_STEPS,
         )
         asked = again = set(notes.consults)
-        if asked and not (run.violation and run.violation.reason is Rejection.TIMEOUT):
+        if asked and not timed_out(run):
             # With the caches left full, as an earlier test of the suite may leave them.
             notes.consults.clear()
             probe.reset(describe=False)
@@ -245,7 +262,7 @@ class Runner:
     def baseline(self, *, traced: bool = True) -> Rejected | None:
         """Unless it is `traced`, which takes several times as long, there are no `arcs`."""
         started = time.process_time()
-        run = self._run(around=self._tracer if traced else None)
+        run = run_traced(self._run, self._tracer)[0] if traced else self._run()
         self._is_traced = traced
         self._seconds = time.process_time() - started
         return self._failure(run)
@@ -258,7 +275,7 @@ class Runner:
     def failing_with(self, patch: Patch) -> frozenset[int]:
         with self._project.patched(patch):
             run = self._run(seconds=0.02 + 3 * self._seconds)
-        if run.violation and run.violation.reason is Rejection.TIMEOUT:
+        if timed_out(run):
             # A busy machine also runs out of time, so lines are counted before calling it a hang.
             if not self._is_traced:
                 self.baseline()
