@@ -155,7 +155,7 @@ def answer_in(copy: Copy) -> dict:
 def llmgen(copy: Copy, *flags: str) -> Figures:
     def count() -> int:
         answer = answer_in(copy)
-        return answer["killed"] + len(answer["survivors"]) if answer else 0
+        return answer["killed"] + len(answer["survivors"]) + len(answer["undecided"]) if answer else 0
 
     command = ["python", "-c", LLMGEN, "mutants", "--json", f"--llmgen-source={copy.source}", *flags]
     return copy.measure(command, count, float("inf"))
@@ -198,8 +198,9 @@ def check_sample(copy: Copy, tried: Sequence[str], answer: dict, size: int) -> l
     assert copy.passes(600), copy.log.read_text()
     seconds = 10 + 5 * (time.perf_counter() - began)
     alive = {each["id"] for each in answer["survivors"]}
+    killed = {*tried} - alive - {each["id"] for each in answer["undecided"]}
     lines = []
-    for verdict, ids in (("killed", sorted({*tried} - alive)), ("survived", sorted(alive))):
+    for verdict, ids in (("killed", sorted(killed)), ("survived", sorted(alive))):
         sample = random.Random(0).sample(ids, min(size, len(ids)))
         wrong = [each for each in sample if is_noticed(copy, each, seconds) != (verdict == "killed")]
         lines.append(f"{verdict}: plain pytest agrees on {len(sample) - len(wrong)} of {len(sample)} {wrong}")
@@ -232,7 +233,8 @@ def main() -> None:
         show(name, "llmgen", llmgen(copy))
         answer, tried = answer_in(copy), json.loads((copy.folder / "tried.json").read_bytes())
         show(name, "llmgen --diff, after one edit", after_an_edit(copy))
-        notes.append(f"{name}: {answer['killed']} killed, {len(answer['survivors'])} survived")
+        alive, undecided = len(answer["survivors"]), len(answer["undecided"])
+        notes.append(f"{name}: {answer['killed']} killed, {alive} survived, {undecided} undecided")
         notes += check_sample(copy, tried, answer, options.sample)
     print("", *notes, f"Load average at the end: {os.getloadavg()[0]:.1f}", sep="\n")
 

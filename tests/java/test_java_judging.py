@@ -167,13 +167,23 @@ def test_each_verdict_and_no_file_changes(project, monkeypatch):
     assert files_of(project.root) == before
 
 
+def test_a_mutant_that_a_test_outside_a_trial_may_kill_is_no_survivor(project):
+    tidies = '@Test void tidies() { new java.io.File("made").delete(); assertEquals(2, Rates.postage(100)); }'
+    project.write({RATES: SOURCE, "src/test/java/post/RatesTest.java": OLD.replace("// more", tidies)})
+
+    with Workspace(project.root, [classpath_option(*JUNIT_5)]) as workspace:
+        found = workspace.survivors(["Rates.postage"])
+
+    assert (found.alive, [each.line for each in found.undecided]) == ((), [9])
+
+
 def test_an_agents_round_with_junit_4(project):
     """The gaps, the survivors, and a new test beside an old one that must still count."""
     file = "src/test/java/post/RatesTest.java"
     old = OLD.replace("jupiter.api.Assertions", "Assert").replace(".jupiter.api", "")
     old = old.replace("class", "public class").replace("void", "public void")
     tidies = (
-        '@Test public void tidies() throws Exception { new java.io.File("made").delete(); Rates.postage(1); }'
+        '@Test public void tidies() throws Exception { new java.io.File("made").delete(); Rates.code("a"); }'
     )
     project.write({RATES: SOURCE, file: old.replace("// more", f"{tidies}\n// more")})
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]

@@ -16,7 +16,8 @@ def write(folder, text, report):
     survivors = [{"path": "a.py", "line": line, "before": f"b{line}{text}", "after": text} for line in (3, 4)]
     (folder / "report.md").write_text(report, "utf-8")
     (folder / "prove.json").write_text(json.dumps({"tests": tests}))
-    (folder / "mutants.json").write_text(json.dumps({"survivors": survivors, "not_run": 0}))
+    mutants = {"survivors": survivors, "undecided": [{"path": "a.py", "line": 5}], "not_run": 0}
+    (folder / "mutants.json").write_text(json.dumps(mutants))
 
 
 def test_what_needs_a_look_comes_first_and_only_changed_lines_count(tmp_path):
@@ -27,6 +28,13 @@ def test_what_needs_a_look_comes_first_and_only_changed_lines_count(tmp_path):
     parts = ["### Behaviour", "1 fails, 1 proved", "**fails** `t1`", "**proved** `t0`", "`b4`", "### Results"]
     assert sorted(parts, key=text.index) == parts
     assert "b3" not in text
+    assert "Undecided" not in text
+
+
+def test_an_undecided_mutant_does_not_pass_for_a_killed_one(tmp_path):
+    write(tmp_path, "", render_markdown(full_report()))
+
+    assert "None is known to survive.\n\nUndecided: 1 mutant " in comment(tmp_path, {("a.py", 5)})
 
 
 def test_a_run_that_left_nothing_still_has_a_comment(tmp_path):

@@ -62,6 +62,73 @@ def test_each_survivor_is_a_small_diff(project):
     ]
 
 
+def test_a_mutant_that_a_test_outside_a_trial_may_kill_is_no_survivor(project):
+    project.write(
+        {
+            "sizes.py": """
+                def is_big(size):
+                    return size > 10
+
+                def is_small(size):
+                    return size < 3
+            """,
+            "test_sizes.py": """
+                import subprocess
+                import sys
+
+                from sizes import is_big, is_small
+
+                def test_far_from_the_limits():
+                    assert (is_big(50), is_small(0)) == (True, True)
+
+                def test_in_a_child():
+                    code = "from sizes import is_big; assert (is_big(10), is_big(11)) == (False, True)"
+                    subprocess.run([sys.executable, "-c", code], check=True)
+            """,
+        }
+    )
+
+    _, found = answer(project, "mutants")
+
+    assert found["unusable_tests"] == ["test_sizes.py::test_in_a_child"]
+    assert {each["target"] for each in found["undecided"]} == {"sizes:is_big"}
+    assert {each["target"] for each in found["survivors"]} == {"sizes:is_small"}
+
+
+def test_the_time_that_tracing_adds_does_not_count_against_a_test(project):
+    project.write(
+        {
+            # On any machine, it passes the limit of a second only while its lines are traced.
+            "sums.py": """
+                import sys
+                import time
+
+                def total(count):
+                    result = 0
+                    for number in range(count):
+                        result += number
+                    end = time.process_time() + (1.5 if is_traced() else 0.1)
+                    while time.process_time() < end:
+                        pass
+                    return result
+
+                def is_traced():
+                    return sys.gettrace() is not None
+            """,
+            "test_sums.py": """
+                from sums import total
+
+                def test_many():
+                    assert total(120_000) == 7_199_940_000
+            """,
+        }
+    )
+
+    _, found = answer(project, "prove", "test_sums.py", "--llmgen-trial-seconds=1", "--llmgen-skip=mutate")
+
+    assert [each["verdict"] for each in found["tests"]] == ["proved"]
+
+
 def test_a_guard_survives_unless_a_test_is_turned_away_by_it(project):
     project.write(
         {

@@ -53,6 +53,8 @@ class Survivors:
     """Mutants on lines that no test runs in a trial."""
     unusable_tests: tuple[str, ...]
     """Those that pass in the user's session but not confined, and so could kill nothing."""
+    undecided: tuple[Survivor, ...] = ()
+    """The other tests let them live, but an unusable test runs their line, and may kill them."""
 
 
 def judgement_against(nodeid: str, rejected: Rejected, line: int) -> Judgement:

@@ -144,9 +144,17 @@ class JavaCodebase:
         with contextlib.closing(Suite(self.project, probes, mutants, self._suite_runs)) as suite:
             all_mutants = [mutant for method in self.methods for mutant in mutants.of(method.name)]
             tried = list(filter(suite.runs, all_mutants))
-            alive = tuple(map(mutants.described, filter(suite.lets_live, tried)))
-            unusable = tuple(map(self._nodeid, dict.fromkeys(suite.unusable)))
-        return Survivors(len(tried) - len(alive), alive, len(all_mutants) - len(tried), unusable)
+            alive = list(filter(suite.lets_live, tried))
+            unusable = list(dict.fromkeys(suite.unusable))
+        hits = {hit for selector in unusable for hit in self._runner.run([], [selector]).hits}
+        their_lines = probes.reached(frozenset(hits))
+        return Survivors(
+            killed=len(tried) - len(alive),
+            alive=tuple(mutants.described(each) for each in alive if each.line_goal not in their_lines),
+            not_run=len(all_mutants) - len(tried),
+            unusable_tests=tuple(map(self._nodeid, unusable)),
+            undecided=tuple(mutants.described(each) for each in alive if each.line_goal in their_lines),
+        )
 
     def has_source(self, file: Path) -> bool:
         sources = self._settings.sources

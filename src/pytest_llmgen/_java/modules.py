@@ -88,6 +88,7 @@ class Modules:
             tuple(survivor for each in found for survivor in each.alive),
             sum(each.not_run for each in found),
             tuple(test for each in found for test in each.unusable_tests),
+            tuple(mutant for each in found for mutant in each.undecided),
         )
 
     def prove(self, names: Sequence[str]) -> list[Judgement]:

@@ -75,6 +75,7 @@ class Survivor:
 class Mutants(Page):
     killed: int
     survivors: list[Survivor]
+    undecided: int
     not_run: int
     unusable_tests: list[str]
 

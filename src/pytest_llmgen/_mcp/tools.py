@@ -117,14 +117,18 @@ class Tools:
         # The function that is checked least comes first, and its survivors stay together.
         counts = Counter(each.target for each in found.alive)
         alive = sorted(found.alive, key=lambda each: (-counts[each.target], each.target, each.line))
-        advice = "The tests notice every mutant that they run."
+        advice = "No mutant is known to survive."
         if alive:
             advice = (
                 "For each diff that a caller could notice, write a test that passes now and would fail "
                 "with it. Then call prove. Leave a diff that changes no result."
             )
+        if found.undecided:
+            advice += (
+                f" The unusable tests may or may not kill {counted(len(found.undecided), 'more mutant')}."
+            )
         if found.not_run:
-            advice += f" No test runs the lines of {counted(found.not_run, 'more mutant')}: call gaps."
+            advice += f" No usable test runs the lines of {counted(found.not_run, 'more mutant')}: call gaps."
         shown, page = _page(alive, offset, limit, advice)
         survivors = []
         for each in shown:
@@ -136,6 +140,7 @@ class Tools:
         return results.Mutants(
             killed=found.killed,
             survivors=survivors,
+            undecided=len(found.undecided),
             not_run=found.not_run,
             unusable_tests=list(found.unusable_tests[:_LISTED]),
             **page,

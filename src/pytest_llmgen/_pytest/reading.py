@@ -1,5 +1,6 @@
 """A session that only runs the user's tests, and tells a `Workspace` what it has seen."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +66,7 @@ class Reader:
     def __init__(self, held_back: Sequence[str], *, wants_requests: bool, builds_java: bool) -> None:
         """`held_back` are absolute paths and node ids of tests that must not run here, unconfined."""
         self.builds_java = builds_java
-        self._held_back = held_back
+        self._held_back = frozenset(held_back)
         self.wants_requests = wants_requests
         self.reading: Reading | None = None
         self.error: str | None = None
@@ -85,8 +86,10 @@ class Reader:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        starts = tuple(f"{name}{separator}" for name in self._held_back for separator in ("::", "["))
-        named = ((f"{item.path}::{item.nodeid.partition('::')[2]}", item) for item in items)
-        items[:] = [
-            item for name, item in named if name not in self._held_back and not name.startswith(starts)
-        ]
+        items[:] = [item for item in items if self._held_back.isdisjoint(_names_of(item))]
+
+
+def _names_of(item: pytest.Item) -> list[str]:
+    """Its own, and those of its file, its classes and its function."""
+    name = f"{item.path}::{item.nodeid.partition('::')[2]}"
+    return [name[: end.start()] for end in re.finditer(r"::|\[|\Z", name)]

@@ -84,9 +84,12 @@ def _survivors(answer: dict[str, Any] | None, changed: set[tuple[str, int]]) -> 
         if rows
         else "None survives."
     )
+    if undecided := sum((each["path"], each["line"]) in changed for each in answer["undecided"]):
+        text = text if rows else "None is known to survive."
+        text += f"\n\nUndecided: {counted(undecided, 'mutant')} that only tests outside a trial could kill."
     if answer["not_run"]:
         untried = counted(answer["not_run"], "mutant")
-        text += f"\n\nNot tried: {untried} of the changed functions, on lines that no test runs."
+        text += f"\n\nNot tried: {untried} of the changed functions, on lines that no test runs in a trial."
     return f"{title}\n\n{text}"
 
 

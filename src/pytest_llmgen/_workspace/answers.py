@@ -96,24 +96,30 @@ def of_survivors(survivors: Survivors) -> Answer:
         "format": _FORMAT,
         "killed": survivors.killed,
         "survivors": list(map(asdict, survivors.alive)),
+        "undecided": list(map(asdict, survivors.undecided)),
         "not_run": survivors.not_run,
         "unusable_tests": list(survivors.unusable_tests),
     }
 
 
 def survivors_as_text(answer: Answer) -> Iterator[str]:
-    for each in answer["survivors"]:
-        yield f"{each['path']}:{each['line']}: {each['target'].partition(':')[2]}"
-        yield f"  - {each['before']}"
-        yield f"  + {each['after']}"
+    for key, remark in (("undecided", " (undecided)"), ("survivors", "")):
+        for each in answer[key]:
+            yield f"{each['path']}:{each['line']}: {each['target'].partition(':')[2]}{remark}"
+            yield f"  - {each['before']}"
+            yield f"  + {each['after']}"
     yield f"{counted(answer['killed'], 'mutant')} killed, {len(answer['survivors']):,} survived"
-    if answer["not_run"]:
-        yield f"Not tried: {counted(answer['not_run'], 'mutant')} on lines that no test runs."
-    if unusable := answer["unusable_tests"]:
+    unusable = answer["unusable_tests"]
+    if unusable:
         yield (
             f"Left out: {counted(len(unusable), 'test')} that cannot be repeated in a trial, "
             f"such as {unusable[0]}; `llmgen prove` says why."
         )
+    if answer["undecided"]:
+        yield f"Undecided: {counted(len(answer['undecided']), 'mutant')} that only those tests could kill."
+    if answer["not_run"]:
+        other = "other " if unusable else ""
+        yield f"Not tried: {counted(answer['not_run'], 'mutant')} on lines that no {other}test runs."
 
 
 def not_compared(comparison: Comparison) -> Iterator[str]:

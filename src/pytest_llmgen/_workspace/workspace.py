@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
@@ -11,8 +11,10 @@ import pytest
 
 from pytest_llmgen._core.changes import Comparison
 from pytest_llmgen._core.errors import SettingsError
+from pytest_llmgen._core.records import Goal
 from pytest_llmgen._engine.verdicts import Judgement, Survivors
 from pytest_llmgen._pytest.reading import JavaProject, PythonProject, Reading
+from pytest_llmgen._python.prove.mutants import line_of
 from pytest_llmgen._python.prove.survivors import find_survivors
 from pytest_llmgen._python.prove.verdicts import Judge
 from pytest_llmgen._python.prove.warm import WarmProject
@@ -108,7 +110,24 @@ class Workspace:
                 return modules.survivors()
         with self._workers(reading, session) as warm:
             self._progress("trying mutants")
-            return find_survivors(warm, reading.survey.targets, _python(reading).passed)
+            found = find_survivors(warm, reading.survey.targets, _python(reading).passed)
+        if not (found.alive and found.unusable_tests):
+            return found
+        self._progress("running the tests that no mutant can be tried against")
+        missed = self._missed_by(found.unusable_tests, reading, _selecting(targets, diff))
+        alive = tuple(each for each in found.alive if line_of(each.id).goal in missed)
+        undecided = tuple(each for each in found.alive if line_of(each.id).goal not in missed)
+        return replace(found, alive=alive, undecided=undecided)
+
+    def _missed_by(self, nodeids: Sequence[str], whole: Reading, selecting: Sequence[str]) -> set[Goal]:
+        """What these tests do not run, unconfined and with the processes that they start."""
+        others = {*_python(whole).passed, *whole.failed}.difference(nodeids)
+        job = self._job(
+            [*selecting, _NO_MODEL, "--llmgen-mode=coverage"],
+            [_absolute(whole.root, each) for each in others],
+        )
+        # It is not kept among the readings, which do not follow single sets of parameters.
+        return {goal for target in self._read_anew(job)[0].survey.targets for goal in target.goals}
 
     def prove(self, tests: Sequence[str] = (), diff: str | None = None) -> list[Judgement]:
         """`tests` are paths or node ids. With `diff`, only those that were added or changed."""
@@ -193,16 +212,19 @@ class Workspace:
         job = self._job(ours, held_back, **how)
         found = self._readings.find(job, self.state())
         if found and not found.grown:
-            session = found.session
-        else:
-            self._progress("running your tests")
-            session, output = self._run(job)
-            if session.reading is None:
-                raise SuiteError(session.error or output, session.exit_code or 1)
-            # Only its build tool knows all that a Java project depends on.
-            if not session.reading.java:
-                self._readings.keep(job, self._state_before(session), session)
-        assert session.reading
+            assert found.session.reading
+            return found.session.reading, found.session
+        self._progress("running your tests")
+        reading, session = self._read_anew(job)
+        # Only its build tool knows all that a Java project depends on.
+        if not reading.java:
+            self._readings.keep(job, self._state_before(session), session)
+        return reading, session
+
+    def _read_anew(self, job: Read) -> tuple[Reading, Session]:
+        session, output = self._run(job)
+        if session.reading is None:
+            raise SuiteError(session.error or output, session.exit_code or 1)
         return session.reading, session
 
     def _run(self, job: Job[Session], *, at_terminal: bool = False) -> tuple[Session, str]:
@@ -252,6 +274,11 @@ def _python(reading: Reading) -> PythonProject:
     if reading.python is None:
         raise SettingsError("changes of behaviour are found only in Python code, and the source is Java")
     return reading.python
+
+
+def _absolute(root: Path, nodeid: str) -> str:
+    path, separator, rest = nodeid.partition("::")
+    return f"{root / path}{separator}{rest}"
 
 
 def _selecting(targets: Sequence[str], diff: str | None) -> list[str]:
