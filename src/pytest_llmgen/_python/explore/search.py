@@ -22,7 +22,6 @@ What holds throughout:
 
 import ast
 import itertools
-import math
 import random
 import time
 from collections import deque
@@ -74,7 +73,7 @@ _SUGGESTED_SHARE = 0.6
 # Runs that confinement stops are slow, and say that this function is not for exploring.
 _MAX_VIOLATIONS = 3
 _SECONDS_PER_RUN = 1.0
-# A run that takes more CPU time than this, as where a fixture builds an app, divides the budgets by this
+# Runs that take more CPU time than this, as where a fixture builds an app, divide the budgets by this
 # much. Counting lines or calls would miss a hashed password. A plain call takes a twentieth of that time.
 _SLOW_SECONDS, _SLOW_DIVISOR = 0.02, 20
 
@@ -140,10 +139,13 @@ class _Search:
         self._features: set[Hashable] = set()
         self._faults: dict[Place | None, Input] = {}
         self._lines = self._violations = self.executions = 0
-        self._quickest = math.inf
+        self._slow_runs = 0
 
     def _share(self, budget: int) -> int:
-        return 1 + budget // _SLOW_DIVISOR if self._quickest > _SLOW_SECONDS else budget
+        # A missing line is worth the whole budget if any run is quick, and a mutant only if most are.
+        quick_runs = self.executions - self._slow_runs
+        is_affordable = quick_runs > (0 if self._job.wanted else self._slow_runs)
+        return budget if is_affordable else 1 + budget // _SLOW_DIVISOR
 
     def _load(self, tree: ast.Module) -> bool:
         self._slots = Slots(test_of(tree))
@@ -223,7 +225,7 @@ class _Search:
         run = self._sandbox.run(self._item, around=tracer, seconds=_SECONDS_PER_RUN)
         self.executions += 1
         self._lines += tracer.steps
-        self._quickest = min(self._quickest, time.process_time() - began)
+        self._slow_runs += time.process_time() - began > _SLOW_SECONDS
         self._violations += run.violation is not None
         return None if run.violation or run.skipped else tracer
 
