@@ -50,7 +50,7 @@ _REMOVED = "is removed"
 
 @dataclass(frozen=True)
 class Mutant:
-    """`original` replaced by `replacement`. Both keep the function's free variables."""
+    """`original` replaced by `replacement`. Both keep the function's kind and its local variables."""
 
     id: Goal
     line: int

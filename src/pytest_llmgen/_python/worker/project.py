@@ -220,12 +220,16 @@ class Project:
             return ()
         bypasses = ((layer.wrapper, layer.bypass()) for layer in self._layers.get(place, ()))
         patch = tuple((wrapper, code) for wrapper, code in bypasses if code)
-        if not any(isinstance(scope, FunctionNode) for scope in file.scopes(place.line)):
+        functions = [scope for scope in file.scopes(place.line) if isinstance(scope, FunctionNode)]
+        if not functions:
             return patch  # a decorator that ran on import, and will not run again
+        body = functions[-1].body
         substitute(mutant.parent, mutant.original, mutant.replacement)
+        body.append(_mention_of_lost_names(mutant, body[-1]))
         try:
             return self.patch(place.path, file.outermost(place.line)) + patch
         finally:
+            body.pop()
             substitute(mutant.parent, mutant.replacement, mutant.original)
 
     def patch(self, path: str, shell: ast.stmt) -> Patch:
@@ -313,6 +317,17 @@ class _File:
     @functools.cached_property
     def _decorated(self) -> dict[int, FunctionNode]:
         return _decorated(self._tree)
+
+
+def _mention_of_lost_names(mutant: Mutant, place: ast.stmt) -> ast.stmt:
+    """It never runs. A live closure takes only code with the same free variables as its own."""
+    before, after = (
+        {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+        for node in (mutant.original, mutant.replacement)
+    )
+    names = ast.Tuple([ast.Name(name, ast.Load()) for name in sorted(before - after)], ast.Load())
+    mention = ast.If(ast.Constant(False), [ast.Expr(names)], [])
+    return ast.fix_missing_locations(ast.copy_location(mention, place))
 
 
 def _parse(filename: str) -> ast.Module:
