@@ -48,7 +48,11 @@ from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen.cli import main
 
 survivors, tried = Trials.survivors, []
-Trials.survivors = lambda self, tests: tried.extend(tests) or survivors(self, tests)
+def noting(self, tests):
+    unnoticed = survivors(self, tests)
+    tried.extend({*tests} - {each.mutant for each in unnoticed if not each.is_in_place})
+    return unnoticed
+Trials.survivors = noting
 try:
     main()
 finally:

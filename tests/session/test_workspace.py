@@ -95,6 +95,60 @@ def test_a_mutant_that_a_test_outside_a_trial_may_kill_is_no_survivor(project):
     assert {each["target"] for each in found["survivors"]} == {"sizes:is_small"}
 
 
+def test_a_mutant_that_cannot_be_put_in_place_is_not_killed(project):
+    project.write(
+        {
+            "steps.py": """
+                import types
+
+                def compiled(function):
+                    code = function.__code__
+                    return lambda *arguments: types.FunctionType(code, {})(*arguments)
+
+                @compiled
+                def following(number):
+                    return number + 1
+            """,
+            "test_steps.py": """
+                from steps import following
+
+                def test_it_checks_nothing():
+                    following(1)
+            """,
+        }
+    )
+
+    _, found = answer(project, "mutants", "following")
+
+    assert found["not_run"] > 0
+    assert found["killed"] == 0
+
+
+def test_a_closure_takes_a_mutant_that_no_longer_uses_one_of_its_variables(project):
+    project.write(
+        {
+            "orders.py": """
+                def sorter(backwards):
+                    def run(items):
+                        return sorted(items, reverse=backwards)
+                    return run
+
+                descending = sorter(True)
+            """,
+            "test_orders.py": """
+                from orders import descending
+
+                def test_descending():
+                    assert descending([1, 2]) == [2, 1]
+            """,
+        }
+    )
+
+    _, found = answer(project, "mutants")
+
+    assert (found["killed"], found["survivors"]) == (3, [])
+
+
 def test_the_time_that_tracing_adds_does_not_count_against_a_test(project):
     project.write(
         {

@@ -50,7 +50,7 @@ class Survivors:
     killed: int
     alive: tuple[Survivor, ...]
     not_run: int
-    """Mutants on lines that no test runs in a trial."""
+    """Mutants that no test runs in a trial."""
     unusable_tests: tuple[str, ...]
     """Those that pass in the user's session but not confined, and so could kill nothing."""
     undecided: tuple[Survivor, ...] = ()

@@ -128,7 +128,7 @@ class Tools:
                 f" The unusable tests may or may not kill {counted(len(found.undecided), 'more mutant')}."
             )
         if found.not_run:
-            advice += f" No usable test runs the lines of {counted(found.not_run, 'more mutant')}: call gaps."
+            advice += f" No usable test runs {counted(found.not_run, 'more mutant')}: call gaps."
         shown, page = _page(alive, offset, limit, advice)
         survivors = []
         for each in shown:

@@ -89,7 +89,7 @@ def _survivors(answer: dict[str, Any] | None, changed: set[tuple[str, int]]) -> 
         text += f"\n\nUndecided: {counted(undecided, 'mutant')} that only tests outside a trial could kill."
     if answer["not_run"]:
         untried = counted(answer["not_run"], "mutant")
-        text += f"\n\nNot tried: {untried} of the changed functions, on lines that no test runs in a trial."
+        text += f"\n\nNot tried: {untried} of the changed functions that no test runs in a trial."
     return f"{title}\n\n{text}"
 
 

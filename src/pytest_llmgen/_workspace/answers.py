@@ -119,7 +119,7 @@ def survivors_as_text(answer: Answer) -> Iterator[str]:
         yield f"Undecided: {counted(len(answer['undecided']), 'mutant')} that only those tests could kill."
     if answer["not_run"]:
         other = "other " if unusable else ""
-        yield f"Not tried: {counted(answer['not_run'], 'mutant')} on lines that no {other}test runs."
+        yield f"Not tried: {counted(answer['not_run'], 'mutant')} that no {other}test runs."
 
 
 def not_compared(comparison: Comparison) -> Iterator[str]:

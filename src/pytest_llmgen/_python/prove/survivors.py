@@ -35,18 +35,22 @@ class SuiteReach:
                 name: goals for each in threads.map(trials.run_suite, groups) for name, goals in each.items()
             }
         self.unusable = [nodeid for nodeid in nodeids if nodeid not in reach]
+        self._not_in_place: set[Goal] = set()
         self._running: dict[Goal, list[str]] = defaultdict(list)
         for nodeid in sorted(reach, key=lambda nodeid: len(reach[nodeid])):
             for goal in reach[nodeid]:
                 self._running[goal].append(nodeid)
 
     def runs(self, mutant: Goal) -> bool:
-        return line_of(mutant).goal in self._running
+        """Not one that has turned out to fit no live function, as where a decorator compiles the code."""
+        return line_of(mutant).goal in self._running and mutant not in self._not_in_place
 
     def survivors(self, mutants: Iterable[Goal], most_tests: int | None = None) -> list[Goal]:
         """The most focused tests of a line are tried first, since they kill most of its mutants."""
         tests = {mutant: self._running.get(line_of(mutant).goal, [])[:most_tests] for mutant in mutants}
-        alive = set(self._trials.survivors({mutant: some for mutant, some in tests.items() if some}))
+        unnoticed = self._trials.survivors({mutant: some for mutant, some in tests.items() if some})
+        self._not_in_place.update(each.mutant for each in unnoticed if not each.is_in_place)
+        alive = {each.mutant for each in unnoticed if each.is_in_place}
         return [mutant for mutant, some in tests.items() if mutant in alive or not some]
 
 
@@ -68,8 +72,8 @@ def find_survivors(warm: "WarmProject", targets: Sequence[Target], nodeids: Sequ
     index = warm.index
     suite = SuiteReach(warm.trials, nodeids, warm.workers)
     targets = [target for target in targets if target.name in index.functions]
-    tried = [suite.runs(mutant.id) for target in targets for mutant in _mutants(index, target)]
     alive = described(index, with_survivors(targets, index, suite, warm.workers))
+    tried = [suite.runs(mutant.id) for target in targets for mutant in _mutants(index, target)]
     return Survivors(sum(tried) - len(alive), alive, tried.count(False), tuple(suite.unusable))
 
 

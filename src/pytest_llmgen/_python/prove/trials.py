@@ -191,13 +191,13 @@ class Trials:
         """What each of these tests of the user's reaches, for those that pass in a trial."""
         return dict(self._pool.run(RunSuite(self._subject, frozenset(), tuple(nodeids))).results)
 
-    def survivors(self, tests: Mapping[Goal, Sequence[str]]) -> list[Goal]:
-        """The mutants that their tests, which are the user's, do not notice."""
+    def survivors(self, tests: Mapping[Goal, Sequence[str]]) -> list[Verdict]:
+        """Of the mutants that their tests, which are the user's, do not notice."""
         survivors, remaining = [], tuple(tests)
         while remaining:
             theirs = tuple(tuple(tests[mutant]) for mutant in remaining)
             trial = self._pool.run(MutateSuite(self._subject, frozenset(), remaining, theirs))
-            survivors += [verdict.mutant for verdict in trial.results if not verdict.failing]
+            survivors += [verdict for verdict in trial.results if not verdict.failing]
             remaining = remaining[len(trial.results) + (trial.fault is not None) :]
         return survivors
 

@@ -180,6 +180,7 @@ class Verdict:
     mutant: Goal
     failing: frozenset[int]
     """The steps that noticed it; empty where it survived."""
+    is_in_place: bool = True
 
 
 @dataclass(frozen=True)
@@ -333,6 +334,6 @@ class MutateSuite(MutatingJob):
                     break
             if is_damaged and position:
                 return  # an earlier mutant may be to blame, so this one is the first of the next trial
-            yield Verdict(mutant, frozenset({ANYWHERE} if killer or not patch else ()))
+            yield Verdict(mutant, frozenset({ANYWHERE} if killer else ()), is_in_place=bool(patch))
             if is_damaged:
                 return
