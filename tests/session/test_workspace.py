@@ -95,6 +95,39 @@ def test_a_mutant_that_a_test_outside_a_trial_may_kill_is_no_survivor(project):
     assert {each["target"] for each in found["survivors"]} == {"sizes:is_small"}
 
 
+def test_a_mutant_that_a_filled_cache_hides_is_no_survivor(project):
+    project.write(
+        {
+            "units.py": """
+                _TABLE = None
+
+                def _build():
+                    return {"dozen": 12}
+
+                def amount(unit):
+                    global _TABLE
+                    if _TABLE is None:
+                        _TABLE = _build()
+                    return _TABLE[unit]
+
+                def is_many(count):
+                    return count > 10
+            """,
+            "test_units.py": """
+                from units import amount, is_many
+
+                def test_a_dozen():
+                    assert (amount("dozen"), is_many(50)) == (12, True)
+            """,
+        }
+    )
+
+    _, found = answer(project, "mutants")
+
+    assert {each["target"] for each in found["undecided"]} == {"units:_build", "units:amount"}
+    assert {each["target"] for each in found["survivors"]} == {"units:is_many"}
+
+
 def test_a_mutant_that_cannot_be_put_in_place_is_not_killed(project):
     project.write(
         {

@@ -54,7 +54,7 @@ class Survivors:
     unusable_tests: tuple[str, ...]
     """Those that pass in the user's session but not confined, and so could kill nothing."""
     undecided: tuple[Survivor, ...] = ()
-    """The other tests let them live, but an unusable test runs their line, and may kill them."""
+    """They live in a trial, but an unusable test runs their line, or a filled cache may hide them."""
 
 
 def judgement_against(nodeid: str, rejected: Rejected, line: int) -> Judgement:

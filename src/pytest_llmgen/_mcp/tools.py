@@ -124,9 +124,7 @@ class Tools:
                 "with it. Then call prove. Leave a diff that changes no result."
             )
         if found.undecided:
-            advice += (
-                f" The unusable tests may or may not kill {counted(len(found.undecided), 'more mutant')}."
-            )
+            advice += f" Outside a trial, the tests may kill {counted(len(found.undecided), 'more mutant')}."
         if found.not_run:
             advice += f" No usable test runs {counted(found.not_run, 'more mutant')}: call gaps."
         shown, page = _page(alive, offset, limit, advice)

@@ -86,7 +86,7 @@ def _survivors(answer: dict[str, Any] | None, changed: set[tuple[str, int]]) -> 
     )
     if undecided := sum((each["path"], each["line"]) in changed for each in answer["undecided"]):
         text = text if rows else "None is known to survive."
-        text += f"\n\nUndecided: {counted(undecided, 'mutant')} that only tests outside a trial could kill."
+        text += f"\n\nUndecided: {counted(undecided, 'mutant')} that the tests may kill outside a trial."
     if answer["not_run"]:
         untried = counted(answer["not_run"], "mutant")
         text += f"\n\nNot tried: {untried} of the changed functions that no test runs in a trial."

@@ -116,7 +116,8 @@ def survivors_as_text(answer: Answer) -> Iterator[str]:
             f"such as {unusable[0]}; `llmgen prove` says why."
         )
     if answer["undecided"]:
-        yield f"Undecided: {counted(len(answer['undecided']), 'mutant')} that only those tests could kill."
+        undecided = counted(len(answer["undecided"]), "mutant")
+        yield f"Undecided: {undecided} that your tests may kill outside a trial."
     if answer["not_run"]:
         other = "other " if unusable else ""
         yield f"Not tried: {counted(answer['not_run'], 'mutant')} that no {other}test runs."

@@ -117,7 +117,7 @@ class Workspace:
         missed = self._missed_by(found.unusable_tests, reading, _selecting(targets, diff))
         alive = tuple(each for each in found.alive if line_of(each.id).goal in missed)
         undecided = tuple(each for each in found.alive if line_of(each.id).goal not in missed)
-        return replace(found, alive=alive, undecided=undecided)
+        return replace(found, alive=alive, undecided=found.undecided + undecided)
 
     def _missed_by(self, nodeids: Sequence[str], whole: Reading, selecting: Sequence[str]) -> set[Goal]:
         """What these tests do not run, unconfined and with the processes that they start."""

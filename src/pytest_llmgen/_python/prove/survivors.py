@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -32,18 +33,24 @@ class SuiteReach:
         groups = [nodeids[at : at + _GROUP] for at in range(0, len(nodeids), _GROUP)]
         with ThreadPoolExecutor(workers, "llmgen-mutate") as threads:
             reach = {
-                name: goals for each in threads.map(trials.run_suite, groups) for name, goals in each.items()
+                name: found for each in threads.map(trials.run_suite, groups) for name, found in each.items()
             }
         self.unusable = [nodeid for nodeid in nodeids if nodeid not in reach]
+        self._only_at_first = {line_of(goal) for each in reach.values() for goal in each.only_at_first}
         self._not_in_place: set[Goal] = set()
         self._running: dict[Goal, list[str]] = defaultdict(list)
-        for nodeid in sorted(reach, key=lambda nodeid: len(reach[nodeid])):
-            for goal in reach[nodeid]:
+        for nodeid in sorted(reach, key=lambda nodeid: len(reach[nodeid].goals)):
+            for goal in reach[nodeid].goals:
                 self._running[goal].append(nodeid)
 
     def runs(self, mutant: Goal) -> bool:
         """Not one that has turned out to fit no live function, as where a decorator compiles the code."""
         return line_of(mutant).goal in self._running and mutant not in self._not_in_place
+
+    def remembers(self, target: Target) -> bool:
+        """Whether it runs otherwise the first time. A test meets its mutants only after that."""
+        lines = range(target.first_line, target.last_line + 1)
+        return any(place.path == target.path and place.line in lines for place in self._only_at_first)
 
     def survivors(self, mutants: Iterable[Goal], most_tests: int | None = None) -> list[Goal]:
         """The most focused tests of a line are tried first, since they kill most of its mutants."""
@@ -72,9 +79,12 @@ def find_survivors(warm: "WarmProject", targets: Sequence[Target], nodeids: Sequ
     index = warm.index
     suite = SuiteReach(warm.trials, nodeids, warm.workers)
     targets = [target for target in targets if target.name in index.functions]
-    alive = described(index, with_survivors(targets, index, suite, warm.workers))
+    judged = with_survivors(targets, index, suite, warm.workers)
+    alive = described(index, itertools.filterfalse(suite.remembers, judged))
+    undecided = described(index, filter(suite.remembers, judged))
     tried = [suite.runs(mutant.id) for target in targets for mutant in _mutants(index, target)]
-    return Survivors(sum(tried) - len(alive), alive, tried.count(False), tuple(suite.unusable))
+    killed = sum(tried) - len(alive) - len(undecided)
+    return Survivors(killed, alive, tried.count(False), tuple(suite.unusable), undecided)
 
 
 def described(index: SourceIndex, targets: Iterable[Target]) -> tuple[Survivor, ...]:

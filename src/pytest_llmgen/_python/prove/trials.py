@@ -27,6 +27,7 @@ from pytest_llmgen._python.worker.jobs import (
     Observe,
     Passed,
     Prove,
+    Reach,
     RunSuite,
     Verdict,
 )
@@ -187,7 +188,7 @@ class Trials:
         executions = sum(result for result in results if isinstance(result, int))
         return [result for result in results if isinstance(result, Found)], Effort(explored_inputs=executions)
 
-    def run_suite(self, nodeids: Sequence[str]) -> dict[str, frozenset[Goal]]:
+    def run_suite(self, nodeids: Sequence[str]) -> dict[str, Reach]:
         """What each of these tests of the user's reaches, for those that pass in a trial."""
         return dict(self._pool.run(RunSuite(self._subject, frozenset(), tuple(nodeids))).results)
 

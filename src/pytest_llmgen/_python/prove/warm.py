@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from pytest_llmgen._core.records import Goal
 from pytest_llmgen._python.prove.loaded import loaded_files
 from pytest_llmgen._python.prove.trials import Trials
 from pytest_llmgen._python.rescue.environment import Environment
 from pytest_llmgen._python.source.index import SourceIndex
 from pytest_llmgen._python.source.records import Suite
+from pytest_llmgen._python.worker.jobs import Reach
 from pytest_llmgen._sandbox.pool import Pool, default_size
 from pytest_llmgen._sandbox.protocol import Launch, Sandbox
 
@@ -44,12 +44,12 @@ class _Inspect:
 class _RememberingTrials(Trials):
     """What each of the user's tests reaches is measured once, and not for every question."""
 
-    reach: dict[str, frozenset[Goal] | None]
+    reach: dict[str, Reach | None]
 
-    def run_suite(self, nodeids: Sequence[str]) -> dict[str, frozenset[Goal]]:
+    def run_suite(self, nodeids: Sequence[str]) -> dict[str, Reach]:
         if unknown := [nodeid for nodeid in nodeids if nodeid not in self.reach]:
             self.reach.update(dict.fromkeys(unknown) | super().run_suite(unknown))
-        return {nodeid: goals for nodeid in nodeids if (goals := self.reach[nodeid]) is not None}
+        return {nodeid: reach for nodeid in nodeids if (reach := self.reach[nodeid])}
 
 
 class WarmProject:
@@ -94,8 +94,8 @@ class WarmProject:
         # One test file may import another.
         is_shared = any(stem in _content(self.index.root / file) for file in others for stem in stems)
         self.trials.reach = {
-            nodeid: goals
-            for nodeid, goals in self.trials.reach.items()
+            nodeid: reach
+            for nodeid, reach in self.trials.reach.items()
             if not is_shared and nodeid.partition("::")[0] in others
         }
         return True

@@ -291,17 +291,31 @@ class Runner:
 
 
 @dataclass(frozen=True)
+class Reach:
+    goals: frozenset[Goal]
+    only_at_first: frozenset[Goal]
+    """Those that a second run of the test does not reach, as where the first has filled a cache."""
+
+
+@dataclass(frozen=True)
 class RunSuite(ProjectJob):
-    """Yields each of the user's tests that passes in a trial, with the goals that it reaches."""
+    """Yields each of the user's tests that passes twice in a trial, with its reach."""
 
     nodeids: tuple[str, ...]
 
-    def run(self, sandbox: Sandbox) -> Iterator[tuple[str, frozenset[Goal]]]:
+    def run(self, sandbox: Sandbox) -> Iterator[tuple[str, Reach]]:
         project = load(self.subject)
+        seen: set[Goal] = set()
         for item in sandbox.collect_existing(self.nodeids):
-            runner = Runner(sandbox, project, item, Checker())
-            if not (runner.baseline() or runner.failing_with(())):
-                yield item.nodeid, project.goals(runner.arcs)
+            first, second = (Runner(sandbox, project, item, Checker()) for _ in range(2))
+            if first.baseline():
+                continue
+            goals = project.goals(first.arcs)
+            # What an earlier test has reached too does not run only once, and tracing is costly.
+            new = goals - seen
+            seen |= goals
+            if not second.baseline(traced=bool(new)):
+                yield item.nodeid, Reach(goals, new - project.goals(second.arcs))
 
 
 @dataclass(frozen=True)
