@@ -145,3 +145,21 @@ def test_another_apis_page_counts_only_for_the_text_of_an_error(llmgen):
 
     assert retrieved(llmgen, TRACKED) == {}
     assert retrieved(llmgen, TOO_LARGE) == {"post.stamp": error}
+
+
+def test_a_stock_phrase_in_an_error_does_not_make_a_page_relevant(llmgen):
+    source = POST.replace("a parcel of {size}", "the size is {size}, which")
+    page = "## post.stamp\n\nIf the size is unknown, it is guessed."
+    llmgen.project.write({"src/post.py": source, "guide/api.md": page})
+    llmgen("index", "docs", "guide")
+
+    assert retrieved(llmgen, TOO_LARGE, mode="basic") == {}
+
+
+def test_no_part_of_a_long_signature_is_sent(llmgen):
+    more = ", ".join(f"option_{number}: float = {number} + 0.5" for number in range(150))
+    source = POST.replace("tracked=False", f"tracked=False, {more}")
+    llmgen.project.write({"src/post.py": source})
+    llmgen("index", "docs", "post")
+
+    assert retrieved(llmgen, TRACKED, known=POST, mode="basic") == {}

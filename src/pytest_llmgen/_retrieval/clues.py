@@ -68,20 +68,26 @@ def clues_in(function: FunctionNode, word: str, source: list[str], lines: Collec
         word,
         tuple(sorted(_parameters_behind(guards, function))),
         tuple(dict.fromkeys(value for node in nodes if len(value := _value(node)) >= _SHORTEST_VALUE)),
-        errors_among(node.value for node in walk(*raised) if isinstance(node, ast.Constant)),
+        errors_among(map(_message, raised)),
         tuple(source[guard.lineno - 1].strip() for guard in guards),
     )
 
 
 def errors_among(texts: Iterable[object]) -> tuple[str, ...]:
-    """The parts between placeholders that are long enough to be recognised."""
-    parts = (part for text in texts if isinstance(text, str) for part in _PLACEHOLDER.split(text))
+    """Of each, the longest part between placeholders. The others are often stock phrases."""
+    parts = (max(_PLACEHOLDER.split(text), key=len) for text in texts if isinstance(text, str))
     return tuple(dict.fromkeys(part for part in parts if len(_WORD.findall(part)) >= _SHORTEST_ERROR))
 
 
 def line_mention(api: str, line: str) -> str:
     """Links a commit to a line that it wrote. The index holds no source."""
     return "line " + hashlib.sha256(f"{api} {line.strip()}".encode(errors="replace")).hexdigest()[:16]
+
+
+def _message(statement: ast.Raise) -> str:
+    """With a placeholder between its literal parts."""
+    values = (node.value for node in walk(statement) if isinstance(node, ast.Constant))
+    return "{}".join(value for value in values if isinstance(value, str))
 
 
 def _guards(function: FunctionNode, lines: Collection[int]) -> Iterator[ast.expr | ast.pattern]:

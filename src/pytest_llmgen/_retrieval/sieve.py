@@ -57,9 +57,11 @@ class Sieve:
             text = "\n\n".join(filter(self._clues.has_error, paragraphs(text)))
         if self._known is None:
             return text
-        # The prompt has the signature too, in other words.
-        if number == self._own_page and text.startswith(f"{self._document(number).api}("):
-            text = text.partition("\n\n")[2]
+        # The prompt has the signature too, in other words. A long one lies in several passages.
+        page = self._document(number)
+        if number == self._own_page and page.text.startswith(f"{page.api}("):
+            first, _, rest = text.partition("\n\n")
+            text = rest if first in page.text.partition("\n\n")[0] else text
         return self._known.without(text)
 
     def _is_about_another_api(self, number: int) -> bool:
