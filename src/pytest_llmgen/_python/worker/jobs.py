@@ -268,6 +268,14 @@ class Runner:
         self._seconds = time.process_time() - started
         return self._failure(run)
 
+    def not_reached_again(self, goals: frozenset[Goal]) -> frozenset[Goal]:
+        """Tracing is costly, so a test that stays busy is taken to reach them all."""
+        if not goals:
+            return goals
+        tracer = Tracer(self._project, step_limit=_BUSY_STEPS)
+        self._run(around=tracer)
+        return frozenset() if tracer.exceeded else goals - self._project.goals(tracer.arcs)
+
     def attempt(self, patch: Patch, around: AbstractContextManager[object], seed: int) -> Outcome:
         with self._project.patched(patch):
             run = self._run(around=around, seed=seed)
@@ -294,7 +302,7 @@ class Runner:
 class Reach:
     goals: frozenset[Goal]
     only_at_first: frozenset[Goal]
-    """Those that a second run of the test does not reach, as where the first has filled a cache."""
+    """Those that a later run of the test does not reach, as where the first has filled a cache."""
 
 
 @dataclass(frozen=True)
@@ -307,15 +315,13 @@ class RunSuite(ProjectJob):
         project = load(self.subject)
         seen: set[Goal] = set()
         for item in sandbox.collect_existing(self.nodeids):
-            first, second = (Runner(sandbox, project, item, Checker()) for _ in range(2))
-            if first.baseline():
+            runner = Runner(sandbox, project, item, Checker())
+            if runner.baseline() or runner.failing_with(()):
                 continue
-            goals = project.goals(first.arcs)
-            # What an earlier test has reached too does not run only once, and tracing is costly.
-            new = goals - seen
+            goals = project.goals(runner.arcs)
+            # What an earlier test has reached too does not run only once.
+            yield item.nodeid, Reach(goals, runner.not_reached_again(goals - seen))
             seen |= goals
-            if not second.baseline(traced=bool(new)):
-                yield item.nodeid, Reach(goals, new - project.goals(second.arcs))
 
 
 @dataclass(frozen=True)
