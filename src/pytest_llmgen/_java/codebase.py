@@ -146,7 +146,8 @@ class JavaCodebase:
             tried = list(filter(suite.runs, all_mutants))
             alive = list(filter(suite.lets_live, tried))
             unusable = list(dict.fromkeys(suite.unusable))
-        hits = {hit for selector in unusable for hit in self._runner.run([], [selector]).hits}
+        may_kill = unusable if alive else []
+        hits = {hit for selector in may_kill for hit in self._runner.run([], [selector]).hits}
         their_lines = probes.reached(frozenset(hits))
         return Survivors(
             killed=len(tried) - len(alive),
