@@ -79,13 +79,12 @@ def _survivors(answer: dict[str, Any] | None, changed: set[tuple[str, int]]) -> 
         if (each["path"], each["line"]) in changed:
             place = code_span(f"{each['path']}:{each['line']}")
             rows.append(f"- {place}: {code_span(each['before'])} → {code_span(each['after'])}")
-    text = (
-        f"No test notices {counted(len(rows), 'mutant')}:\n\n{first_rows(rows, _LISTED)}"
-        if rows
-        else "None survives."
-    )
-    if undecided := sum((each["path"], each["line"]) in changed for each in answer["undecided"]):
-        text = text if rows else "None is known to survive."
+    undecided = sum((each["path"], each["line"]) in changed for each in answer["undecided"])
+    if rows:
+        text = f"No test notices {counted(len(rows), 'mutant')}:\n\n{first_rows(rows, _LISTED)}"
+    else:
+        text = "None is known to survive." if undecided else "None survives."
+    if undecided:
         text += f"\n\nUndecided: {counted(undecided, 'mutant')} that the tests may kill outside a trial."
     if answer["not_run"]:
         untried = counted(answer["not_run"], "mutant")
